@@ -1,0 +1,24 @@
+package drivers
+
+import "errors"
+
+var (
+	// ErrNoEffect is wrapped by errors after which the back end is known to be as it
+	// was: a refusal, or a request that was never sent. See [NoEffect].
+	ErrNoEffect = errors.New("nothing was changed")
+
+	// ErrStale is the failure of a conditional call. It wraps [ErrNoEffect].
+	ErrStale = NoEffect(errors.New("the sandbox or its marker changed since it was read"))
+)
+
+// NoEffect returns err, with the same text, marked as having changed nothing.
+func NoEffect(err error) error {
+	if err == nil {
+		return nil
+	}
+	return noEffectError{err}
+}
+
+type noEffectError struct{ error }
+
+func (e noEffectError) Unwrap() []error { return []error{e.error, ErrNoEffect} }

@@ -1,0 +1,99 @@
+package drivers
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sandhold/sandhold/schema"
+)
+
+const (
+	markerFormat = 1
+	// maxMarkerBytes is all that Kubernetes allows an object's annotations together.
+	maxMarkerBytes = 256 << 10
+)
+
+type markerDocument struct {
+	Format int             `json:"format"`
+	Holds  []schema.Record `json:"holds"`
+}
+
+// EncodeMarker returns the JSON text that stores records on any back end. Copies of one
+// hold are merged, Closed holds shrink to their ID, and equal records give equal text.
+// It fails on a record with a Fault, so that what could not be read is not overwritten.
+func EncodeMarker(records ...schema.Record) (string, error) {
+	records = slices.Clone(records)
+	order := func(a, b schema.Record) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) }
+	slices.SortStableFunc(records, order)
+
+	doc := markerDocument{Format: markerFormat, Holds: []schema.Record{}}
+	for _, r := range records {
+		if r.Fault != "" {
+			return "", NoEffect(errors.New(r.Fault))
+		}
+		if last := len(doc.Holds) - 1; last >= 0 && order(doc.Holds[last], r) == 0 {
+			r.Hold = r.Merge(doc.Holds[last].Hold)
+			r.NativeID = cmp.Or(r.NativeID, doc.Holds[last].NativeID)
+			doc.Holds = doc.Holds[:last]
+		}
+		if r.State == schema.Closed {
+			r.Hold = schema.Hold{ID: r.ID, State: r.State}
+		}
+		if err := checkRecord(r); err != nil {
+			return "", NoEffect(err)
+		}
+		doc.Holds = append(doc.Holds, r)
+	}
+	text, err := json.Marshal(doc)
+	if err == nil && len(text) > maxMarkerBytes {
+		err = fmt.Errorf("the marker would exceed %d KiB", maxMarkerBytes>>10)
+	}
+	return string(text), NoEffect(err)
+}
+
+// DecodeMarker reads text that was found at the place named by where, as the marker of
+// the sandbox at. Every record gets at's native ID, if it has one. Text that is
+// unreadable or of a newer format gives one record with a Fault, which counts as held.
+func DecodeMarker(text string, at Ref, where string) []schema.Record {
+	records, err := decodeMarker(text)
+	if err != nil {
+		fault := fmt.Sprintf("the marker in %s cannot be read: %v", where, err)
+		return []schema.Record{{Name: at.Name, NativeID: at.NativeID, Fault: fault}}
+	}
+	for i := range records {
+		records[i].NativeID = cmp.Or(at.NativeID, records[i].NativeID)
+	}
+	return records
+}
+
+func decodeMarker(text string) ([]schema.Record, error) {
+	if len(text) > maxMarkerBytes {
+		return nil, fmt.Errorf("it exceeds %d KiB", maxMarkerBytes>>10)
+	}
+	var doc markerDocument
+	err := json.Unmarshal([]byte(text), &doc)
+	switch {
+	case doc.Format > markerFormat:
+		return nil, fmt.Errorf("format %d needs a newer sandhold", doc.Format)
+	case err != nil:
+		return nil, err
+	case doc.Format != markerFormat || len(doc.Holds) == 0:
+		return nil, errors.New("it has no format or no holds")
+	}
+	for _, r := range doc.Holds {
+		if err := checkRecord(r); err != nil {
+			return nil, err
+		}
+	}
+	return doc.Holds, nil
+}
+
+func checkRecord(r schema.Record) error {
+	if r.Name == "" {
+		return errors.New("a hold names no sandbox")
+	}
+	return r.Validate()
+}

@@ -1,0 +1,40 @@
+// Package text makes words from files, markers and engines safe to show. Nothing else
+// in sandhold escapes text for a terminal, a CI log or a shell.
+package text
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"al.essio.dev/pkg/shellescape"
+)
+
+// ciCommands defuses the lines that CI runners obey. GitHub's "::name::" counts at the
+// start of a line only; its older "##[name]" and Azure's "##vso[" count anywhere.
+var ciCommands = strings.NewReplacer("##[", `##\x5b`, "##vso[", `##vso\x5b`)
+
+// Escape returns s as one inert line. Control, bidirectional and other invisible
+// characters, invalid UTF-8 and CI commands are spelled out as in a Go string.
+func Escape(s string) string {
+	var b strings.Builder
+	for s != "" {
+		r, size := utf8.DecodeRuneInString(s)
+		if unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
+			b.WriteString(s[:size])
+		} else {
+			quoted := strconv.QuoteToASCII(s[:size])
+			b.WriteString(quoted[1 : len(quoted)-1])
+		}
+		s = s[size:]
+	}
+	s = ciCommands.Replace(b.String())
+	if strings.HasPrefix(strings.TrimSpace(s), "::") {
+		s = strings.Replace(s, "::", `\x3a:`, 1)
+	}
+	return s
+}
+
+// Command returns a line that a POSIX shell splits into exactly these words.
+func Command(words ...string) string { return shellescape.QuoteCommand(words) }

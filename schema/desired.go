@@ -1,0 +1,130 @@
+// Package schema is the vocabulary that the rest of sandhold shares: targets,
+// sandboxes, addresses, phases and holds. It depends on the standard library only.
+package schema
+
+import (
+	"fmt"
+	"time"
+)
+
+// Desired is what a set of files declares. The zero value stands for no files.
+type Desired struct {
+	// Targets holds the declared targets by name. See [Desired.Target] for the defaults.
+	Targets map[string]Target
+	// Sandboxes is sorted by key.
+	Sandboxes []Sandbox
+	// Err is everything wrong with the files. While it is set, the other fields hold
+	// only what could be read: enough to find a sandbox, never a reason to start one.
+	Err error
+}
+
+// Target returns the named target. Each driver's name is a target by default.
+func (d Desired) Target(name string) (Target, bool) {
+	if t, ok := d.Targets[name]; ok {
+		return t, true
+	}
+	switch driver := Driver(name); driver {
+	case Process, Docker, Podman, Kubernetes, Libvirt:
+		return Target{Driver: driver}, true
+	}
+	return Target{}, false
+}
+
+// Driver names a kind of back end.
+type Driver string
+
+// The built-in drivers.
+const (
+	Process    Driver = "process"
+	Docker     Driver = "docker"
+	Podman     Driver = "podman"
+	Kubernetes Driver = "kubernetes"
+	Libvirt    Driver = "libvirt"
+)
+
+// Target says how to reach one back end. Empty fields follow that ecosystem's defaults.
+type Target struct {
+	Driver    Driver `json:"driver"`
+	Host      string `json:"host,omitempty"`
+	Context   string `json:"context,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// Sandbox is one entry of the files, after the parts spread over several are joined.
+type Sandbox struct {
+	Key     string
+	Address Address
+	// Mode is empty when the mode is someone else's to manage.
+	Mode Mode
+	// GracePeriod is nil when the back end's own applies.
+	GracePeriod *time.Duration
+	// ShutdownTime is zero when the sandbox does not expire.
+	ShutdownTime time.Time
+	// ShutdownPolicy is empty when undeclared, which acts as [Retain].
+	ShutdownPolicy ShutdownPolicy
+	Labels         map[string]string
+	// Holds is sorted by ID.
+	Holds []DeclaredHold
+
+	// Command and Workdir describe a sandbox of the process driver. Workdir is absolute.
+	Command []string
+	Workdir string
+
+	// At is where the key first appears, and ModeAt where the mode is set.
+	At, ModeAt Position
+}
+
+// Expired reports whether the shutdown time has come.
+func (s Sandbox) Expired(now time.Time) bool {
+	return !s.ShutdownTime.IsZero() && !now.Before(s.ShutdownTime)
+}
+
+// DeclaredHold is a hold as a file states it.
+type DeclaredHold struct {
+	Hold
+	At Position
+}
+
+// Mode is what a sandbox is meant to be doing. What it is seen doing is its [Phase].
+type Mode string
+
+// The modes.
+const (
+	ModeRunning   Mode = "Running"
+	ModeSuspended Mode = "Suspended"
+)
+
+// ShutdownPolicy says what becomes of a sandbox at its shutdown time.
+type ShutdownPolicy string
+
+// The shutdown policies.
+const (
+	Retain ShutdownPolicy = "Retain"
+	Delete ShutdownPolicy = "Delete"
+)
+
+// Position is a place in a file. Line is 0 when only the file is known.
+type Position struct {
+	File string
+	Line int
+}
+
+func (p Position) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d", p.File, p.Line)
+}
+
+// FileError is one thing wrong with a file.
+type FileError struct {
+	At      Position
+	Message string
+}
+
+func (e *FileError) Error() string {
+	if e.At.File == "" {
+		return e.Message
+	}
+	return e.At.String() + ": " + e.Message
+}

@@ -1,0 +1,117 @@
+package schema
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Limits on holds. They keep a marker within what every back end can store.
+const (
+	MaxReasonBytes = 512
+	MaxActorBytes  = 128
+	// MaxOpenHolds bounds a sandbox's Active and Released holds. It is checked when a
+	// hold is created, never on a merge, which must not lose one.
+	MaxOpenHolds = 16
+)
+
+// HoldState is how far a hold has come. States are ordered, and a hold only moves forward.
+type HoldState uint8
+
+// The states of a hold. The zero value is Active.
+const (
+	Active   HoldState = iota // the sandbox is stopped and kept stopped
+	Released                  // sandhold does not start it, but other clients may
+	Closed                    // the mode applies again
+)
+
+var holdStateNames = []string{"Active", "Released", "Closed"}
+
+func (s HoldState) String() string { return nameOf(holdStateNames, s) }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (s HoldState) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (s *HoldState) UnmarshalText(text []byte) error {
+	return parseName(holdStateNames, string(text), s)
+}
+
+// Hold is an order to keep a sandbox down. Its ID is used once.
+type Hold struct {
+	ID         string    `json:"id"`
+	State      HoldState `json:"state"`
+	Reason     string    `json:"reason,omitempty"`
+	Actor      string    `json:"actor,omitempty"`
+	CreatedAt  time.Time `json:"createdAt,omitzero"`
+	ReleasedBy string    `json:"releasedBy,omitempty"`
+	ReleasedAt time.Time `json:"releasedAt,omitzero"`
+}
+
+// Merge joins two copies of one hold. The furthest state wins, and on a tie other
+// does. The losing copy only fills in what the winner leaves blank.
+func (h Hold) Merge(other Hold) Hold {
+	if h.State > other.State {
+		h, other = other, h
+	}
+	other.Reason = cmp.Or(other.Reason, h.Reason)
+	other.Actor = cmp.Or(other.Actor, h.Actor)
+	other.CreatedAt = cmp.Or(other.CreatedAt, h.CreatedAt)
+	other.ReleasedBy = cmp.Or(other.ReleasedBy, h.ReleasedBy)
+	other.ReleasedAt = cmp.Or(other.ReleasedAt, h.ReleasedAt)
+	return other
+}
+
+var holdID = regexp.MustCompile(`^[A-Za-z0-9._-]{1,63}$`)
+
+// Validate checks the hold against the limits on its ID and text.
+func (h Hold) Validate() error {
+	if !holdID.MatchString(h.ID) {
+		return fmt.Errorf("hold ID %.80q must be 1 to 63 of A-Z, a-z, 0-9, '.', '_' and '-'", h.ID)
+	}
+	return errors.Join(
+		checkField("reason", h.Reason, MaxReasonBytes),
+		checkField("actor", h.Actor, MaxActorBytes),
+		checkField("releasing actor", h.ReleasedBy, MaxActorBytes),
+	)
+}
+
+func checkField(name, value string, limit int) error {
+	if len(value) > limit {
+		return fmt.Errorf("the %s is %d bytes long; the limit is %d", name, len(value), limit)
+	}
+	if err := checkText(value); err != nil {
+		return fmt.Errorf("the %s %w", name, err)
+	}
+	return nil
+}
+
+func checkText(s string) error {
+	switch {
+	case !utf8.ValidString(s):
+		return errors.New("is not valid UTF-8")
+	case strings.ContainsFunc(s, unicode.IsControl):
+		return errors.New("contains a line break or another control character")
+	}
+	return nil
+}
+
+// Record ties a hold to a sandbox. It is what the state and the markers store.
+//
+// Records with the same Name and hold ID are copies of one hold. That hold binds
+// whichever sandbox has the name now, and every sandbox whose native ID is in one of
+// the copies, so that neither renaming nor recreating a sandbox sheds it.
+type Record struct {
+	// Name is what the sandbox was called on its back end when the hold was placed.
+	Name     string `json:"name"`
+	NativeID string `json:"nativeId,omitempty"`
+	Hold
+	// Fault says why a marker could not be read. Such a record has no hold ID, counts
+	// as Active and is never stored.
+	Fault string `json:"-"`
+}

@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+# Shared by the scripts here. Tools that Debian lacks go in one folder outside the checkout.
+tools=${SANDHOLD_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/sandhold/tools}
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# debian PACKAGE... installs the packages that are missing.
+debian() {
+	local package missing=()
+	for package; do
+		dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+	done
+	[ ${#missing[@]} -gt 0 ] || return 0
+	as_root apt-get update -qq
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600 install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# conda FOLDER SPEC... installs conda-forge packages in $tools/FOLDER, unless it has them.
+conda() {
+	local prefix=$tools/$1
+	shift
+	[ "$(cat "$prefix/.specs" 2>/dev/null)" != "$*" ] || return 0
+	command -v micromamba >/dev/null || { echo "micromamba is needed to install $*" >&2; return 1; }
+	rm -rf "$prefix"
+	micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
+	echo "$*" >"$prefix/.specs"
+}

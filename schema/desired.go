@@ -52,10 +52,14 @@ type Target struct {
 
 // Sandbox is one entry of the files, after the parts spread over several are joined.
 type Sandbox struct {
-	Key     string
+	Key string
+	// Address has only a Target when Match is set.
 	Address Address
-	// Mode is empty when the mode is someone else's to manage.
-	Mode Mode
+	// Match is set when the entry stands for whichever sandboxes match at each run.
+	Match *Match
+	// Mode is empty when the mode is someone else's to manage, or follows Schedule.
+	Mode     Mode
+	Schedule *Schedule
 	// GracePeriod is nil when the back end's own applies.
 	GracePeriod *time.Duration
 	// ShutdownTime is zero when the sandbox does not expire.
@@ -70,7 +74,7 @@ type Sandbox struct {
 	Command []string
 	Workdir string
 
-	// At is where the key first appears, and ModeAt where the mode is set.
+	// At is where the key first appears, and ModeAt where the mode or the schedule is set.
 	At, ModeAt Position
 }
 

@@ -1,0 +1,81 @@
+// The shape of sandhold's files. A file may hold part of a sandbox, so most fields are
+// optional here. `sandhold validate` also checks the rules that span fields and files.
+package schema
+
+// One file, or one CUE package.
+#File: {
+	// Back ends by name. Each driver's name is a target by default.
+	targets?: close({[#Key]: #Target})
+	// Sandboxes by key.
+	sandboxes?: close({[#Key]: #Sandbox})
+}
+
+// The name of a target, or the key of a sandbox.
+#Key: =~"^[A-Za-z0-9_][A-Za-z0-9._-]{0,252}$"
+
+#Text: string & =~"^[^\\x00-\\x1f\\x7f]+$"
+
+#Labels: [=~"^[^\\x00-\\x20=,!]+$"]: string
+
+// How to reach one back end.
+#Target: {
+	// Optional when the target is named after its driver.
+	driver?: "process" | "docker" | "podman" | "kubernetes" | "libvirt"
+	// The endpoint, such as unix:///run/docker.sock.
+	host?: #Text
+	// A Docker or kubeconfig context.
+	context?: #Text
+	// The Kubernetes namespace of sandboxes that name none.
+	namespace?: #Text
+}
+
+#Sandbox: {
+	// A declared target, or a driver's name.
+	target?: #Key
+	// Its name on the back end. The default is the key.
+	name?: #Text
+	// Its Kubernetes namespace.
+	namespace?: #Text
+	// The Kubernetes SandboxClaim that owns it, in place of name.
+	claim?: #Text
+	// Whichever sandboxes match at each run, in place of name.
+	match?: {
+		// The back end's own labels. All must match.
+		labels?: #Labels
+		// An image reference or ID.
+		image?: #Text
+	}
+	// Omit it to leave the mode to someone else.
+	mode?: "Running" | "Suspended"
+	// When it runs, in place of mode.
+	schedule?: {
+		// An IANA name, such as Europe/Berlin.
+		timeZone!: #Text
+		// Windows such as "Mon-Fri 08:00-19:00".
+		running!: [#Text, ...#Text]
+	}
+	// How long it may take to exit before it is killed, such as 20s.
+	gracePeriod?: =~"^(0|(([0-9]+\\.?[0-9]*|\\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$"
+	// When it expires, such as 2027-01-31T18:00:00Z.
+	shutdownTime?: =~"^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt ][0-9]{2}:[0-9]{2}(:[0-9]{2}(\\.[0-9]+)?)? ?([Zz]|UTC|[+-][0-9]{2}:?[0-9]{2})$"
+	// What becomes of it at shutdownTime.
+	shutdownPolicy?: "Retain" | "Delete"
+	// Labels for --selector.
+	labels?: #Labels
+	// Holds by ID. An ID is used once.
+	holds?: close({[=~"^[A-Za-z0-9._-]{1,63}$"]: #Hold})
+	// The program and its arguments, for the process driver.
+	command?: [string, ...string]
+	// Where the command runs, relative to this file.
+	workdir?: #Text
+}
+
+// An order to keep a sandbox down.
+#Hold: {
+	// Why. It is required while the hold is Active, and it is public.
+	reason?: #Text
+	// Who placed it.
+	actor?: #Text
+	// Active by default. A hold only moves forward.
+	state?: "Active" | "Released" | "Closed"
+}

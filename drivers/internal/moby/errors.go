@@ -1,0 +1,73 @@
+package moby
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"strings"
+
+	"github.com/containerd/errdefs"
+	"github.com/docker/docker/client"
+
+	"github.com/sandhold/sandhold/drivers"
+)
+
+// explain words the failure of one request, and marks those that changed nothing.
+func (d *Driver) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	engine := d.product.Name + " at " + d.endpoint
+	if dial, ok := errors.AsType[*dialError](err); ok {
+		hint := d.product.StartHint
+		if errors.Is(dial.cause, fs.ErrPermission) {
+			hint = "run as a user who may open that socket"
+		}
+		return drivers.NoEffect(fmt.Errorf("cannot reach %s: %w; %s", engine, dial.cause, hint))
+	}
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("%s did not answer in time: %w", engine, context.DeadlineExceeded)
+	case errors.Is(err, context.Canceled):
+		return context.Canceled
+	case client.IsErrConnectionFailed(err):
+		if request, ok := errors.AsType[*url.Error](err); ok {
+			err = request.Err
+		}
+		return fmt.Errorf("the connection to %s failed: %w", engine, err)
+	}
+	answer := &answerError{d.product.Name, err}
+	if errdefs.IsNotFound(err) || errdefs.IsConflict(err) || errdefs.IsInvalidArgument(err) ||
+		errdefs.IsPermissionDenied(err) || errdefs.IsUnauthorized(err) {
+		return drivers.NoEffect(answer)
+	}
+	return answer
+}
+
+// answerError is an error in the engine's own words.
+type answerError struct {
+	product string
+	err     error
+}
+
+func (e *answerError) Unwrap() error { return e.err }
+
+func (e *answerError) Error() string {
+	return e.product + ": " + strings.TrimPrefix(e.err.Error(), "Error response from daemon: ")
+}
+
+// NoSuch reports whether the engine said that it has no such container, volume or
+// image. The status alone does not: a proxy or an unknown route answers 404 too.
+func NoSuch(kind string, err error) bool {
+	return errdefs.IsNotFound(err) && strings.Contains(strings.ToLower(err.Error()), "no such "+kind)
+}
+
+// partial takes back an error's claim that nothing changed, if an earlier request did.
+func partial(changed bool, err error) error {
+	if changed && errors.Is(err, drivers.ErrNoEffect) {
+		return errors.New(err.Error())
+	}
+	return err
+}

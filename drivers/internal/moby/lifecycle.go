@@ -1,0 +1,105 @@
+package moby
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/client"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/schema"
+)
+
+var errGone = drivers.NoEffect(errors.New("the container no longer exists"))
+
+// Suspend implements [drivers.Driver]. It looks first, whatever sb says, since the same
+// request thaws a container that was paused meanwhile and deletes one that has --rm.
+func (d *Driver) Suspend(ctx context.Context, sb drivers.Sandbox, grace time.Duration) error {
+	c, err := d.Find(ctx, sb.Ref)
+	if err != nil || c.Stopped() {
+		return drivers.NoEffect(err)
+	}
+	return d.Stop(ctx, c, grace)
+}
+
+// Stop is Suspend for a container that was just found.
+func (d *Driver) Stop(ctx context.Context, c Container, grace time.Duration) error {
+	switch {
+	case c.Owner != "":
+		return drivers.NoEffect(fmt.Errorf("%s runs this container: stop it there", c.Owner))
+	case c.Transient != "":
+		return drivers.NoEffect(fmt.Errorf("a stop would delete the container: %s", c.Transient))
+	}
+	err := d.Do(ctx, func(api *client.Client) error {
+		// Even a stop with no time to wait lets the container handle its signal.
+		if grace <= 0 || c.Phase == schema.Paused {
+			return api.ContainerKill(ctx, c.NativeID, "KILL")
+		}
+		return api.ContainerStop(ctx, c.NativeID, container.StopOptions{Timeout: new(int(math.Ceil(grace.Seconds())))})
+	})
+	return d.unlessIn(ctx, c, err, schema.Suspended, schema.Deleting, schema.Missing)
+}
+
+// Freeze implements [drivers.Freezer].
+func (d *Driver) Freeze(ctx context.Context, sb drivers.Sandbox) error {
+	c, err := d.Find(ctx, sb.Ref)
+	if err != nil || c.Phase == schema.Paused || c.Stopped() {
+		return drivers.NoEffect(err)
+	}
+	err = d.Do(ctx, func(api *client.Client) error { return api.ContainerPause(ctx, c.NativeID) })
+	return d.unlessIn(ctx, c, err, schema.Paused)
+}
+
+// Resume implements [drivers.Driver].
+func (d *Driver) Resume(ctx context.Context, sb drivers.Sandbox) error {
+	c, err := d.Find(ctx, sb.Ref)
+	switch {
+	case err != nil:
+		return drivers.NoEffect(err)
+	case c.Phase == schema.Missing:
+		return errGone
+	}
+	changed, err := d.restorePolicy(ctx, c)
+	if err == nil {
+		err = d.Do(ctx, func(api *client.Client) error {
+			if c.Phase == schema.Paused {
+				return api.ContainerUnpause(ctx, c.NativeID)
+			}
+			return api.ContainerStart(ctx, c.NativeID, container.StartOptions{})
+		})
+	}
+	return partial(changed, err)
+}
+
+// Delete implements [drivers.Driver]. Of the volumes, the engine removes the anonymous ones.
+func (d *Driver) Delete(ctx context.Context, sb drivers.Sandbox) error {
+	c, err := d.Find(ctx, sb.Ref)
+	if err != nil || c.NativeID == "" {
+		return drivers.NoEffect(err)
+	}
+	if c.Phase != schema.Missing {
+		err := d.Do(ctx, func(api *client.Client) error {
+			return api.ContainerRemove(ctx, c.NativeID, container.RemoveOptions{Force: true, RemoveVolumes: true})
+		})
+		if err := d.unlessIn(ctx, c, err, schema.Deleting, schema.Missing); err != nil {
+			return err
+		}
+	}
+	return partial(true, d.forgetPolicy(ctx, c.NativeID))
+}
+
+// unlessIn drops the error of a request that someone else beat to its goal. The status
+// of such an answer differs by engine and version, so only the container can tell.
+func (d *Driver) unlessIn(ctx context.Context, c Container, err error, goals ...schema.Phase) error {
+	if _, answered := errors.AsType[*answerError](err); answered {
+		if now, _ := d.Find(ctx, c.Ref); slices.Contains(goals, now.Phase) {
+			return nil
+		}
+	}
+	return err
+}

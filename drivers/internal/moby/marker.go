@@ -1,0 +1,105 @@
+package moby
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/api/types/volume"
+	"github.com/docker/docker/client"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/schema"
+)
+
+const (
+	markerPrefix = "sandhold-hold-"
+	// MarkerLabel holds the record. The other two say whose it is even if it is unreadable.
+	MarkerLabel = "io.github.sandhold.marker"
+	nameLabel   = "io.github.sandhold.name"
+	idLabel     = "io.github.sandhold.container"
+)
+
+// Marker is one volume that stores records.
+type Marker struct {
+	Volume  string
+	Labels  map[string]string
+	Records []schema.Record
+}
+
+// Records returns what the markers store.
+func Records(markers []Marker) []schema.Record {
+	var records []schema.Record
+	for _, m := range markers {
+		records = append(records, m.Records...)
+	}
+	return records
+}
+
+// Markers implements [drivers.Driver]. It returns every record of the engine: a hold
+// that binds sb by ID may have been released under another name and another ID.
+func (d *Driver) Markers(ctx context.Context, _ drivers.Sandbox) ([]schema.Record, error) {
+	markers, err := d.ListMarkers(ctx)
+	return Records(markers), err
+}
+
+// ListMarkers returns the engine's markers, ordered by volume.
+func (d *Driver) ListMarkers(ctx context.Context) ([]Marker, error) {
+	list, err := Call(ctx, d, func(c *client.Client) (volume.ListResponse, error) {
+		// One filter only: Podman 4 takes two as alternatives.
+		return c.VolumeList(ctx, volume.ListOptions{Filters: filters.NewArgs(filters.Arg("label", MarkerLabel))})
+	})
+	markers := make([]Marker, len(list.Volumes))
+	for i, v := range list.Volumes {
+		markers[i] = readMarker(*v)
+	}
+	slices.SortFunc(markers, func(a, b Marker) int { return cmp.Compare(a.Volume, b.Volume) })
+	return markers, err
+}
+
+func readMarker(v volume.Volume) Marker {
+	at := drivers.Ref{Name: v.Labels[nameLabel], NativeID: v.Labels[idLabel]}
+	records := drivers.DecodeMarker(v.Labels[MarkerLabel], at, "volume "+v.Name)
+	records = slices.DeleteFunc(records, func(r schema.Record) bool { return r.Name == "" && r.NativeID == "" })
+	return Marker{Volume: v.Name, Labels: v.Labels, Records: records}
+}
+
+// Mark implements [drivers.Driver]. Active records go first, so that a kill halfway
+// never leaves one hold ended and its successor unwritten.
+func (d *Driver) Mark(ctx context.Context, sb drivers.Sandbox, records []schema.Record) error {
+	byState := func(a, b schema.Record) int { return cmp.Compare(a.State, b.State) }
+	for i, r := range slices.SortedStableFunc(slices.Values(records), byState) {
+		r.NativeID = cmp.Or(r.NativeID, sb.NativeID)
+		if err := d.mark(ctx, r); err != nil {
+			return partial(i > 0, err)
+		}
+	}
+	return nil
+}
+
+func (d *Driver) mark(ctx context.Context, r schema.Record) error {
+	text, err := drivers.EncodeMarker(r)
+	if err != nil {
+		return err
+	}
+	name := markerName(r)
+	v, err := d.EnsureVolume(ctx, name, map[string]string{MarkerLabel: text, nameLabel: r.Name, idLabel: r.NativeID})
+	if err != nil {
+		return err
+	}
+	same := func(stored schema.Record) bool { return stored.Fault == "" && markerName(stored) == name }
+	if !slices.ContainsFunc(readMarker(v).Records, same) {
+		return errForeignVolume(name)
+	}
+	return nil
+}
+
+// markerName differs for each sandbox name, native ID, hold ID and state.
+func markerName(r schema.Record) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", r.Name, r.NativeID, r.ID))
+	return fmt.Sprintf("%s%s-%s-%x", markerPrefix, r.ID, strings.ToLower(r.State.String()), sum[:10])
+}

@@ -1,0 +1,125 @@
+package moby
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/distribution/reference"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/api/types/image"
+	"github.com/docker/docker/client"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/schema"
+)
+
+var fullID = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+// Observe implements [drivers.Driver].
+func (d *Driver) Observe(ctx context.Context, _ []string) (drivers.Snapshot, error) {
+	if err := d.agreeOnVersion(ctx); err != nil {
+		return drivers.Snapshot{}, drivers.NoEffect(d.explain(err))
+	}
+	var snapshot drivers.Snapshot
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		snapshot.Sandboxes, err = d.List(ctx)
+		return err
+	})
+	group.Go(func() (err error) {
+		snapshot.Markers, err = d.Markers(ctx, drivers.Sandbox{})
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return drivers.Snapshot{}, err
+	}
+	return snapshot, nil
+}
+
+// List returns the containers that pass the filters, in any state and Partial.
+func (d *Driver) List(ctx context.Context, by ...filters.KeyValuePair) ([]drivers.Sandbox, error) {
+	summaries, err := Call(ctx, d, func(c *client.Client) ([]container.Summary, error) {
+		return c.ContainerList(ctx, container.ListOptions{All: true, Filters: filters.NewArgs(by...)})
+	})
+	sandboxes := make([]drivers.Sandbox, len(summaries))
+	for i, summary := range summaries {
+		sandboxes[i] = fromSummary(summary)
+	}
+	return sandboxes, err
+}
+
+// Inspect implements [drivers.Driver].
+func (d *Driver) Inspect(ctx context.Context, ref drivers.Ref) (drivers.Sandbox, error) {
+	c, err := d.Find(ctx, ref)
+	return c.Sandbox, err
+}
+
+// Find is Inspect, with what only this kind of engine has.
+func (d *Driver) Find(ctx context.Context, ref drivers.Ref) (Container, error) {
+	missing := Container{Sandbox: drivers.Sandbox{Ref: ref, Phase: schema.Missing}}
+	id := ref.NativeID
+	if id == "" {
+		// Asked for "db", the engine would also try IDs that start with it.
+		named, err := d.List(ctx, filters.Arg("name", "^/?"+regexp.QuoteMeta(ref.Name)+"$"))
+		if err != nil {
+			return Container{}, err
+		}
+		for _, sb := range named {
+			if sb.Name == ref.Name {
+				id = sb.NativeID
+			}
+		}
+		if id == "" {
+			return missing, nil
+		}
+	}
+	if !fullID.MatchString(id) {
+		return Container{}, drivers.NoEffect(fmt.Errorf("%q is not a container's full ID", id))
+	}
+	c, err := d.Resolve(ctx, id)
+	if NoSuch("container", err) || err == nil && c.NativeID != id {
+		return missing, nil
+	}
+	return c, err
+}
+
+// Resolve returns the container that the engine takes a name, ID or prefix to mean.
+func (d *Driver) Resolve(ctx context.Context, given string) (Container, error) {
+	details, err := Call(ctx, d, func(c *client.Client) (container.InspectResponse, error) {
+		return c.ContainerInspect(ctx, given)
+	})
+	if err != nil {
+		return Container{}, err
+	}
+	if details.ContainerJSONBase == nil || details.State == nil || details.Config == nil || details.HostConfig == nil {
+		return Container{}, fmt.Errorf("%s describes container %s only in part", d.product.Name, given)
+	}
+	return fromDetails(details), nil
+}
+
+// ResolveImage implements [drivers.ImageResolver].
+func (d *Driver) ResolveImage(ctx context.Context, name string) (string, error) {
+	if _, err := reference.ParseAnyReference(name); err != nil {
+		return "", nil // No image has that name, and in a path it could mean something else.
+	}
+	found, err := Call(ctx, d, func(c *client.Client) (image.InspectResponse, error) { return c.ImageInspect(ctx, name) })
+	switch {
+	case NoSuch("image", err):
+		return "", nil
+	case err != nil:
+		return "", err
+	}
+	return imageID(found.ID), nil
+}
+
+// imageID adds the algorithm, which Podman leaves out in places.
+func imageID(id string) string {
+	if id == "" || strings.Contains(id, ":") {
+		return id
+	}
+	return "sha256:" + id
+}

@@ -1,0 +1,91 @@
+package moby
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/client"
+
+	"github.com/sandhold/sandhold/drivers"
+)
+
+// A container's restart policy is saved in the label of a volume. While the container
+// has a policy, that one counts and the saved one may be replaced or dropped; only while
+// it has none does the saved one count. So no kill between two requests loses it.
+const (
+	policyPrefix = "sandhold-restart-"
+	policyLabel  = "io.github.sandhold.restart-policy"
+)
+
+// DisarmRevival implements [drivers.Disarmer].
+func (d *Driver) DisarmRevival(ctx context.Context, sb drivers.Sandbox) error {
+	c, err := d.Find(ctx, sb.Ref)
+	if err != nil || c.Policy.IsNone() {
+		return drivers.NoEffect(err)
+	}
+	if err := d.savePolicy(ctx, c); err != nil {
+		return err
+	}
+	return partial(true, d.setPolicy(ctx, c, container.RestartPolicy{Name: container.RestartPolicyDisabled}))
+}
+
+// DisarmDisposal implements [drivers.Disarmer]. No container has a Disposal: --rm cannot
+// be switched off, and makes it Transient.
+func (d *Driver) DisarmDisposal(context.Context, drivers.Sandbox) error { return nil }
+
+func (d *Driver) savePolicy(ctx context.Context, c Container) error {
+	text, err := json.Marshal(c.Policy)
+	if err != nil {
+		return err
+	}
+	name, labels := policyPrefix+c.NativeID, map[string]string{policyLabel: string(text)}
+	v, err := d.EnsureVolume(ctx, name, labels)
+	switch saved, ours := v.Labels[policyLabel]; {
+	case err != nil || saved == string(text):
+		return err
+	case !ours:
+		return errForeignVolume(name)
+	}
+	if err := d.RemoveVolume(ctx, name); err != nil {
+		return err
+	}
+	_, err = d.EnsureVolume(ctx, name, labels)
+	return partial(true, err)
+}
+
+// restorePolicy gives the container its saved policy, unless it has one, and forgets it.
+func (d *Driver) restorePolicy(ctx context.Context, c Container) (changed bool, err error) {
+	v, found, err := d.Volume(ctx, policyPrefix+c.NativeID)
+	saved, ours := v.Labels[policyLabel]
+	if !found || !ours {
+		return false, drivers.NoEffect(err)
+	}
+	if c.Policy.IsNone() {
+		var policy container.RestartPolicy
+		if err := json.Unmarshal([]byte(saved), &policy); err != nil {
+			return false, drivers.NoEffect(fmt.Errorf("the restart policy in volume %s cannot be read: %w; remove the volume", v.Name, err))
+		}
+		if err := d.setPolicy(ctx, c, policy); err != nil {
+			return false, err
+		}
+	}
+	return true, d.RemoveVolume(ctx, v.Name)
+}
+
+// forgetPolicy removes what was saved for a container that is gone.
+func (d *Driver) forgetPolicy(ctx context.Context, id string) error {
+	v, found, err := d.Volume(ctx, policyPrefix+id)
+	if _, ours := v.Labels[policyLabel]; !found || !ours {
+		return err
+	}
+	return d.RemoveVolume(ctx, v.Name)
+}
+
+func (d *Driver) setPolicy(ctx context.Context, c Container, policy container.RestartPolicy) error {
+	return d.Do(ctx, func(api *client.Client) error {
+		_, err := api.ContainerUpdate(ctx, c.NativeID, container.UpdateConfig{RestartPolicy: policy})
+		return err
+	})
+}

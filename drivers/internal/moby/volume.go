@@ -1,0 +1,48 @@
+package moby
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/docker/docker/api/types/volume"
+	"github.com/docker/docker/client"
+
+	"github.com/sandhold/sandhold/drivers"
+)
+
+// EnsureVolume creates a volume unless one has the name. Labels never change, so those
+// of the result may be someone else's.
+func (d *Driver) EnsureVolume(ctx context.Context, name string, labels map[string]string) (volume.Volume, error) {
+	v, err := Call(ctx, d, func(c *client.Client) (volume.Volume, error) {
+		return c.VolumeCreate(ctx, volume.CreateOptions{Name: name, Labels: labels})
+	})
+	if err != nil {
+		// Of two creations at once, Podman fails the second.
+		if v, found, _ := d.Volume(ctx, name); found {
+			return v, nil
+		}
+	}
+	return v, err
+}
+
+// Volume looks a volume up by its exact name.
+func (d *Driver) Volume(ctx context.Context, name string) (v volume.Volume, found bool, err error) {
+	v, err = Call(ctx, d, func(c *client.Client) (volume.Volume, error) { return c.VolumeInspect(ctx, name) })
+	if NoSuch("volume", err) {
+		return v, false, nil
+	}
+	return v, err == nil && v.Name == name, err // Podman also answers to a prefix.
+}
+
+// RemoveVolume succeeds if the volume is already gone.
+func (d *Driver) RemoveVolume(ctx context.Context, name string) error {
+	err := d.Do(ctx, func(c *client.Client) error { return c.VolumeRemove(ctx, name, false) })
+	if NoSuch("volume", err) {
+		return nil
+	}
+	return err
+}
+
+func errForeignVolume(name string) error {
+	return drivers.NoEffect(fmt.Errorf("volume %s exists with labels that sandhold did not write; remove it and try again", name))
+}

@@ -1,0 +1,63 @@
+package moby
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/docker/docker/api/types/events"
+	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/api/types/system"
+	"github.com/docker/docker/client"
+
+	"github.com/sandhold/sandhold/drivers"
+)
+
+// Watch implements [drivers.Watcher].
+func (d *Driver) Watch(ctx context.Context, _ []string, changed func(drivers.Ref)) error {
+	// An engine answers before it subscribes. Asking for everything since now, by its own
+	// clock, closes that gap.
+	info, err := Call(ctx, d, func(c *client.Client) (system.Info, error) { return c.Info(ctx) })
+	if err != nil {
+		return err
+	}
+	messages, failed := d.client.Events(ctx, events.ListOptions{
+		Since:   info.SystemTime,
+		Filters: filters.NewArgs(filters.Arg("type", "container"), filters.Arg("type", "volume")),
+	})
+	changed(drivers.Ref{})
+	for {
+		select {
+		case message := <-messages:
+			if ref, matters := subject(message); matters {
+				changed(ref)
+			}
+		case err := <-failed:
+			if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+				return fmt.Errorf("%s at %s ended its stream of events", d.product.Name, d.endpoint)
+			}
+			return d.explain(err)
+		}
+	}
+}
+
+// subject returns whom an event concerns, if it can change a phase, a policy or a marker.
+func subject(m events.Message) (ref drivers.Ref, matters bool) {
+	name := m.Actor.Attributes["name"]
+	if m.Type == events.VolumeEventType {
+		// Docker has the volume's name as the ID, and Podman as an attribute.
+		ours := strings.HasPrefix(m.Actor.ID, markerPrefix) || strings.HasPrefix(name, markerPrefix)
+		return drivers.Ref{}, ours || m.Action == events.ActionPrune
+	}
+	switch m.Action {
+	case "create", "start", "restart", "restore", "pause", "unpause", "kill", "stop", "die", "died", "cleanup",
+		"update", "destroy", "remove":
+		return drivers.Ref{Name: name, NativeID: m.Actor.ID}, true
+	case "rename", "prune":
+		return drivers.Ref{}, true
+	default:
+		return drivers.Ref{}, false
+	}
+}

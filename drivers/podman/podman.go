@@ -1,0 +1,34 @@
+// Package podman drives Podman containers through the REST service. Its guard is an OCI hook.
+package podman
+
+import (
+	"os"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/drivers/internal/moby"
+	"github.com/sandhold/sandhold/schema"
+)
+
+type driver struct {
+	*moby.Driver
+	endpoint moby.Endpoint
+}
+
+// Open returns a driver for the Podman service at the target's host, else at
+// CONTAINER_HOST, else at this user's usual socket. It does not contact the service.
+func Open(target schema.Target, getenv func(string) string) (drivers.Driver, error) {
+	endpoint, err := locate(target, getenv, os.Geteuid())
+	if err != nil {
+		return nil, err
+	}
+	engine, err := connect(endpoint)
+	if err != nil {
+		return nil, err
+	}
+	return &driver{Driver: engine, endpoint: endpoint}, nil
+}
+
+func connect(endpoint moby.Endpoint) (*moby.Driver, error) {
+	const hint = "start its service with systemctl enable --now podman.socket (add --user if rootless)"
+	return moby.New(moby.Product{Name: "Podman", StartHint: hint}, endpoint)
+}

@@ -1,0 +1,4 @@
+# shellcheck shell=bash
+# openssh serves ssh:// hosts, and systemd has the activator that starts the guard.
+debian docker.io busybox-static openssh-client openssh-server systemd curl
+conda compose docker-compose

@@ -107,6 +107,8 @@ type Sandbox struct {
 	Images []string
 	// Version is the driver's token for the marker as it stood at this observation.
 	Version string
+	// Settings is what a [Configurer] saw of its settings, kept here for its own Diff.
+	Settings any
 
 	// Partial is set by Observe when the fields below take an Inspect to fill in.
 	Partial bool

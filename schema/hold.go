@@ -51,6 +51,8 @@ type Hold struct {
 	CreatedAt  time.Time `json:"createdAt,omitzero"`
 	ReleasedBy string    `json:"releasedBy,omitempty"`
 	ReleasedAt time.Time `json:"releasedAt,omitzero"`
+	// Freeze asks for a pause in place of a stop, to keep the sandbox's memory.
+	Freeze bool `json:"freeze,omitempty"`
 }
 
 // Merge joins two copies of one hold. The furthest state wins, and on a tie other

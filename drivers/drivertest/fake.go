@@ -1,0 +1,309 @@
+package drivertest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// Call is one call on a [Fake].
+type Call struct {
+	// Method is the name of the driver's method, such as "Suspend".
+	Method string
+	// Ref is zero for Observe.
+	drivers.Ref
+}
+
+// Fake is a back end in memory, whose every call can be made to fail, block or come
+// late. The zero value is an empty one. Set its fields while no call is under way.
+type Fake struct {
+	// Endpoint tells one Fake from another.
+	Endpoint string
+	// Conditional makes it like Kubernetes, with the marker on the sandbox and calls that
+	// depend on its version. Otherwise it is like Docker.
+	Conditional bool
+	// Intercept, if set, runs in place of each call. The call takes effect if and when
+	// Intercept calls next, which it may do after returning.
+	Intercept func(ctx context.Context, call Call, next func() error) error
+
+	mu        sync.Mutex
+	sandboxes map[string]*drivers.Sandbox // by native ID
+	named     map[string]string           // native IDs by name
+	markers   map[string][]schema.Record  // by native ID if Conditional, else all under ""
+	revivals  map[string]string
+	watchers  map[*func(drivers.Ref)]bool
+	created   int
+}
+
+// Add creates a sandbox, with a new native ID, in place of any other of its name.
+func (f *Fake) Add(sb drivers.Sandbox) drivers.Ref {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.sandboxes == nil {
+		f.sandboxes, f.named, f.revivals = map[string]*drivers.Sandbox{}, map[string]string{}, map[string]string{}
+	}
+	if old := f.find(drivers.Ref{Name: sb.Name}); old != nil {
+		f.remove(old)
+	}
+	f.created++
+	sb.NativeID = fmt.Sprintf("%08d%s", f.created, f.Endpoint)
+	sb.Grace, sb.Survives, sb.Storage = 10*time.Second, "keeps files; loses processes", []string{"memory"}
+	f.sandboxes[sb.NativeID], f.named[sb.Name] = &sb, sb.NativeID
+	f.announce(sb.Ref)
+	return sb.Ref
+}
+
+// Get returns the named sandbox, which may be Missing, without making a call.
+func (f *Fake) Get(name string) drivers.Sandbox {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.view(drivers.Ref{Name: name})
+}
+
+// Change edits the named sandbox as another client would. Making it Missing removes it.
+func (f *Fake) Change(name string, edit func(*drivers.Sandbox)) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	sb := f.find(drivers.Ref{Name: name})
+	if sb == nil {
+		return
+	}
+	edit(sb)
+	delete(f.named, name)
+	f.named[sb.Name] = sb.NativeID
+	if sb.Phase == schema.Missing {
+		f.remove(sb)
+	}
+	f.announce(sb.Ref)
+}
+
+// DropMarkers loses every marker.
+func (f *Fake) DropMarkers() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.markers = nil
+	f.announce(drivers.Ref{})
+}
+
+func (f *Fake) find(ref drivers.Ref) *drivers.Sandbox {
+	if ref.NativeID == "" {
+		return f.sandboxes[f.named[ref.Name]]
+	}
+	return f.sandboxes[ref.NativeID]
+}
+
+func (f *Fake) view(ref drivers.Ref) drivers.Sandbox {
+	if sb := f.find(ref); sb != nil {
+		return *sb
+	}
+	return drivers.Sandbox{Ref: ref, Phase: schema.Missing}
+}
+
+func (f *Fake) remove(sb *drivers.Sandbox) {
+	delete(f.sandboxes, sb.NativeID)
+	delete(f.named, sb.Name)
+	delete(f.markers, sb.NativeID)
+}
+
+func (f *Fake) announce(ref drivers.Ref) {
+	for changed := range f.watchers {
+		(*changed)(ref)
+	}
+}
+
+// home is the key of the marker that holds a sandbox's records.
+func (f *Fake) home(ref drivers.Ref) string {
+	if f.Conditional {
+		return ref.NativeID
+	}
+	return ""
+}
+
+func (f *Fake) call(ctx context.Context, method string, ref drivers.Ref, effect func() error) error {
+	if err := ctx.Err(); err != nil {
+		return drivers.NoEffect(err)
+	}
+	next := func() error {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		return effect()
+	}
+	if f.Intercept == nil {
+		return next()
+	}
+	return f.Intercept(ctx, Call{method, ref}, next)
+}
+
+var errNoSandbox = drivers.NoEffect(errors.New("no such sandbox"))
+
+// edit is a call that changes one sandbox.
+func (f *Fake) edit(ctx context.Context, method string, ref drivers.Ref, effect func(*drivers.Sandbox) error) error {
+	return f.call(ctx, method, ref, func() error {
+		sb := f.find(ref)
+		if sb == nil {
+			return errNoSandbox
+		}
+		defer f.announce(sb.Ref)
+		return effect(sb)
+	})
+}
+
+// Info implements [drivers.Driver].
+func (f *Fake) Info() drivers.Info {
+	return drivers.Info{Endpoint: "fake://" + f.Endpoint, MarkersOutlive: !f.Conditional}
+}
+
+// Observe implements [drivers.Driver].
+func (f *Fake) Observe(ctx context.Context, _ []string) (drivers.Snapshot, error) {
+	return reply(ctx, f, "Observe", drivers.Ref{}, func() (all drivers.Snapshot) {
+		for _, id := range slices.Sorted(maps.Keys(f.sandboxes)) {
+			all.Sandboxes = append(all.Sandboxes, *f.sandboxes[id])
+		}
+		for _, home := range slices.Sorted(maps.Keys(f.markers)) {
+			all.Markers = append(all.Markers, f.markers[home]...)
+		}
+		return all
+	})
+}
+
+// Inspect implements [drivers.Driver].
+func (f *Fake) Inspect(ctx context.Context, ref drivers.Ref) (drivers.Sandbox, error) {
+	return reply(ctx, f, "Inspect", ref, func() drivers.Sandbox { return f.view(ref) })
+}
+
+// Markers implements [drivers.Driver].
+func (f *Fake) Markers(ctx context.Context, sb drivers.Sandbox) ([]schema.Record, error) {
+	return reply(ctx, f, "Markers", sb.Ref, func() []schema.Record { return slices.Clone(f.markers[f.home(sb.Ref)]) })
+}
+
+// reply is a call that reads. A reply that is lost, or comes late, reaches nobody.
+func reply[T any](ctx context.Context, f *Fake, method string, ref drivers.Ref, read func() T) (T, error) {
+	var value, lost T
+	if err := f.call(ctx, method, ref, func() error { value = read(); return nil }); err != nil {
+		return lost, err
+	}
+	return value, nil
+}
+
+// Mark implements [drivers.Driver].
+func (f *Fake) Mark(ctx context.Context, seen drivers.Sandbox, records []schema.Record) error {
+	return f.call(ctx, "Mark", seen.Ref, func() error {
+		sb := f.find(seen.Ref)
+		if f.Conditional && sb == nil {
+			return errNoSandbox
+		}
+		if f.markers == nil {
+			f.markers = map[string][]schema.Record{}
+		}
+		if f.Conditional {
+			seen.Ref = sb.Ref
+			sb.Version += "+"
+		}
+		text, err := drivers.EncodeMarker(records...)
+		if err != nil {
+			return err
+		}
+		home := f.home(seen.Ref)
+		f.markers[home] = append(f.markers[home], drivers.DecodeMarker(text, drivers.Ref{NativeID: home}, "memory")...)
+		f.announce(seen.Ref)
+		return nil
+	})
+}
+
+// Suspend implements [drivers.Driver].
+func (f *Fake) Suspend(ctx context.Context, seen drivers.Sandbox, _ time.Duration) error {
+	return f.edit(ctx, "Suspend", seen.Ref, func(sb *drivers.Sandbox) error {
+		if sb.Transient != "" || sb.Owner != "" {
+			return drivers.NoEffect(errors.New("it must not be stopped"))
+		}
+		sb.Phase = schema.Suspended
+		return nil
+	})
+}
+
+// Resume implements [drivers.Driver].
+func (f *Fake) Resume(ctx context.Context, seen drivers.Sandbox) error {
+	return f.edit(ctx, "Resume", seen.Ref, func(sb *drivers.Sandbox) error {
+		if sb.Version != seen.Version {
+			return drivers.ErrStale
+		}
+		if saved := f.revivals[sb.NativeID]; saved != "" {
+			sb.Revival = saved
+		}
+		sb.Phase = schema.Running
+		return nil
+	})
+}
+
+// Delete implements [drivers.Driver].
+func (f *Fake) Delete(ctx context.Context, seen drivers.Sandbox) error {
+	err := f.edit(ctx, "Delete", seen.Ref, func(sb *drivers.Sandbox) error {
+		if sb.Version != seen.Version {
+			return drivers.ErrStale
+		}
+		f.remove(sb)
+		return nil
+	})
+	if errors.Is(err, errNoSandbox) {
+		return nil
+	}
+	return err
+}
+
+// Freeze implements [drivers.Freezer].
+func (f *Fake) Freeze(ctx context.Context, seen drivers.Sandbox) error {
+	return f.edit(ctx, "Freeze", seen.Ref, func(sb *drivers.Sandbox) error {
+		if !sb.Stopped() {
+			sb.Phase = schema.Paused
+		}
+		return nil
+	})
+}
+
+// DisarmRevival implements [drivers.Disarmer].
+func (f *Fake) DisarmRevival(ctx context.Context, seen drivers.Sandbox) error {
+	return f.edit(ctx, "DisarmRevival", seen.Ref, func(sb *drivers.Sandbox) error {
+		if sb.Revival != "" {
+			f.revivals[sb.NativeID], sb.Revival = sb.Revival, ""
+		}
+		return nil
+	})
+}
+
+// DisarmDisposal implements [drivers.Disarmer].
+func (f *Fake) DisarmDisposal(ctx context.Context, seen drivers.Sandbox) error {
+	return f.edit(ctx, "DisarmDisposal", seen.Ref, func(sb *drivers.Sandbox) error {
+		sb.Disposal = ""
+		return nil
+	})
+}
+
+// Watch implements [drivers.Watcher]. Changed must not call the Fake.
+func (f *Fake) Watch(ctx context.Context, _ []string, changed func(drivers.Ref)) error {
+	err := f.call(ctx, "Watch", drivers.Ref{}, func() error {
+		if f.watchers == nil {
+			f.watchers = map[*func(drivers.Ref)]bool{}
+		}
+		f.watchers[&changed] = true
+		changed(drivers.Ref{})
+		return nil
+	})
+	if err == nil {
+		<-ctx.Done()
+		err = ctx.Err()
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.watchers, &changed)
+	return err
+}
+
+// Close implements [drivers.Driver].
+func (f *Fake) Close() error { return nil }

@@ -1,0 +1,46 @@
+package state
+
+import (
+	"encoding/json"
+
+	"github.com/sandhold/sandhold/schema"
+)
+
+// Hold is a record, and the back end that it was made on.
+type Hold struct {
+	Endpoint string
+	Target   string
+	schema.Record
+}
+
+const selectHolds = "SELECT endpoint, target, name, native_id, record FROM holds "
+
+func holdColumns(h *Hold) []any {
+	return []any{&h.Endpoint, &h.Target, &h.Name, &h.NativeID, jsonColumn{&h.Hold}}
+}
+
+// Holds returns every record.
+func (t *Tx) Holds() ([]Hold, error) { return query(t, holdColumns, selectHolds) }
+
+// HoldsOf returns the copies of each hold that was placed on the name or the alias at
+// this endpoint, or that has bound the native ID at any.
+func (t *Tx) HoldsOf(endpoint, name, alias, nativeID string) ([]Hold, error) {
+	return query(t, holdColumns, selectHolds+`
+		WHERE (endpoint = ?1 OR native_id = nullif(?4, '')) AND (name, hold_id) IN (
+			SELECT name, hold_id FROM holds WHERE endpoint = ?1 AND name IN (?2, ?3)
+			UNION SELECT name, hold_id FROM holds WHERE native_id = nullif(?4, ''))`,
+		endpoint, name, alias, nativeID)
+}
+
+// PutHold stores a record, unless a copy that has come further is there.
+func (t *Tx) PutHold(h Hold) error {
+	record, err := json.Marshal(h.Hold)
+	if err != nil {
+		return err
+	}
+	_, err = t.exec(`
+		INSERT INTO holds (endpoint, name, hold_id, native_id, target, state, record) VALUES (?, ?, ?, ?, ?, ?, ?)
+		ON CONFLICT DO UPDATE SET state = excluded.state, record = excluded.record WHERE excluded.state >= state`,
+		h.Endpoint, h.Name, h.ID, h.NativeID, h.Target, int(h.State), string(record))
+	return err
+}

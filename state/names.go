@@ -1,0 +1,44 @@
+package state
+
+import "github.com/sandhold/sandhold/schema"
+
+// Target is how a target was once reached.
+type Target struct {
+	Name     string
+	Endpoint string
+	schema.Target
+}
+
+// Targets returns the remembered targets, the most recently stored first.
+func (t *Tx) Targets() ([]Target, error) {
+	return query(t, func(r *Target) []any {
+		return []any{&r.Name, &r.Endpoint, &r.Driver, &r.Host, &r.Context, &r.Namespace}
+	},
+		"SELECT name, endpoint, driver, host, context, namespace FROM targets ORDER BY serial DESC")
+}
+
+// PutTarget remembers a target as the most recent of its name.
+func (t *Tx) PutTarget(r Target) error {
+	_, err := t.exec("INSERT OR REPLACE INTO targets (name, endpoint, driver, host, context, namespace) VALUES (?, ?, ?, ?, ?, ?)",
+		r.Name, r.Endpoint, r.Driver, r.Host, r.Context, r.Namespace)
+	return err
+}
+
+// Key is what a key of the files last stood for.
+type Key struct {
+	Key      string
+	Endpoint string
+	schema.Address
+}
+
+// Keys returns the remembered keys: the named one, or all if key is empty.
+func (t *Tx) Keys(key string) ([]Key, error) {
+	return query(t, func(r *Key) []any { return []any{&r.Key, &r.Endpoint, &r.Target, &r.Name} },
+		"SELECT key, endpoint, target, name FROM keys WHERE ?1 IN ('', key)", key)
+}
+
+// PutKey remembers a key.
+func (t *Tx) PutKey(r Key) error {
+	_, err := t.exec("INSERT OR REPLACE INTO keys (key, endpoint, target, name) VALUES (?, ?, ?, ?)", r.Key, r.Endpoint, r.Target, r.Name)
+	return err
+}

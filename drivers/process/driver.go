@@ -1,0 +1,50 @@
+// Package process runs sandboxes that are a command and a folder, on Linux and macOS.
+//
+// It needs no engine and gives no isolation. All that it knows is in files under one
+// root folder, which any number of sandhold processes may share.
+package process
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/schema"
+)
+
+type driver struct {
+	store
+	getenv func(string) string
+}
+
+// Open returns the driver for the root folder target.Host, which defaults to
+// $XDG_STATE_HOME/sandhold/process. It creates nothing.
+func Open(target schema.Target, getenv func(string) string) (drivers.Driver, error) {
+	root := cmp.Or(target.Host, defaultRoot(getenv))
+	switch {
+	case root == "":
+		return nil, errors.New("the process driver has nowhere to keep its records: set HOME or XDG_STATE_HOME to an absolute path")
+	case !filepath.IsAbs(root):
+		return nil, fmt.Errorf("the host of a process target is the absolute path of a folder, not %q", root)
+	}
+	root, err := realPath(root)
+	if err != nil {
+		return nil, err
+	}
+	return &driver{store{root}, getenv}, nil
+}
+
+func defaultRoot(getenv func(string) string) string {
+	for _, state := range []string{getenv("XDG_STATE_HOME"), filepath.Join(getenv("HOME"), ".local", "state")} {
+		if filepath.IsAbs(state) {
+			return filepath.Join(state, "sandhold", "process")
+		}
+	}
+	return ""
+}
+
+func (d *driver) Info() drivers.Info { return drivers.Info{Endpoint: d.root, MarkersOutlive: true} }
+
+func (d *driver) Close() error { return nil }

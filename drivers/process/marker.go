@@ -1,0 +1,126 @@
+package process
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// markerIndex lists the marker files under the digests of the name and the workdir that
+// they bind. Those are in each file's name, so that a damaged file still binds.
+type markerIndex struct{ byName, byWorkdir map[string][]string }
+
+func (s store) markerPath(file string) string { return filepath.Join(s.root, "markers", file) }
+
+func (s store) indexMarkers() (markerIndex, error) {
+	index := markerIndex{map[string][]string{}, map[string][]string{}}
+	entries, err := os.ReadDir(s.markerPath(""))
+	for _, entry := range entries {
+		file := entry.Name()
+		if parts := strings.Split(file, "."); len(parts) > 2 && parts[0] != "" {
+			index.byName[parts[0]] = append(index.byName[parts[0]], file)
+			index.byWorkdir[parts[1]] = append(index.byWorkdir[parts[1]], file)
+		}
+	}
+	return index, ignoreAbsent(err)
+}
+
+// binding returns the files that bind ref, in order.
+func (index markerIndex) binding(ref drivers.Ref) []string {
+	files := slices.Clone(index.byName[digest(ref.Name)])
+	if ref.NativeID != "" {
+		files = append(files, index.byWorkdir[digest(ref.NativeID)]...)
+	}
+	slices.Sort(files)
+	return slices.Compact(files)
+}
+
+// version can rest on the names of the files, since none is ever rewritten.
+func (index markerIndex) version(ref drivers.Ref) string {
+	return digest(strings.Join(index.binding(ref), "/"))
+}
+
+// readMarker returns a file's records. If it cannot be read, the fault binds each of bound.
+func (s store) readMarker(file string, bound ...drivers.Ref) []schema.Record {
+	path := s.markerPath(file)
+	text, err := os.ReadFile(path)
+	records := []schema.Record{{Fault: fmt.Sprintf("a marker cannot be read: %v", err)}}
+	if err == nil {
+		records = drivers.DecodeMarker(string(text), drivers.Ref{}, path)
+	}
+	fault := records[0].Fault
+	if fault == "" {
+		return records
+	}
+	records = nil
+	for _, ref := range bound {
+		records = append(records, schema.Record{Name: ref.Name, NativeID: ref.NativeID, Fault: fault})
+	}
+	return records
+}
+
+// allMarkers reads every file once. Refs are the sandboxes that a fault could bind.
+func (s store) allMarkers(index markerIndex, refs []drivers.Ref) []schema.Record {
+	bound := map[string][]drivers.Ref{}
+	for _, ref := range refs {
+		for _, file := range index.binding(ref) {
+			bound[file] = append(bound[file], ref)
+		}
+	}
+	var records []schema.Record
+	for _, name := range slices.Sorted(maps.Keys(index.byName)) {
+		for _, file := range index.byName[name] {
+			records = append(records, s.readMarker(file, bound[file]...)...)
+		}
+	}
+	return records
+}
+
+func (d *driver) Markers(ctx context.Context, sb drivers.Sandbox) ([]schema.Record, error) {
+	index, err := d.indexMarkers()
+	if err != nil {
+		return nil, err
+	}
+	var records []schema.Record
+	for _, file := range index.binding(sb.Ref) {
+		records = append(records, d.readMarker(file, sb.Ref)...)
+	}
+	return records, ctx.Err()
+}
+
+func (d *driver) Mark(ctx context.Context, sb drivers.Sandbox, records []schema.Record) error {
+	unlock, err := d.lock(ctx, sb.Ref)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return d.addMarkers(records)
+}
+
+// addMarkers writes the records that have no file yet. The caller holds the lock.
+func (s store) addMarkers(records []schema.Record) error {
+	texts := make([]string, len(records))
+	for i, r := range records {
+		var err error
+		if texts[i], err = drivers.EncodeMarker(r); err != nil {
+			return err
+		}
+	}
+	for i, r := range records {
+		path := s.markerPath(strings.Join([]string{digest(r.Name), digest(r.NativeID), digest(r.ID), r.State.String()}, "."))
+		if _, err := os.Lstat(path); err == nil {
+			continue
+		}
+		if err := writeFile(path, []byte(texts[i])); err != nil {
+			return err
+		}
+	}
+	return nil
+}

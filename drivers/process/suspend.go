@@ -1,0 +1,167 @@
+package process
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/schema"
+)
+
+const (
+	// stopLockWait is how long a stop waits for the sandbox's lock before going without.
+	stopLockWait = 2 * time.Second
+	// freezeRounds bounds the chase after processes that fork while others are stopped.
+	freezeRounds = 8
+)
+
+func (d *driver) Suspend(ctx context.Context, sb drivers.Sandbox, grace time.Duration) error {
+	if err := ctx.Err(); err != nil {
+		return drivers.NoEffect(err)
+	}
+	def, found, err := d.find(sb.Ref)
+	if err != nil || !found {
+		return drivers.NoEffect(err)
+	}
+	s := &stop{store: d.store, def: def}
+	if grace > 0 {
+		if err := s.ask(ctx, grace); err != nil {
+			return err
+		}
+	}
+	return s.kill(ctx, s.locked)
+}
+
+// stop is the ending of one run. It locks the sandbox only while it signals, so that a
+// long grace period delays neither a marker nor a kill.
+type stop struct {
+	store
+	def definition
+	// run is the one that the first step found.
+	run     run
+	started bool
+}
+
+// step is a part of a stop, which reports whether the stop is complete.
+type step func() (done bool, err error)
+
+// locked keeps a step apart from a start. Stopping matters more than that, so a lock
+// that is stuck or cannot be written is done without.
+func (s *stop) locked(ctx context.Context, do step) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, stopLockWait)
+	defer cancel()
+	if unlock, err := s.lock(ctx, s.def.ref()); err == nil {
+		defer unlock()
+	}
+	return do()
+}
+
+// superseded reports whether someone else has ended the run and begun another.
+func (s *stop) superseded() (bool, error) {
+	latest, err := s.lastRun(s.def)
+	if !s.started {
+		s.run, s.started = latest, true
+	}
+	return latest.Leader.PID != 0 && latest.Leader != s.run.Leader, err
+}
+
+// ask tells every process to exit and waits for them, unless the sandbox is paused.
+func (s *stop) ask(ctx context.Context, grace time.Duration) error {
+	var asked []processID
+	_, err := s.locked(ctx, func() (_ bool, err error) {
+		if s.run, err = s.lastRun(s.def); err != nil {
+			return false, err
+		}
+		s.started = true
+		if state, err := s.run.Leader.state(); state == stopped || err != nil {
+			return false, err
+		}
+		asked, err = s.members()
+		_ = signalAll(asked, syscall.SIGTERM) // The kill reports what cannot be signalled.
+		return false, err
+	})
+	if err != nil || len(asked) == 0 {
+		return err
+	}
+
+	period, cancel := context.WithTimeout(ctx, grace)
+	defer cancel()
+	_ = poll(period, func() (bool, error) { // However the wait ends, the kill comes next.
+		asked = slices.DeleteFunc(asked, func(id processID) bool {
+			state, _ := id.state()
+			return state == dead
+		})
+		if len(asked) > 0 {
+			return false, nil
+		}
+		st, err := s.status(s.def, readTable)
+		return st.phase != schema.Failed, err
+	})
+	return ctx.Err()
+}
+
+// kill ends every process, and returns once the sandbox reads as Suspended.
+func (s *stop) kill(ctx context.Context, guard func(context.Context, step) (bool, error)) error {
+	var left string
+	round := func() (bool, error) {
+		if over, err := s.superseded(); over || err != nil {
+			return over, err
+		}
+		// Frozen first, no process can fork away or react to the death of another.
+		members, err := s.freeze()
+		if err := cmp.Or(signalAll(members, syscall.SIGKILL), err); err != nil {
+			return false, err
+		}
+		st, err := s.status(s.def, readTable)
+		if left = st.detail; err != nil || st.phase != schema.Suspended {
+			return false, err
+		}
+		return true, ignoreAbsent(os.Remove(s.runPath(s.def)))
+	}
+	err := poll(ctx, func() (bool, error) { return guard(ctx, round) })
+	if err != nil && errors.Is(err, ctx.Err()) {
+		return fmt.Errorf("it has not stopped (%s): %w", left, err)
+	}
+	return err
+}
+
+// freeze stops every member, and returns them.
+func (s *stop) freeze() (members []processID, err error) {
+	for range freezeRounds {
+		found, err := s.members()
+		if err != nil {
+			return members, err
+		}
+		if slices.Equal(found, members) {
+			break
+		}
+		members = found
+		if err := signalAll(members, syscall.SIGSTOP); err != nil {
+			return members, err
+		}
+	}
+	return members, nil
+}
+
+// members takes a census, and puts it on record: a process known only by its parent would
+// otherwise be lost when that parent exits.
+func (s *stop) members() ([]processID, error) {
+	t, err := readTable()
+	if err != nil {
+		return nil, err
+	}
+	members := t.census(s.def.Token, s.run).members
+	if len(members) > 0 && !slices.Equal(members, s.run.Seen) {
+		s.run.Seen = members
+		if s.run.Leader.PID != 0 {
+			_ = writeJSON(s.runPath(s.def), s.run) // A full disk must not prevent a stop.
+		}
+	}
+	return members, nil
+}

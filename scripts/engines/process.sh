@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+# The process driver needs only sh.

@@ -1,0 +1,58 @@
+# The least that sandhold needs, for the sandboxes of one namespace:
+#
+#   kubectl apply --namespace agents -f rbac.yaml
+#
+# Bind the same roles to people and CI users, in each namespace that they manage.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sandhold
+rules:
+  # delete serves only `sandhold delete` and shutdownPolicy Delete.
+  - apiGroups: [agents.x-k8s.io]
+    resources: [sandboxes]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [extensions.agents.x-k8s.io]
+    resources: [sandboxclaims]
+    verbs: [get, list, watch, patch, delete]
+  # The guard is verified by a dry run of creating a Sandbox with this name.
+  - apiGroups: [agents.x-k8s.io]
+    resources: [sandboxes]
+    resourceNames: [sandhold-guard-probe]
+    verbs: [create]
+  # A stop is confirmed by the pod's absence. delete serves only to shorten a grace period.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, delete]
+  # To notice a volume that was lost or replaced.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, list]
+---
+# With the guard installed, releasing a hold takes this role too. Nobody is bound to it here:
+#
+#   kubectl create rolebinding releasers --namespace agents --clusterrole sandhold-releaser --group security
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sandhold-releaser
+rules:
+  - apiGroups: [agents.x-k8s.io]
+    resources: [sandboxes]
+    verbs: [release-hold]
+  - apiGroups: [extensions.agents.x-k8s.io]
+    resources: [sandboxclaims]
+    verbs: [release-hold]
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: sandhold
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: sandhold
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: sandhold}
+subjects:
+  - {kind: ServiceAccount, name: sandhold}

@@ -1,0 +1,97 @@
+package kubernetes
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/sandhold/sandhold/schema"
+)
+
+const (
+	serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
+	// inCluster names the context that stands for a pod's service account.
+	inCluster = "in-cluster"
+)
+
+// Config returns how to reach the target's cluster, and its default namespace. It reads
+// the files in KUBECONFIG, or else ~/.kube/config, and in a pod its service account.
+func Config(target schema.Target, getenv func(string) string) (*rest.Config, string, error) {
+	rules := &clientcmd.ClientConfigLoadingRules{Precedence: filepath.SplitList(getenv("KUBECONFIG"))}
+	if home := getenv("HOME"); len(rules.Precedence) == 0 && home != "" {
+		rules.Precedence = []string{filepath.Join(home, ".kube", "config")}
+	}
+	kubeconfig, err := rules.Load()
+	if err != nil {
+		return nil, "", fmt.Errorf("cannot read the kubeconfig: %w", err)
+	}
+	if host := getenv("KUBERNETES_SERVICE_HOST"); host != "" && len(kubeconfig.Contexts) == 0 {
+		addServiceAccount(kubeconfig, net.JoinHostPort(host, cmp.Or(getenv("KUBERNETES_SERVICE_PORT"), "443")))
+	}
+	name, err := chooseContext(kubeconfig, target)
+	if err != nil {
+		return nil, "", err
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*kubeconfig, name, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	if err != nil {
+		return nil, "", fmt.Errorf("cannot use the kubeconfig context %q: %w", name, err)
+	}
+	config.UserAgent = "sandhold"
+	config.WarningHandler = rest.NoWarnings{}
+	config.QPS = -1 // Callers bound their own concurrency, and a hold must not queue.
+	return config, cmp.Or(target.Namespace, kubeconfig.Contexts[name].Namespace, "default"), nil
+}
+
+// addServiceAccount stands in for [rest.InClusterConfig], which reads the process's environment.
+func addServiceAccount(kubeconfig *api.Config, address string) {
+	namespace, _ := os.ReadFile(serviceAccountDir + "/namespace") // Without the folder, the token's error says so.
+	kubeconfig.Clusters[inCluster] = &api.Cluster{Server: "https://" + address, CertificateAuthority: serviceAccountDir + "/ca.crt"}
+	kubeconfig.AuthInfos[inCluster] = &api.AuthInfo{TokenFile: serviceAccountDir + "/token"}
+	kubeconfig.Contexts[inCluster] = &api.Context{Cluster: inCluster, AuthInfo: inCluster, Namespace: strings.TrimSpace(string(namespace))}
+	kubeconfig.CurrentContext = inCluster
+}
+
+func chooseContext(kubeconfig *api.Config, target schema.Target) (string, error) {
+	preferred := cmp.Or(target.Context, kubeconfig.CurrentContext)
+	if target.Host != "" {
+		for _, name := range append([]string{preferred}, slices.Sorted(maps.Keys(kubeconfig.Contexts))...) {
+			if context, ok := kubeconfig.Contexts[name]; ok {
+				if cluster, ok := kubeconfig.Clusters[context.Cluster]; ok && endpointOf(cluster.Server) == endpointOf(target.Host) {
+					return name, nil
+				}
+			}
+		}
+		return "", fmt.Errorf("no kubeconfig context has the server %s: set KUBECONFIG to a file with one", endpointOf(target.Host))
+	}
+	if preferred == "" {
+		return "", errors.New("no Kubernetes cluster is chosen: set KUBECONFIG, a current context, or the target's context")
+	}
+	if _, ok := kubeconfig.Contexts[preferred]; !ok {
+		return "", fmt.Errorf("the kubeconfig has no context %q: see kubectl config get-contexts", preferred)
+	}
+	return preferred, nil
+}
+
+// endpointOf gives a server's URL one spelling, without credentials.
+func endpointOf(server string) string {
+	if !strings.Contains(server, "://") {
+		server = "https://" + server
+	}
+	u, err := url.Parse(server)
+	if err != nil {
+		return "an invalid URL"
+	}
+	defaultPort := map[string]string{"https": ":443", "http": ":80"}[u.Scheme]
+	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), defaultPort) + strings.TrimRight(u.EscapedPath(), "/")
+}

@@ -1,0 +1,90 @@
+package kubernetes
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/schema"
+)
+
+func (d *driver) Inspect(ctx context.Context, ref drivers.Ref) (drivers.Sandbox, error) {
+	l, err := d.locate(ctx, ref)
+	if err != nil {
+		return drivers.Sandbox{}, err
+	}
+	if l.sandbox == nil {
+		return l.inspectAbsent(ctx, ref)
+	}
+	var (
+		pods         []*pod
+		volumeClaims []*volumeClaim
+	)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) { pods, err = l.readPods(ctx); return })
+	group.Go(func() (err error) { volumeClaims, err = l.readVolumeClaims(ctx); return })
+	if err := group.Wait(); err != nil {
+		return drivers.Sandbox{}, err
+	}
+	return describe(l.binding, newSurroundings(pods, volumeClaims), d.now()), nil
+}
+
+// inspectAbsent looks for a pod that has outlived its Sandbox, as one does for its grace
+// period after a plain kubectl delete. Missing would count as stopped.
+func (l *located) inspectAbsent(ctx context.Context, ref drivers.Ref) (drivers.Sandbox, error) {
+	at, err := l.parse(ref.Name)
+	if err != nil {
+		return drivers.Sandbox{}, err
+	}
+	selector := nameHashLabel
+	if !at.claimed {
+		selector = podSelector(at.name)
+	}
+	pods, err := list[pod](ctx, l.scope, l.pods, selector)
+	if err != nil {
+		return drivers.Sandbox{}, err
+	}
+	for _, p := range pods.Items {
+		name, uid, ok := p.sandbox()
+		if ok && (uid == ref.NativeID || ref.NativeID == "" && !at.claimed && name == at.name) {
+			return describeRemains(drivers.Ref{Name: ref.Name, NativeID: uid}, p), nil
+		}
+	}
+	missing := drivers.Sandbox{Ref: ref, Phase: schema.Missing, Version: l.markerVersion()}
+	if l.claim != nil && ref.NativeID == "" {
+		missing.Detail = "its claim has no Sandbox"
+	}
+	return missing, nil
+}
+
+// readPods returns the pod that has the Sandbox's name, and those that have its label.
+func (l *located) readPods(ctx context.Context) ([]*pod, error) {
+	pods, err := list[pod](ctx, l.scope, l.pods, podSelector(l.sandbox.Name))
+	if err != nil || slices.ContainsFunc(pods.Items, func(p *pod) bool { return p.Name == l.sandbox.podName() }) {
+		return pods.Items, err
+	}
+	named, err := get[pod](ctx, l.scope, l.pods, l.sandbox.podName())
+	if named == nil {
+		return pods.Items, err
+	}
+	return append(pods.Items, named), nil
+}
+
+func (l *located) readVolumeClaims(ctx context.Context) ([]*volumeClaim, error) {
+	var found []*volumeClaim
+	for _, v := range l.sandbox.volumes() {
+		if v.claimName == "" {
+			continue
+		}
+		volumeClaim, err := get[volumeClaim](ctx, l.scope, l.volumeClaims, v.claimName)
+		if err != nil {
+			return nil, err
+		}
+		if volumeClaim != nil {
+			found = append(found, volumeClaim)
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,131 @@
+package kubernetes
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/sandhold/sandhold/drivers"
+)
+
+// binding is a Sandbox and the claim that owns it. Either may be nil.
+type binding struct {
+	sandbox *sandbox
+	claim   *claim
+}
+
+// located is a binding as it was just read, with the means to change it.
+type located struct {
+	scope
+	binding
+	// wrote is set once a write has succeeded.
+	wrote bool
+}
+
+// locate reads the Sandbox that ref names. If ref names a claim, that is read even when
+// the Sandbox is absent or is not the one with ref's native ID.
+func (d *driver) locate(ctx context.Context, ref drivers.Ref) (*located, error) {
+	at, err := d.parse(ref.Name)
+	if err != nil {
+		return nil, err
+	}
+	s, err := d.in(ctx, at.namespace)
+	if err != nil {
+		return nil, err
+	}
+	l := &located{scope: s}
+	if at.claimed {
+		l.binding, err = s.byClaim(ctx, at, ref.NativeID)
+	} else {
+		l.binding, err = s.byName(ctx, at.name, ref.NativeID)
+	}
+	return l, err
+}
+
+func (s scope) byName(ctx context.Context, name, uid string) (binding, error) {
+	sb, err := get[sandbox](ctx, s, s.sandboxes, name)
+	if sb == nil || uid != "" && sb.UID != uid {
+		return binding{}, err
+	}
+	if !sb.place().claimed {
+		return binding{sandbox: sb}, nil
+	}
+	c, err := get[claim](ctx, s, s.claims, sb.place().name)
+	return bind(sb, c), err
+}
+
+func (s scope) byClaim(ctx context.Context, at place, uid string) (binding, error) {
+	wanted := func(sb *sandbox) bool { return sb.UID == uid || uid == "" && sb.place() == at }
+	c, err := get[claim](ctx, s, s.claims, at.name)
+	if err != nil {
+		return binding{}, err
+	}
+	if c != nil {
+		sb, err := get[sandbox](ctx, s, s.sandboxes, c.sandboxName())
+		if err != nil {
+			return binding{}, err
+		}
+		if sb != nil && wanted(sb) {
+			return bind(sb, c), nil
+		}
+	}
+	// The claim is gone, or lags behind. Its Sandbox may run all the same.
+	all, err := list[sandbox](ctx, s, s.sandboxes, "")
+	if i := slices.IndexFunc(all.Items, wanted); i >= 0 {
+		return bind(all.Items[i], c), nil
+	}
+	return binding{claim: c}, err
+}
+
+// bind leaves out a claim that only has the name of the Sandbox's owner.
+func bind(sb *sandbox, c *claim) binding {
+	if c == nil || !c.owns(sb) {
+		return binding{sandbox: sb}
+	}
+	return binding{sb, c}
+}
+
+// change calls write with the objects as they are now. Each write is conditional on the
+// resource version, which any status update moves, so one that loses is decided afresh.
+func (d *driver) change(ctx context.Context, ref drivers.Ref, write func(*located) error) error {
+	for wrote := false; ; {
+		l, err := d.locate(ctx, ref)
+		if err == nil {
+			err = write(l)
+			wrote = wrote || l.wrote
+		}
+		switch {
+		case errors.Is(err, errChanged):
+		case wrote && errors.Is(err, drivers.ErrNoEffect) && !errors.Is(err, drivers.ErrStale):
+			return errors.New(err.Error()) // The call as a whole did have an effect.
+		default:
+			return err
+		}
+	}
+}
+
+// changeSeen is change for a Sandbox that must exist, with its marker as sb saw it.
+func (d *driver) changeSeen(ctx context.Context, sb drivers.Sandbox, write func(*located) error) error {
+	return d.change(ctx, sb.Ref, func(l *located) error {
+		switch {
+		case l.sandbox == nil:
+			return errGone
+		case l.markerVersion() != sb.Version:
+			return drivers.ErrStale
+		}
+		return write(l)
+	})
+}
+
+func (l *located) patchSandbox(ctx context.Context, e edit) error {
+	return l.note(e, l.patch(ctx, l.sandboxes, &l.sandbox.metadata, e))
+}
+
+func (l *located) patchClaim(ctx context.Context, e edit) error {
+	return l.note(e, l.patch(ctx, l.claims, &l.claim.metadata, e))
+}
+
+func (l *located) note(e edit, err error) error {
+	l.wrote = l.wrote || err == nil && !e.empty()
+	return err
+}

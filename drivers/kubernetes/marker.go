@@ -1,0 +1,148 @@
+package kubernetes
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/schema"
+)
+
+const markerAnnotation = "sandhold.github.io/holds"
+
+func (d *driver) Markers(ctx context.Context, sb drivers.Sandbox) ([]schema.Record, error) {
+	l, err := d.locate(ctx, sb.Ref)
+	if err != nil {
+		return nil, err
+	}
+	return d.records(l.binding), nil
+}
+
+// records returns the claim's records, without a native ID, and then the Sandbox's.
+func (d *driver) records(b binding) []schema.Record {
+	var records []schema.Record
+	if c := b.claim; c != nil {
+		records = c.marker("SandboxClaim", drivers.Ref{Name: c.place().String()})
+	}
+	if s := b.sandbox; s != nil {
+		records = append(records, s.marker("Sandbox", s.ref())...)
+	}
+	if i := slices.IndexFunc(records, isActive); i >= 0 {
+		namespace, _, _ := strings.Cut(records[i].Name, "/")
+		d.heldIn.Store(namespace, true)
+	}
+	return records
+}
+
+func isActive(r schema.Record) bool { return r.State == schema.Active }
+
+// marker reads the object's annotation. Rights end at the namespace, so a record that
+// names a sandbox of another one, as in a copied manifest, speaks only of this object.
+func (m *metadata) marker(kind string, at drivers.Ref) []schema.Record {
+	text, ok := m.Annotations[markerAnnotation]
+	if !ok {
+		return nil
+	}
+	records := drivers.DecodeMarker(text, at, fmt.Sprintf("the annotation %s of %s %s/%s", markerAnnotation, kind, m.Namespace, m.Name))
+	for i := range records {
+		records[i].NativeID = at.NativeID
+		if !strings.HasPrefix(records[i].Name, m.Namespace+"/") {
+			records[i].Name = at.Name
+		}
+	}
+	return records
+}
+
+// markerVersion is a token for the text of both markers, empty when there is none.
+func (b binding) markerVersion() string {
+	var texts []string
+	if b.claim != nil {
+		texts = b.claim.appendMarkerText(texts)
+	}
+	if b.sandbox != nil {
+		texts = b.sandbox.appendMarkerText(texts)
+	}
+	if len(texts) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q", texts)))
+}
+
+func (m *metadata) appendMarkerText(texts []string) []string {
+	if text, ok := m.Annotations[markerAnnotation]; ok {
+		return append(texts, m.UID, text)
+	}
+	return texts
+}
+
+// Mark writes Active records first and by themselves, since the guard takes those from
+// anyone and the others only from a releaser.
+func (d *driver) Mark(ctx context.Context, sb drivers.Sandbox, records []schema.Record) error {
+	active := slices.DeleteFunc(slices.Clone(records), func(r schema.Record) bool {
+		return !isActive(r) || slices.ContainsFunc(records, func(other schema.Record) bool { return sameHold(r, other) && !isActive(other) })
+	})
+	if len(active) > 0 && len(active) < len(records) {
+		if err := d.mark(ctx, sb.Ref, active); err != nil {
+			return err
+		}
+	}
+	return d.mark(ctx, sb.Ref, records)
+}
+
+func sameHold(a, b schema.Record) bool { return a.Name == b.Name && a.ID == b.ID }
+
+// mark writes the claim first: a Sandbox that lacks its record is noticed and marked
+// again, which mends a crash between the two writes.
+func (d *driver) mark(ctx context.Context, ref drivers.Ref, records []schema.Record) error {
+	return d.change(ctx, ref, func(l *located) error {
+		if c := l.claim; c != nil {
+			e := newEdit()
+			if _, err := e.addRecords(c.marker("SandboxClaim", drivers.Ref{Name: c.place().String()}), records); err != nil {
+				return err
+			}
+			if err := l.patchClaim(ctx, e); err != nil || l.sandbox == nil {
+				return err
+			}
+		}
+		if l.sandbox == nil {
+			return errGone
+		}
+		e := newEdit()
+		held, err := e.addRecords(l.sandbox.marker("Sandbox", l.sandbox.ref()), records)
+		if err != nil {
+			return err
+		}
+		if held && l.sandbox.pool() == "" {
+			l.askToStop(ctx, e)
+		}
+		return l.patchSandbox(ctx, e)
+	})
+}
+
+// addRecords sets the annotation if records take the marker further, and reports whether
+// it then has an Active hold. A record that is no further stays byte for byte as it is,
+// or the guard would take it for altered.
+func (e edit) addRecords(marker, records []schema.Record) (held bool, _ error) {
+	merged := slices.Clone(marker)
+	for _, r := range records {
+		switch i := slices.IndexFunc(merged, func(known schema.Record) bool { return sameHold(known, r) }); {
+		case i < 0:
+			merged = append(merged, r)
+		case r.State > merged[i].State:
+			merged[i].Hold = merged[i].Merge(r.Hold)
+		}
+	}
+	held = slices.ContainsFunc(merged, isActive)
+	if slices.Equal(merged, marker) {
+		return held, nil
+	}
+	for i := range merged {
+		merged[i].NativeID = "" // The object that carries the record says which that is.
+	}
+	text, err := drivers.EncodeMarker(merged...)
+	e.annotations[markerAnnotation] = text
+	return held, err
+}

@@ -1,0 +1,100 @@
+package kubernetes
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/sandhold/sandhold/drivers"
+)
+
+// parallelNamespaces bounds how many namespaces are listed at once.
+const parallelNamespaces = 8
+
+func (d *driver) Observe(ctx context.Context, names []string) (drivers.Snapshot, error) {
+	parts, err := eachNamespace(ctx, d, names, scope.observe)
+	var all drivers.Snapshot
+	for _, part := range parts {
+		all.Sandboxes = append(all.Sandboxes, part.Sandboxes...)
+		all.Markers = append(all.Markers, part.Markers...)
+	}
+	return all, err
+}
+
+// eachNamespace reads the namespaces of names, and the default one. A user whose names
+// all lie elsewhere need not have rights in the default.
+func eachNamespace[T any](ctx context.Context, d *driver, names []string, read func(scope, context.Context) (T, error)) ([]T, error) {
+	named := map[string]bool{d.namespace: len(names) == 0}
+	for _, name := range names {
+		// No sandbox is in a namespace that cannot exist. Inspect tells whoever asks why.
+		if namespace, _, _ := strings.Cut(d.Qualify(name), "/"); checkNamespace(namespace) == nil {
+			named[namespace] = true
+		}
+	}
+	s, err := d.in(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	results := make([]T, len(named))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelNamespaces)
+	for i, namespace := range slices.Sorted(maps.Keys(named)) {
+		s := s
+		s.namespace = namespace
+		group.Go(func() (err error) {
+			if results[i], err = read(s, ctx); apierrors.IsForbidden(err) && !named[namespace] {
+				return nil
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return results, nil
+}
+
+func (s scope) observe(ctx context.Context) (drivers.Snapshot, error) {
+	// Pods are read after their Sandboxes, so that one made meanwhile is not missed.
+	sandboxes, err := list[sandbox](ctx, s, s.sandboxes, "")
+	if err != nil {
+		return drivers.Snapshot{}, err
+	}
+	var (
+		claims       page[claim]
+		pods         page[pod]
+		volumeClaims page[volumeClaim]
+	)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) { claims, err = list[claim](ctx, s, s.claims, ""); return })
+	group.Go(func() (err error) { pods, err = list[pod](ctx, s, s.pods, ""); return })
+	group.Go(func() (err error) { volumeClaims, err = list[volumeClaim](ctx, s, s.volumeClaims, ""); return })
+	if err := group.Wait(); err != nil {
+		return drivers.Snapshot{}, err
+	}
+
+	var snapshot drivers.Snapshot
+	claimsByName := map[string]*claim{}
+	for _, c := range claims.Items {
+		claimsByName[c.Name] = c
+		snapshot.Markers = append(snapshot.Markers, s.records(binding{claim: c})...)
+	}
+	near, listed := newSurroundings(pods.Items, volumeClaims.Items), map[string]bool{}
+	for _, sb := range sandboxes.Items {
+		listed[sb.UID] = true
+		snapshot.Sandboxes = append(snapshot.Sandboxes, describe(bind(sb, claimsByName[sb.place().name]), near, s.now()))
+		snapshot.Markers = append(snapshot.Markers, s.records(binding{sandbox: sb})...)
+	}
+	for _, p := range pods.Items {
+		// A pod that is not terminating may belong to a Sandbox newer than the list.
+		if name, uid, ok := p.sandbox(); ok && p.deleting() && !listed[uid] {
+			listed[uid] = true
+			snapshot.Sandboxes = append(snapshot.Sandboxes, describeRemains(drivers.Ref{Name: s.namespace + "/" + name, NativeID: uid}, p))
+		}
+	}
+	return snapshot, nil
+}

@@ -1,0 +1,165 @@
+package kubernetes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// deleteAnnotation, set to the object's UID, tells the guard that sandhold is deleting it.
+const deleteAnnotation = "sandhold.github.io/delete"
+
+func (e edit) setMode(s *sandbox, mode schema.Mode) {
+	switch {
+	case s.mode() == mode:
+	case !s.scalesByReplicas():
+		e.spec["operatingMode"] = mode
+	case mode == schema.ModeRunning:
+		e.spec["replicas"] = 1
+	default:
+		e.spec["replicas"] = 0
+	}
+}
+
+// askToStop adds to e what suspends the Sandbox, and notes which volumes it has.
+func (l *located) askToStop(ctx context.Context, e edit) {
+	e.setMode(l.sandbox, schema.ModeSuspended)
+	_, recorded := l.sandbox.Annotations[volumesAnnotation]
+	if l.sandbox.mode() != schema.ModeSuspended || !recorded && !e.empty() {
+		l.recordVolumes(ctx, e)
+	}
+}
+
+// stoppable fails for a member of a warm pool, which deletes those that are not ready.
+func (l *located) stoppable() error {
+	if pool := l.sandbox.pool(); pool != "" {
+		return drivers.NoEffect(fmt.Errorf("it waits unclaimed in SandboxWarmPool %s, which would replace it: scale the pool down instead", pool))
+	}
+	return nil
+}
+
+func (d *driver) Suspend(ctx context.Context, sb drivers.Sandbox, grace time.Duration) error {
+	return d.change(ctx, sb.Ref, func(l *located) error {
+		if l.sandbox == nil {
+			return nil
+		}
+		if err := l.stoppable(); err != nil {
+			return err
+		}
+		e := newEdit()
+		l.askToStop(ctx, e)
+		hastenErr := l.hasten(ctx, grace)
+		if err := l.patchSandbox(ctx, e); err != nil {
+			return err
+		}
+		if hastenErr != nil {
+			return fmt.Errorf("it is stopping, but with its pod's own grace period: %w", hastenErr)
+		}
+		return nil
+	})
+}
+
+func (d *driver) Hasten(ctx context.Context, sb drivers.Sandbox, grace time.Duration) error {
+	return d.change(ctx, sb.Ref, func(l *located) error {
+		if l.sandbox == nil {
+			return nil
+		}
+		if err := l.stoppable(); err != nil {
+			return err
+		}
+		return l.hasten(ctx, grace)
+	})
+}
+
+// hasten deletes the pods whose own grace period is longer. It must come before the
+// controller's delete, since the kubelet keeps to the first period that it hears of.
+func (l *located) hasten(ctx context.Context, grace time.Duration) error {
+	pods, err := l.readPods(ctx)
+	if err != nil {
+		return err
+	}
+	// Zero would remove the pod's object while its containers still run.
+	seconds := max(1, int64(math.Ceil(grace.Seconds())))
+	for _, p := range pods {
+		if !p.ownedBy(l.sandbox) || p.deleting() || grace >= p.Spec.grace() {
+			continue
+		}
+		options := metav1.DeleteOptions{GracePeriodSeconds: &seconds, Preconditions: metav1.NewUIDPreconditions(p.UID)}
+		if err := l.delete(ctx, l.pods, p.Name, options); err != nil && !errors.Is(err, errChanged) {
+			return err
+		}
+		l.wrote = true
+	}
+	return nil
+}
+
+func (d *driver) Resume(ctx context.Context, sb drivers.Sandbox) error {
+	return d.changeSeen(ctx, sb, func(l *located) error {
+		switch expiry := l.expiry(d.now()); {
+		case expiry.Deleting:
+			return drivers.NoEffect(errors.New("it is being deleted"))
+		case expiry.Expired:
+			return drivers.NoEffect(errors.New("it has expired: move its shutdownTime first"))
+		}
+		e := newEdit()
+		if e.setMode(l.sandbox, schema.ModeRunning); !e.empty() {
+			e.annotations[volumesAnnotation] = nil
+		}
+		return l.patchSandbox(ctx, e)
+	})
+}
+
+// Delete removes a claim before its Sandbox, which it would otherwise replace.
+func (d *driver) Delete(ctx context.Context, sb drivers.Sandbox) error {
+	return d.change(ctx, sb.Ref, func(l *located) error {
+		switch {
+		case l.sandbox == nil && (l.claim == nil || sb.NativeID != ""):
+			return nil // A claim that is still there has moved on to another Sandbox.
+		case l.markerVersion() != sb.Version && !l.deleting():
+			return drivers.ErrStale
+		}
+		// Announcing both first lets the garbage collector finish after a crash.
+		if err := l.each(func(r resource, object *metadata) error {
+			e := newEdit()
+			if _, marked := object.Annotations[markerAnnotation]; marked {
+				e.annotations[deleteAnnotation] = object.UID
+			}
+			return l.note(e, l.patch(ctx, r, object, e))
+		}); err != nil {
+			return err
+		}
+		return l.each(func(r resource, object *metadata) error {
+			err := l.delete(ctx, r, object.Name, metav1.DeleteOptions{
+				PropagationPolicy: new(metav1.DeletePropagationForeground),
+				Preconditions:     &metav1.Preconditions{UID: new(types.UID(object.UID)), ResourceVersion: &object.ResourceVersion},
+			})
+			l.wrote = l.wrote || err == nil
+			return err
+		})
+	})
+}
+
+// each visits the claim and then the Sandbox, unless absent or being deleted already.
+func (l *located) each(visit func(resource, *metadata) error) error {
+	if l.claim != nil && !l.claim.deleting() {
+		if err := visit(l.claims, &l.claim.metadata); err != nil {
+			return err
+		}
+	}
+	if l.sandbox != nil && !l.sandbox.deleting() {
+		return visit(l.sandboxes, &l.sandbox.metadata)
+	}
+	return nil
+}
+
+func (b binding) deleting() bool {
+	return b.sandbox != nil && b.sandbox.deleting() || b.claim != nil && b.claim.deleting()
+}

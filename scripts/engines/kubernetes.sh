@@ -1,0 +1,9 @@
+# shellcheck shell=bash disable=SC2154
+# A one-node cluster, and the agent-sandbox controller at the version in tools/controller.
+debian busybox-static containerd containernetworking-plugins etcd-server mount runc
+conda kubernetes kubernetes-server=1.34.3 kubernetes-node=1.34.3 kubernetes-client=1.34.3
+ln -sf ../kubernetes/bin/kubectl "$tools/bin/kubectl"
+
+CGO_ENABLED=0 go -C tools/controller build -o "$tools/bin/" tool
+install -D -m 644 -t "$tools/agent-sandbox-crds" \
+	"$(go -C tools/controller list -m -f '{{.Dir}}' sigs.k8s.io/agent-sandbox)"/k8s/crds/*.yaml

@@ -8,14 +8,16 @@ package schema
 	targets?: close({[#Key]: #Target})
 	// Sandboxes by key.
 	sandboxes?: close({[#Key]: #Sandbox})
+	// Fields of your own, such as YAML anchors.
+	[=~"^x-"]: _
 }
 
 // The name of a target, or the key of a sandbox.
-#Key: =~"^[A-Za-z0-9_][A-Za-z0-9._-]{0,252}$"
+#Key: =~"^[^-/\\x00-\\x20][^/\\x00-\\x1f]*$"
 
 #Text: string & =~"^[^\\x00-\\x1f\\x7f]+$"
 
-#Labels: [=~"^[^\\x00-\\x20=,!]+$"]: string
+#Labels: close({[=~"^[^\\x00-\\x20=,!]+$"]: string})
 
 // How to reach one back end.
 #Target: {

@@ -1,98 +1,123 @@
-// Package load reads desired state from YAML, JSON and CUE files.
+// Package load reads desired state from YAML, JSON and CUE files, and writes it back.
+//
+// Each language is parsed into one small tree. One decoder reads the trees into drafts,
+// which join the parts of a sandbox that are spread over files. The drafts are then
+// checked against each other and their targets. Reading runs no program that a file
+// names, fetches nothing, and stays inside the files' folder or CUE module.
 package load
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
-	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"gopkg.in/yaml.v3"
-
 	"github.com/sandhold/sandhold/schema"
 )
 
+// Limits on what is read. The manual lists them.
+const (
+	maxFileBytes = 32 << 20
+	maxSandboxes = 100_000
+	maxDepth     = 100
+)
+
 // ErrNoFiles means that no paths were given and that none of the default ones exists.
-var ErrNoFiles = errors.New("no sandboxes.yaml here")
+var ErrNoFiles = errors.New("found no sandboxes.yaml, .yml, .json or .cue and no sandboxes/ folder: create one, or name the files with -f")
 
 // Options says what to read.
 type Options struct {
-	Paths  []string
-	Dir    string
-	Stdin  io.Reader
-	Tags   []string
-	Now    time.Time
+	// Paths are files, folders, or "-" for Stdin. With none, the default ones are read.
+	Paths []string
+	// Dir is the working folder; empty means the process's own. Positions are relative
+	// to it for the files below it, and absolute for the rest.
+	Dir string
+	// Stdin holds YAML or JSON.
+	Stdin io.Reader
+	// Tags are values for CUE's @tag and @if, as "cue -t" takes them.
+	Tags []string
+	// Now is used only to suggest an absolute time in place of a relative one.
+	Now time.Time
+	// Worker is the command line of a process that calls [ServeWorker] and exits. CUE is
+	// evaluated there, under a cap on memory and time. Without one it is evaluated in this
+	// process, where a runaway file is abandoned but cannot be stopped.
 	Worker []string
 }
 
-// Format is a language that [Encode] writes.
-type Format string
-
-// The formats.
-const (
-	YAML Format = "yaml"
-	CUE  Format = "cue"
-)
-
-// Roots returns the paths whose change could alter the result of [Files].
-func Roots(opts Options) (roots []string) {
-	if len(opts.Paths) == 0 {
-		opts.Paths = []string{"sandboxes.yaml"}
+// Files reads and checks the files. Everything wrong with them is in the result's Err:
+// either [ErrNoFiles], or a join of [*schema.FileError] sorted by place.
+//
+// In spite of errors, the result holds each sandbox with no error in its address, and each
+// target and hold with no error of its own. A faulty target that is named after a driver
+// is there with no Driver, so that it does not fall back to the default one.
+func Files(ctx context.Context, opts Options) schema.Desired {
+	dir, err := filepath.Abs(opts.Dir)
+	if err != nil {
+		return schema.Desired{Err: errors.Join(&schema.FileError{Message: "find the working folder: " + err.Error()})}
 	}
-	for _, p := range opts.Paths {
-		if !filepath.IsAbs(p) {
-			p, _ = filepath.Abs(filepath.Join(opts.Dir, p))
+	d := newDecoder(workingDir(dir), opts.Now)
+	sources, exist := findSources(d.dir, opts.Paths, &d.report)
+	if !exist {
+		return schema.Desired{Err: ErrNoFiles}
+	}
+
+	job := cueJob{Dir: d.dir, Tags: opts.Tags}
+	aliases := budget(maxAliasValues)
+	for _, src := range sources {
+		if filepath.Ext(src.path) == ".cue" {
+			job.add(src)
+			continue
 		}
-		roots = append(roots, p)
+		file := d.dir.show(src.path)
+		data, err := src.read(ctx, opts.Stdin)
+		switch {
+		case err != nil:
+			d.unreadable(schema.Position{File: file}, "%s", cause(err))
+		case !checkText(file, data, &d.report):
+		case isJSON(file, data):
+			parseJSON(file, data, &d.report, d.document)
+		default:
+			parseYAML(ctx, file, data, &aliases, &d.report, d.document)
+		}
 	}
-	return roots
+	job.run(ctx, opts.Worker, &d.report, d.document)
+
+	if !d.found && d.total == 0 {
+		d.errorf(schema.Position{}, `the files declare nothing: add a sandbox, or write "sandboxes: {}" if there are none`)
+	}
+	return d.resolve()
 }
 
-// Files reads the files.
-func Files(_ context.Context, opts Options) (d schema.Desired) {
-	for _, path := range Roots(opts) {
-		var file struct {
-			Targets   map[string]schema.Target
-			Sandboxes map[string]struct {
-				Target, Name, Workdir string
-				Mode                  schema.Mode
-				Command               []string
-				Holds                 map[string]schema.Hold
-			}
-		}
-		data, err := os.ReadFile(path)
-		if err != nil && len(opts.Paths) == 0 {
-			err = ErrNoFiles
-		}
-		d.Err = errors.Join(d.Err, err, yaml.Unmarshal(data, &file))
-		d.Targets = file.Targets
-		for _, key := range slices.Sorted(maps.Keys(file.Sandboxes)) {
-			s := file.Sandboxes[key]
-			sb := schema.Sandbox{Key: key, Address: schema.Address{Target: s.Target, Name: cmp.Or(s.Name, key)}, Mode: s.Mode, Command: s.Command}
-			if s.Workdir != "" {
-				sb.Workdir = filepath.Join(filepath.Dir(path), s.Workdir)
-			}
-			for _, id := range slices.Sorted(maps.Keys(s.Holds)) {
-				h := s.Holds[id]
-				h.ID = id
-				sb.Holds = append(sb.Holds, schema.DeclaredHold{Hold: h})
-			}
-			d.Sandboxes = append(d.Sandboxes, sb)
+// Roots returns the files and folders whose change could alter the result of [Files].
+// They are absolute, and need not exist. Folders count with all that is below them.
+func Roots(opts Options) []string {
+	abs, err := filepath.Abs(opts.Dir)
+	if err != nil {
+		return nil
+	}
+	dir, paths := workingDir(abs), opts.Paths
+	if len(paths) == 0 {
+		paths = defaultPaths
+	}
+	var roots []string
+	for _, path := range paths {
+		if path != "-" {
+			roots = append(roots, dir.abs(path))
 		}
 	}
-	return d
+	sources, _ := findSources(dir, opts.Paths, new(report))
+	for _, src := range sources {
+		if filepath.Ext(src.path) == ".cue" {
+			if module, ok := findModule(filepath.Dir(src.path)); ok {
+				roots = append(roots, module)
+			}
+		}
+		if src.named && src.link != "" {
+			roots = append(roots, src.link)
+		}
+	}
+	slices.Sort(roots)
+	return slices.Compact(roots)
 }
-
-// Encode writes desired as the text of one file.
-func Encode(format Format, desired schema.Desired) ([]byte, error) { return nil, errors.ErrUnsupported }
-
-// JSONSchema returns the shape of a file as a JSON Schema.
-func JSONSchema() ([]byte, error) { return nil, errors.ErrUnsupported }
-
-// ServeWorker is the body of the process that [Options.Worker] starts.
-func ServeWorker(stdin io.Reader, stdout io.Writer) error { return errors.ErrUnsupported }

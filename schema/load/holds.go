@@ -1,0 +1,117 @@
+package load
+
+import (
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sandhold/sandhold/schema"
+)
+
+type holdDraft struct {
+	schema.DeclaredHold
+	bad bool
+}
+
+// hold reads one hold. Unlike a sandbox it is never joined from parts, so that one file
+// cannot quietly change another's hold.
+func (d *decoder) hold(s *sandboxDraft, entry field) {
+	hold := d.parseHold(entry)
+	earlier, repeated := s.holds[entry.Key]
+	switch {
+	case !repeated:
+		if s.holds == nil {
+			s.holds = map[string]*holdDraft{}
+		}
+		s.holds[entry.Key] = hold
+		return
+	case hold.Hold == earlier.Hold && filepath.Ext(hold.At.File) == ".cue" && filepath.Ext(earlier.At.File) == ".cue":
+		return // two packages have inherited or imported it
+	case !entry.Repeat:
+		d.errorf(hold.At, "hold %.80s is also declared at %s: keep one, and change its state there", entry.Key, earlier.At)
+	}
+	if hold.State < earlier.State { // a doubtful release is no release
+		s.holds[entry.Key] = hold
+	}
+}
+
+func (d *decoder) parseHold(entry field) *holdDraft {
+	if err := (schema.Hold{ID: entry.Key}).Validate(); err != nil {
+		d.errorf(entry.At, "%v", err)
+		return &holdDraft{DeclaredHold: schema.DeclaredHold{At: entry.At}, bad: true}
+	}
+	var reason, actor setting[string]
+	var state setting[schema.HoldState]
+	var fields []field
+	ok := true
+	if entry.Value.Kind != null {
+		fields, ok = d.record(entry, holdFields)
+	}
+	for _, f := range fields {
+		switch f.Key {
+		case "reason":
+			set(d, &reason, f, holdText(func(s string) schema.Hold { return schema.Hold{ID: entry.Key, Reason: s} }))
+		case "actor":
+			set(d, &actor, f, holdText(func(s string) schema.Hold { return schema.Hold{ID: entry.Key, Actor: s} }))
+		case "state":
+			set(d, &state, f, holdState)
+		}
+	}
+	hold := &holdDraft{bad: !ok || reason.bad || actor.bad || state.bad}
+	hold.Hold = schema.Hold{ID: entry.Key, State: state.value, Reason: reason.value, Actor: actor.value}
+	hold.At = entry.At
+	if hold.State != schema.Active && state.at.File != entry.At.File {
+		hold.At = state.at // in CUE, a release counts from the file that says it
+	}
+	if !hold.bad && hold.State == schema.Active && !reason.given {
+		hold.bad = true
+		d.errorf(entry.At, `hold %s is Active and has no reason: add "reason: ..."`, entry.Key)
+	}
+	return hold
+}
+
+// holdText accepts text that is valid in the hold that place puts it in.
+func holdText(place func(string) schema.Hold) func(*node) (string, error) {
+	return func(n *node) (string, error) {
+		s, err := anyText(n)
+		if err != nil {
+			return "", err
+		}
+		if strings.TrimSpace(s) == "" {
+			return "", errors.New("is empty: give it a value")
+		}
+		s = strings.TrimRight(s, "\n") // YAML's > and | end with one
+		return s, place(s).Validate()
+	}
+}
+
+func holdState(n *node) (state schema.HoldState, err error) {
+	s, err := oneOf(n, schema.Active.String(), schema.Released.String(), schema.Closed.String())
+	if err == nil {
+		err = state.UnmarshalText([]byte(s))
+	}
+	return state, err
+}
+
+func (d *decoder) resolveHolds(key string, s *sandboxDraft) (holds []schema.DeclaredHold) {
+	if len(s.holds) == 0 {
+		return nil
+	}
+	open := 0
+	for _, id := range slices.Sorted(maps.Keys(s.holds)) {
+		hold := s.holds[id]
+		if hold.bad {
+			continue
+		}
+		holds = append(holds, hold.DeclaredHold)
+		if hold.State == schema.Closed {
+			continue
+		}
+		if open++; open == schema.MaxOpenHolds+1 {
+			d.errorf(hold.At, "sandbox %q has more than %d open holds: close some", key, schema.MaxOpenHolds)
+		}
+	}
+	return holds
+}

@@ -1,0 +1,73 @@
+package load
+
+import (
+	"errors"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sandhold/sandhold/schema"
+)
+
+var (
+	// A machine or a user goes on ssh's command line, where it must not pass for an option.
+	machineOrUser = regexp.MustCompile(`^[\w:][\w.:@-]*$`)
+	// A remote socket's path may go through the remote shell.
+	remotePath    = regexp.MustCompile(`^(/[\w./@+-]*)?$`)
+	libvirtScheme = regexp.MustCompile(`^(qemu|lxc|xen|ch|bhyve|vbox|test)(\+(unix|tcp|tls|ssh|libssh|libssh2))?$`)
+)
+
+// checkHost accepts an endpoint and nothing more: a pull request must not be able to name
+// a program or a credential. Its errors never quote the host, which may hold a password.
+func checkHost(driver schema.Driver, host string) error {
+	check := checkEngineHost
+	switch driver {
+	case schema.Process:
+		return errors.New("the process driver runs on this machine only: remove it")
+	case schema.Kubernetes:
+		return errors.New("a cluster is chosen from the kubeconfig: write context in place of host")
+	case schema.Libvirt:
+		check = checkLibvirtHost
+	case schema.Docker, schema.Podman:
+	}
+	u, err := url.Parse(host)
+	if err != nil || !strings.HasPrefix(host, u.Scheme+"://") || strings.Contains(host, "#") {
+		return check(&url.URL{}) // which says what to write
+	}
+	if _, ok := u.User.Password(); ok {
+		return errors.New("contains a password: remove it, and use an ssh agent or the engine's own configuration")
+	}
+	if u.Host != "" && !machineOrUser.MatchString(u.Hostname()) || u.User != nil && !machineOrUser.MatchString(u.User.Username()) {
+		return errors.New("a machine or a user is written in letters, digits, '.', '_' and '-', and does not start with '-'")
+	}
+	return check(u)
+}
+
+func checkEngineHost(u *url.URL) error {
+	switch {
+	case u.RawQuery != "" || u.ForceQuery:
+		return errors.New("takes no parameters: remove the '?' and what follows")
+	case u.Scheme == "unix" && u.Host == "" && u.User == nil && len(u.Path) > 1,
+		u.Scheme == "tcp" && u.Host != "" && u.User == nil && remotePath.MatchString(u.Path),
+		u.Scheme == "ssh" && u.Host != "" && remotePath.MatchString(u.Path):
+		return nil
+	}
+	return errors.New("write unix:///PATH, tcp://HOST:PORT or ssh://USER@HOST")
+}
+
+func checkLibvirtHost(u *url.URL) error {
+	if !libvirtScheme.MatchString(u.Scheme) || !slices.Contains([]string{"", "/", "/system", "/session", "/default"}, u.Path) {
+		return errors.New("write a URI such as qemu:///system or qemu+ssh://USER@HOST/system, with the transport unix, tcp, tls, ssh, libssh or libssh2")
+	}
+	query, err := url.ParseQuery(u.RawQuery)
+	sockets := query["socket"]
+	delete(query, "socket")
+	switch {
+	case err != nil || len(query) > 0 || len(sockets) > 1:
+		return errors.New("the only parameter allowed in a file is socket: set LIBVIRT_DEFAULT_URI for a URI that needs others")
+	case len(sockets) == 1 && (!strings.HasPrefix(sockets[0], "/") || u.Host != "" && !remotePath.MatchString(sockets[0])):
+		return errors.New("socket must be a plain absolute path")
+	}
+	return nil
+}

@@ -1,0 +1,194 @@
+package load
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/sandhold/sandhold/schema"
+)
+
+// resolve checks the drafts as a whole, now that every file has had its say.
+func (d *decoder) resolve() schema.Desired {
+	d.joinManifests()
+	desired := schema.Desired{Targets: d.resolveTargets()}
+	owners := map[identity]string{}
+	for _, key := range slices.Sorted(maps.Keys(d.sandboxes)) {
+		s := d.sandboxes[key]
+		d.checkFields(key, s)
+		holds := d.resolveHolds(key, s)
+		target, ok := d.targetOf(key, s, desired)
+		if !ok {
+			continue
+		}
+		sandbox, ok := d.resolveSandbox(key, s, target)
+		if !ok {
+			continue
+		}
+		d.checkUnique(sandbox, target, owners)
+		sandbox.Holds = holds
+		desired.Sandboxes = append(desired.Sandboxes, sandbox)
+	}
+	desired.Err = d.err()
+	return desired
+}
+
+// checkFields checks the rules that hold whatever the driver.
+func (d *decoder) checkFields(key string, s *sandboxDraft) {
+	exclusive := func(first string, firstAt schema.Position, second string, secondAt schema.Position) bool {
+		both := firstAt.File != "" && secondAt.File != ""
+		if both {
+			d.errorf(secondAt, "sandbox %q has both %s and %s (%s): keep one", key, second, first, firstAt)
+		}
+		return both
+	}
+	exclusive("mode", s.mode.at, "schedule", s.schedule.at)
+	if exclusive("name", s.name.at, "claim", s.claim.at) ||
+		exclusive("name", s.name.at, "match", s.match.at) ||
+		exclusive("claim", s.claim.at, "match", s.match.at) {
+		s.vague = true
+	}
+	if s.shutdownPolicy.value == schema.Delete && !s.shutdownTime.given && !s.flawed {
+		d.missing(s.shutdownPolicy.at, "sandbox %q has shutdownPolicy Delete and no shutdownTime: add the time, or remove the policy", key)
+	}
+}
+
+// targetOf returns a sandbox's target, which is zero if its own declaration is faulty or
+// may be in a file that could not be read.
+func (d *decoder) targetOf(key string, s *sandboxDraft, desired schema.Desired) (schema.Target, bool) {
+	if !s.target.given && !s.flawed {
+		advice := `add one, such as "target: docker"`
+		if qualified := d.qualifiedKey(key); qualified != "" {
+			advice = "several manifests have that name, so write a key such as " + qualified
+		}
+		d.missing(s.at, "sandbox %q has no target: %s", key, d.hint(key, d.placedKeys, advice))
+	}
+	if s.target.value == "" {
+		return schema.Target{}, false
+	}
+	target, ok := desired.Target(s.target.value)
+	if ok || d.targets[s.target.value] != nil || d.partial {
+		return target, true
+	}
+	d.errorf(s.target.at, "unknown target %q: %s", s.target.value, d.hint(s.target.value, d.targetNames, "declare it under targets"))
+	return schema.Target{}, false
+}
+
+// placedKeys yields the keys that have a target. An entry with none, such as one that
+// only adds a hold, may have been meant for one of them.
+func (d *decoder) placedKeys(yield func(string) bool) {
+	for key, s := range d.sandboxes {
+		if s.target.given && !yield(key) {
+			return
+		}
+	}
+}
+
+func (d *decoder) targetNames(yield func(string) bool) {
+	for _, driver := range driverNames {
+		if !yield(string(driver)) {
+			return
+		}
+	}
+	maps.Keys(d.targets)(yield)
+}
+
+// resolveSandbox reports false if the sandbox's address is in doubt.
+func (d *decoder) resolveSandbox(key string, s *sandboxDraft, target schema.Target) (schema.Sandbox, bool) {
+	sandbox := schema.Sandbox{
+		Key:            key,
+		Address:        schema.Address{Target: s.target.value},
+		Match:          s.match.value,
+		Mode:           s.mode.value,
+		Schedule:       s.schedule.value,
+		GracePeriod:    s.gracePeriod.value,
+		ShutdownTime:   s.shutdownTime.value,
+		ShutdownPolicy: s.shutdownPolicy.value,
+		Labels:         s.labels.values(),
+		Command:        s.command.value,
+		Workdir:        s.workdir.value,
+		At:             s.at,
+		ModeAt:         cmp.Or(s.mode.at, s.schedule.at),
+	}
+	if target.Driver != "" {
+		d.checkDriver(key, s, target.Driver)
+	} else if t := d.targets[s.target.value]; t != nil && t.namespace.given && !s.namespace.given {
+		s.vague = true // its namespace is the faulty target's
+	}
+	if s.vague || s.name.bad || s.namespace.bad || s.claim.bad || s.match.bad {
+		return sandbox, false
+	}
+
+	namespace := cmp.Or(s.namespace.value, target.Namespace)
+	if sandbox.Match != nil {
+		sandbox.Match.Namespace = namespace
+		return sandbox, true
+	}
+	name := cmp.Or(s.name.value, key)
+	if s.claim.given {
+		name = schema.ClaimPrefix + s.claim.value
+	} else if target.Driver == schema.Kubernetes {
+		if !d.check(field{Key: "name", At: cmp.Or(s.name.at, s.at)}, checkKubernetesName(name, kubernetesName)) {
+			return sandbox, false
+		}
+	}
+	if namespace != "" {
+		name = namespace + "/" + name
+	}
+	sandbox.Address.Name = name
+	return sandbox, true
+}
+
+// checkDriver checks that the fields suit the driver.
+func (d *decoder) checkDriver(key string, s *sandboxDraft, driver schema.Driver) {
+	misplaced := func(field string, at schema.Position, owner schema.Driver) bool {
+		wrong := at.File != "" && driver != owner
+		if wrong {
+			d.errorf(at, "%s is for the %s driver, and sandbox %q is on %s: remove it", field, owner, key, driver)
+		}
+		return wrong
+	}
+	misplaced("command", s.command.at, schema.Process)
+	misplaced("workdir", s.workdir.at, schema.Process)
+	s.vague = misplaced("namespace", s.namespace.at, schema.Kubernetes) || s.vague
+	s.vague = misplaced("claim", s.claim.at, schema.Kubernetes) || s.vague
+	if driver != schema.Process || s.flawed {
+		return
+	}
+	if s.match.given {
+		s.vague = true
+		d.errorf(s.match.at, "a process has no labels or image to match: declare each one by name")
+		return
+	}
+	if !s.command.given {
+		d.missing(s.at, `sandbox %q is a process and has no command: add one, such as command: ["sh", "-c", "make serve"]`, key)
+	}
+	if !s.workdir.given {
+		d.missing(s.at, "sandbox %q is a process and has no workdir: add a folder of its own, such as workdir: ./%s", key, key)
+	}
+}
+
+// identity is what no two keys may share: a name on a back end, or a working folder.
+type identity struct {
+	backEnd       schema.Target
+	name, workdir string
+}
+
+func (d *decoder) checkUnique(sandbox schema.Sandbox, target schema.Target, owners map[identity]string) {
+	taken := func(id identity, what string) bool {
+		other, ok := owners[id]
+		if ok {
+			d.errorf(sandbox.At, "sandbox %q and sandbox %q (%s) %s", sandbox.Key, other, d.sandboxes[other].at, what)
+		} else {
+			owners[id] = sandbox.Key
+		}
+		return ok
+	}
+	if sandbox.Match != nil || target.Driver == "" {
+		return
+	}
+	target.Namespace = "" // it is part of the name by now
+	if !taken(identity{backEnd: target, name: sandbox.Address.Name}, "are one sandbox: use one key for both") && sandbox.Workdir != "" {
+		taken(identity{workdir: sandbox.Workdir}, "have one workdir: give each its own")
+	}
+}

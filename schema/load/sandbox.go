@@ -1,0 +1,164 @@
+package load
+
+import (
+	"errors"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/sandhold/sandhold/schema"
+)
+
+// sandboxDraft is what the files have said of one key so far.
+type sandboxDraft struct {
+	at schema.Position
+	// vague is set when a field that was not understood may have been part of the address.
+	vague bool
+	// flawed is set when any field was not understood, which may be one that seems missing.
+	flawed bool
+
+	target, name, namespace, claim, workdir setting[string]
+
+	match          setting[*schema.Match]
+	mode           setting[schema.Mode]
+	schedule       setting[*schema.Schedule]
+	gracePeriod    setting[*time.Duration]
+	shutdownTime   setting[time.Time]
+	shutdownPolicy setting[schema.ShutdownPolicy]
+	command        setting[[]string]
+	labels         labelDraft
+	holds          map[string]*holdDraft
+}
+
+// draft returns the draft for a key, or nil if there is no room for another.
+func (d *decoder) draft(key string, at schema.Position) *sandboxDraft {
+	s := d.sandboxes[key]
+	switch {
+	case s != nil:
+	case len(d.sandboxes) < maxSandboxes:
+		s = &sandboxDraft{at: at}
+		d.sandboxes[key] = s
+	case !d.full:
+		d.full = true
+		d.unreadable(at, "the files declare more than %d sandboxes: split them between runs", maxSandboxes)
+	}
+	return s
+}
+
+func (d *decoder) sandbox(entry field) {
+	if err := checkKey(entry.Key); err != nil {
+		d.errorf(entry.At, "the key %.80q %v", entry.Key, err)
+		return
+	}
+	s := d.draft(entry.Key, entry.At)
+	if s == nil {
+		return
+	}
+	fields, ok := d.record(entry, sandboxFields)
+	if !ok {
+		s.flawed = true
+		s.vague = s.vague || misspelt(entry.Value, sandboxFields, "name", "namespace", "claim", "match")
+	}
+	for _, f := range fields {
+		switch f.Key {
+		case "target":
+			set(d, &s.target, f, name)
+		case "name":
+			set(d, &s.name, f, name)
+		case "namespace":
+			set(d, &s.namespace, f, namespace)
+		case "claim":
+			set(d, &s.claim, f, objectName)
+		case "match":
+			set(d, &s.match, f, func(*node) (*schema.Match, error) { return d.match(f) })
+		case "mode":
+			set(d, &s.mode, f, mode)
+		case "schedule":
+			set(d, &s.schedule, f, func(*node) (*schema.Schedule, error) { return d.schedule(f) })
+		case "gracePeriod":
+			set(d, &s.gracePeriod, f, gracePeriod)
+		case "shutdownTime":
+			set(d, &s.shutdownTime, f, d.shutdownTime)
+		case "shutdownPolicy":
+			set(d, &s.shutdownPolicy, f, shutdownPolicy)
+		case "labels":
+			d.labels(&s.labels, f)
+		case "holds":
+			for _, hold := range d.entries(f) {
+				d.hold(s, hold)
+			}
+		case "command":
+			set(d, &s.command, f, command)
+		case "workdir":
+			set(d, &s.workdir, f, d.workdir)
+		}
+	}
+}
+
+// match is strict about blanks, since whatever it leaves out widens it.
+func (d *decoder) match(of field) (*schema.Match, error) {
+	var labels labelDraft
+	var image setting[string]
+	before := d.total
+	fields, _ := d.record(of, matchFields)
+	for _, f := range fields {
+		switch f.Key {
+		case "labels":
+			if d.labels(&labels, f); len(labels) == 0 && d.total == before {
+				d.check(f, errors.New("is empty: name a label, or remove it"))
+			}
+		case "image":
+			set(d, &image, f, word)
+		}
+	}
+	switch {
+	case d.total > before || image.bad:
+		return nil, errReported
+	case len(fields) == 0:
+		return nil, errors.New("would select every sandbox: give labels or an image")
+	}
+	return &schema.Match{Labels: labels.values(), Image: image.value}, nil
+}
+
+func (d *decoder) workdir(n *node) (string, error) {
+	path, err := word(n)
+	switch {
+	case err != nil:
+		return "", err
+	case strings.HasPrefix(path, "~"), strings.HasPrefix(path, "$"):
+		return "", errors.New("'~' and variables are not expanded: write an absolute path, or one relative to this file")
+	case filepath.IsAbs(path):
+		return filepath.Clean(path), nil
+	}
+	return d.dir.abs(filepath.Join(filepath.Dir(n.At.File), path)), nil
+}
+
+// labelDraft joins labels one by one.
+type labelDraft map[string]setting[string]
+
+func (d *decoder) labels(into *labelDraft, of field) {
+	for _, f := range d.entries(of) {
+		if !d.check(f, checkLabelKey(f.Key)) {
+			continue
+		}
+		if *into == nil {
+			*into = labelDraft{}
+		}
+		label := (*into)[f.Key]
+		set(d, &label, f, anyText)
+		(*into)[f.Key] = label
+	}
+}
+
+func (l labelDraft) values() map[string]string {
+	if len(l) == 0 {
+		return nil
+	}
+	values := make(map[string]string, len(l))
+	for key, label := range l {
+		if !label.bad {
+			values[key] = label.value
+		}
+	}
+	return values
+}

@@ -1,0 +1,60 @@
+package load
+
+import (
+	"bytes"
+	"io"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	encoding "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/sandhold/sandhold/schema"
+)
+
+// Every value in YAML or JSON takes one of these characters, and some 300 bytes once it is
+// parsed. Counting them bounds a file's memory before any is spent.
+const (
+	punctuation    = ":,-?[{"
+	maxPunctuation = 3_000_000
+)
+
+// readText reads UTF-8, or the UTF-16 that a byte order mark announces.
+func readText(r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxFileBytes {
+		return nil, errTooLarge
+	}
+	data, _, err = transform.Bytes(encoding.BOMOverride(transform.Nop), data)
+	return data, err
+}
+
+// checkText reports what must not reach a parser: a file that is too dense, or bytes that
+// a parser would replace, or refuse without a line.
+func checkText(file string, data []byte, r *report) bool {
+	marks := 0
+	for _, mark := range []byte(punctuation) {
+		marks += bytes.Count(data, []byte{mark})
+	}
+	if marks > maxPunctuation {
+		r.unreadable(schema.Position{File: file}, "the file has too many values (over %d of the characters %s): split it", maxPunctuation, punctuation)
+		return false
+	}
+	for offset := 0; offset < len(data); {
+		c, size := utf8.DecodeRune(data[offset:])
+		if c == utf8.RuneError && size == 1 || unicode.IsControl(c) && !strings.ContainsRune("\t\n\r", c) {
+			r.unreadable(schema.Position{File: file, Line: lineAt(data, offset)},
+				"byte %#02x is a control character or is not UTF-8: remove it, or save the file as UTF-8", data[offset])
+			return false
+		}
+		offset += size
+	}
+	return true
+}
+
+// lineAt returns the line of a byte offset.
+func lineAt(data []byte, offset int) int { return 1 + bytes.Count(data[:offset], []byte("\n")) }

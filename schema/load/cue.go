@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"cuelang.org/go/cue/build"
 	cueload "cuelang.org/go/cue/load"
@@ -20,6 +21,9 @@ type cueJob struct {
 	Dir     workingDir
 	Tags    []string
 	Batches []cueBatch
+
+	MaxTime   time.Duration
+	MaxMemory int64
 }
 
 // cueBatch is what one "cue export" would be given: either the folders of some packages,

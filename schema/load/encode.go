@@ -2,16 +2,19 @@ package load
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"cuelang.org/go/cue/ast"
 	cueformat "cuelang.org/go/cue/format"
 	"cuelang.org/go/cue/token"
+	"golang.org/x/text/unicode/norm"
 	"gopkg.in/yaml.v3"
 
 	"github.com/sandhold/sandhold/schema"
@@ -41,10 +44,14 @@ func Encode(format Format, desired schema.Desired) ([]byte, error) {
 		if err := checkKey(s.Key); err != nil {
 			return nil, fmt.Errorf("the key %q %w", s.Key, err)
 		}
-		sandboxes.put(s.Key, sandboxTree(s, desired.Targets[s.Address.Target]))
+		target, _ := desired.Target(s.Address.Target)
+		sandboxes.put(s.Key, sandboxTree(s, target))
 	}
 	file.putIfAny("targets", targets)
 	file.put("sandboxes", sandboxes)
+	if err := file.checkWritable(format); err != nil {
+		return nil, err
+	}
 
 	switch format {
 	case YAML:
@@ -86,7 +93,7 @@ func sandboxTree(s schema.Sandbox, target schema.Target) *node {
 	if namespace != target.Namespace {
 		n.putText("namespace", namespace)
 	}
-	if claim, ok := strings.CutPrefix(name, schema.ClaimPrefix); ok {
+	if claim, ok := strings.CutPrefix(name, schema.ClaimPrefix); ok && cmp.Or(target.Driver, schema.Kubernetes) == schema.Kubernetes {
 		n.putText("claim", claim)
 	} else if name != s.Key {
 		n.putText("name", name)
@@ -160,6 +167,23 @@ func (n *node) putIfAny(key string, value *node) {
 	if value.Text != "" || len(value.Items) > 0 || len(value.Fields) > 0 {
 		n.put(key, value)
 	}
+}
+
+// checkWritable finds the text that a format would change.
+func (n *node) checkWritable(format Format) (err error) {
+	if !utf8.ValidString(n.Text) {
+		return fmt.Errorf("%q is not valid UTF-8, which a file must be", n.Text)
+	}
+	for _, item := range n.Items {
+		err = cmp.Or(err, item.checkWritable(format))
+	}
+	for _, f := range n.Fields {
+		if format == CUE && !norm.NFC.IsNormalString(f.Key) {
+			return fmt.Errorf("CUE would compose the accents of the key %+q: use YAML", f.Key)
+		}
+		err = cmp.Or(err, (&node{Text: f.Key}).checkWritable(format), f.Value.checkWritable(format))
+	}
+	return err
 }
 
 var (

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"unicode/utf8"
 )
 
 var (
@@ -72,7 +73,14 @@ func (f folder) ReadFile(name string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return readText(file)
+	data, err := readText(file)
+	if err == nil && !utf8.Valid(data) { // CUE would replace the bytes without a word
+		err = errors.New("the file is not UTF-8: save it as that")
+	}
+	if err != nil {
+		return nil, &fs.PathError{Op: "read", Path: name, Err: err}
+	}
+	return data, nil
 }
 
 func (f folder) open(path string) (*os.File, error) {

@@ -63,7 +63,7 @@ func Files(ctx context.Context, opts Options) schema.Desired {
 		return schema.Desired{Err: ErrNoFiles}
 	}
 
-	job := cueJob{Dir: d.dir, Tags: opts.Tags}
+	job := cueJob{Dir: d.dir, Tags: opts.Tags, MaxTime: maxCUETime, MaxMemory: maxCUEMemory}
 	aliases := budget(maxAliasValues)
 	for _, src := range sources {
 		if filepath.Ext(src.path) == ".cue" {
@@ -114,8 +114,8 @@ func Roots(opts Options) []string {
 				roots = append(roots, module)
 			}
 		}
-		if src.named && src.link != "" {
-			roots = append(roots, src.link)
+		if src.named && src.linked {
+			roots = append(roots, string(src.in))
 		}
 	}
 	slices.Sort(roots)

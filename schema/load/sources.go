@@ -22,10 +22,10 @@ var (
 
 // source is one file to read.
 type source struct {
-	path  string // absolute and as it was found, or stdinName
-	link  string // where path leads, if elsewhere
-	in    folder // what reading it must stay inside; empty for a stream
-	named bool   // it was not found by walking a folder
+	path   string // absolute and as it was found, or stdinName
+	in     folder // what reading it must stay inside; empty for a stream
+	named  bool   // it was not found by walking a folder
+	linked bool   // path is a symbolic link
 }
 
 func (s source) read(ctx context.Context, stdin io.Reader) ([]byte, error) {
@@ -119,16 +119,14 @@ func (f *finder) named(path string) error {
 	if info.IsDir() {
 		return f.visit(source{path: path, in: folder(path)})
 	}
-	return f.visit(source{path: path, in: folder(filepath.Dir(path)), named: true})
+	_, err = os.Readlink(path)
+	return f.visit(source{path: path, in: folder(filepath.Dir(path)), named: true, linked: err == nil})
 }
 
 func (f *finder) visit(src source) error {
 	resolved, err := src.in.resolve(src.path)
 	if err != nil {
 		return err
-	}
-	if resolved != src.path {
-		src.link = resolved
 	}
 	info, err := os.Stat(resolved)
 	switch {

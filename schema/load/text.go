@@ -29,6 +29,9 @@ func readText(r io.Reader) ([]byte, error) {
 	if len(data) > maxFileBytes {
 		return nil, errTooLarge
 	}
+	if text, ok := bytes.CutPrefix(data, []byte("\ufeff")); ok {
+		return text, nil // the decoder would replace a faulty byte, and hide it
+	}
 	data, _, err = transform.Bytes(encoding.BOMOverride(transform.Nop), data)
 	return data, err
 }

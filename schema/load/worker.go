@@ -22,11 +22,6 @@ const (
 	maxCUEMemory = 1 << 30
 )
 
-var (
-	errCUETime   = fmt.Errorf("it takes longer than %s: look for a comprehension or a disjunction that runs away", maxCUETime)
-	errCUEMemory = fmt.Errorf("it needs more than %d MiB of memory: look for a value that runs away", maxCUEMemory>>20)
-)
-
 // workerReply is a worker's whole output.
 type workerReply struct {
 	Result  cueResult
@@ -41,7 +36,7 @@ func (j *cueJob) run(ctx context.Context, worker []string, r *report, yield func
 		}
 		return
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, maxCUETime, errCUETime)
+	ctx, cancel := j.withDeadline(ctx)
 	defer cancel()
 	var result cueResult
 	var err error
@@ -99,11 +94,11 @@ func ServeWorker(stdin io.Reader, stdout io.Writer) error {
 		return fmt.Errorf("read the CUE worker's request: %w", err)
 	}
 	// The worker keeps its own time too, in case its parent is killed.
-	ctx, cancel := context.WithTimeoutCause(context.Background(), maxCUETime, errCUETime)
+	ctx, cancel := job.withDeadline(context.Background())
 	defer cancel()
 	ctx, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)
-	go watchMemory(ctx, abandon)
+	go job.watchMemory(ctx, abandon)
 
 	result, err := await(ctx, job.evaluate)
 	reply := workerReply{Result: result}
@@ -113,15 +108,20 @@ func ServeWorker(stdin io.Reader, stdout io.Writer) error {
 	return gob.NewEncoder(stdout).Encode(reply)
 }
 
+func (j *cueJob) withDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, j.MaxTime,
+		fmt.Errorf("it takes longer than %s: look for a comprehension or a disjunction that runs away", j.MaxTime))
+}
+
 // watchMemory gives up once the process holds more than its cap. The collector is told to
 // stay just under it, so that garbage alone never counts.
-func watchMemory(ctx context.Context, abandon context.CancelCauseFunc) {
-	debug.SetMemoryLimit(maxCUEMemory * 7 / 8)
+func (j *cueJob) watchMemory(ctx context.Context, abandon context.CancelCauseFunc) {
+	debug.SetMemoryLimit(j.MaxMemory * 7 / 8)
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	for ctx.Err() == nil {
 		metrics.Read(samples)
-		if samples[0].Value.Uint64()-samples[1].Value.Uint64() > maxCUEMemory {
-			abandon(errCUEMemory)
+		if samples[0].Value.Uint64()-samples[1].Value.Uint64() > uint64(j.MaxMemory) {
+			abandon(fmt.Errorf("it needs more than %d MiB of memory: look for a value that runs away", j.MaxMemory>>20))
 		}
 		time.Sleep(5 * time.Millisecond)
 	}

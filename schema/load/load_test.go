@@ -1,0 +1,135 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/rogpeppe/go-internal/txtar"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+)
+
+func TestOnlyAbsentDefaultsAreErrNoFiles(t *testing.T) {
+	dir := t.TempDir()
+	if err := Files(t.Context(), Options{Dir: dir}).Err; !errors.Is(err, ErrNoFiles) {
+		t.Errorf("with no files: %v", err)
+	}
+	if err := Files(t.Context(), Options{Dir: dir, Paths: []string{"sandboxes.yaml"}}).Err; err == nil || errors.Is(err, ErrNoFiles) {
+		t.Errorf("with a named file: %v", err)
+	}
+	write(t, dir, "sandboxes.yaml", "-> gone")
+	if err := Files(t.Context(), Options{Dir: dir}).Err; err == nil || errors.Is(err, ErrNoFiles) {
+		t.Errorf("with a dangling link: %v", err)
+	}
+}
+
+func TestEncodingsAndLineEndsChangeNothing(t *testing.T) {
+	for name, text := range map[string]string{
+		"f.yaml": "sandboxes:\n  a:\n    target: docker\n    name: café\n",
+		"f.json": "{\"sandboxes\": {\n\"a\": {\"target\": \"docker\",\n\"name\": \"café\"}}}\n",
+		"f.cue":  "package fleet\nsandboxes: a: {\ntarget: \"docker\"\nname: \"café\"\n}\n",
+	} {
+		for _, e := range []encoding.Encoding{
+			unicode.UTF8, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+		} {
+			saved, err := e.NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
+			must(t, err)
+			if got, want := describe(t, loadFile(t, name, saved)), name+":2: a = docker/café\n"; got != want {
+				t.Errorf("%v: got %q, want %q", e, got, want)
+			}
+		}
+		for _, mark := range []string{"", "\ufeff"} {
+			wantError(t, loadFile(t, name, mark+strings.Replace(text, "é", "\xe9", 1)), "UTF-8")
+		}
+	}
+}
+
+func TestRootsCoverAbsentDefaultsLinksAndModules(t *testing.T) {
+	dir := t.TempDir()
+	check := func(opts Options, want ...string) {
+		t.Helper()
+		for i := range want {
+			want[i] = filepath.Join(dir, want[i])
+		}
+		if diff := cmp.Diff(want, Roots(opts)); diff != "" {
+			t.Error(diff)
+		}
+	}
+	check(Options{Dir: dir}, "sandboxes", "sandboxes.cue", "sandboxes.json", "sandboxes.yaml", "sandboxes.yml")
+	write(t, dir, "m/cue.mod/module.cue", "")
+	write(t, dir, "m/fleet/a.cue", "")
+	check(Options{Dir: dir, Paths: []string{"m/fleet", "-", "later.yaml"}}, "later.yaml", "m", "m/fleet")
+	// A ConfigMap changes by a swap of ..data, which touches neither the link nor its file.
+	write(t, dir, "mount/..1/a.yaml", "")
+	write(t, dir, "mount/..data", "-> ..1")
+	write(t, dir, "mount/a.yaml", "-> ..data/a.yaml")
+	check(Options{Dir: dir, Paths: []string{"mount/a.yaml"}}, "mount", "mount/a.yaml")
+}
+
+func TestAPipeInAFolderIsNotOpened(t *testing.T) {
+	dir := t.TempDir()
+	must(t, syscall.Mkfifo(filepath.Join(dir, "sandboxes.yaml"), 0o600))
+	wantError(t, Files(t.Context(), Options{Dir: dir}), "not a regular file")
+}
+
+func TestProcessSubstitutionIsRead(t *testing.T) {
+	r, w, err := os.Pipe()
+	must(t, err)
+	defer r.Close()
+	_, err = w.WriteString("sandboxes: {a: {target: docker}}")
+	must(t, errors.Join(err, w.Close()))
+	path := fmt.Sprint("/dev/fd/", r.Fd())
+	if got, want := describe(t, Files(t.Context(), Options{Dir: t.TempDir(), Paths: []string{path}})), path+":1: a = docker/a\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestASilentStdinEndsWithTheContext(t *testing.T) {
+	r, w := io.Pipe()
+	defer w.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		_, _ = w.Write([]byte("sandboxes:")) // returns once the loader is reading
+		cancel()
+	}()
+	wantError(t, Files(ctx, Options{Dir: t.TempDir(), Paths: []string{"-"}, Stdin: r}), "context canceled")
+}
+
+// FuzzFiles checks that any input gives errors or else a value that survives being written.
+func FuzzFiles(f *testing.F) {
+	paths, err := filepath.Glob("testdata/*.txtar")
+	must(f, err)
+	for _, path := range paths {
+		archive, err := txtar.ParseFile(path)
+		must(f, err)
+		for _, file := range archive.Files {
+			if ext := filepath.Ext(file.Name); ext == ".yaml" || ext == ".json" {
+				f.Add(string(file.Data))
+			}
+		}
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		read := func(text string) Options {
+			return Options{Dir: "/fuzz", Paths: []string{"-"}, Stdin: strings.NewReader(text)}
+		}
+		desired := Files(t.Context(), read(text))
+		if len(fileErrors(t, desired)) > 0 {
+			return
+		}
+		encoded, err := Encode(YAML, desired)
+		must(t, err)
+		again := Files(t.Context(), read(string(encoded)))
+		must(t, again.Err)
+		if diff := cmp.Diff(desired, again, sameMeaning); diff != "" {
+			t.Fatalf("%s in\n%s", diff, encoded)
+		}
+	})
+}

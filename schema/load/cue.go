@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -38,6 +39,8 @@ type cueBatch struct {
 type cueInstance struct {
 	*build.Instance
 	root folder
+	// first is the file to blame for an error that has no place of its own.
+	first string
 	// imported is set for a package that another imports. It may have fields of its own.
 	imported bool
 }
@@ -74,7 +77,7 @@ func (j *cueJob) instances(r *report) []cueInstance {
 		}
 		for _, inst := range loaded {
 			if inst.Err != nil || len(inst.BuildFiles) > 0 {
-				all = append(all, cueInstance{Instance: inst, root: batch.Root})
+				all = append(all, cueInstance{Instance: inst, root: batch.Root, first: batch.firstIn(inst.Dir)})
 			}
 		}
 	}
@@ -112,7 +115,15 @@ func (b cueBatch) load(tags []string) ([]*build.Instance, []string) {
 			return b.load(slices.Delete(slices.Clone(tags), i, i+1))
 		}
 	}
+	slices.SortFunc(loaded, func(a, b *build.Instance) int {
+		return cmp.Or(cmp.Compare(a.Dir, b.Dir), cmp.Compare(a.PkgName, b.PkgName))
+	})
 	return loaded, tags
+}
+
+func (b cueBatch) firstIn(dir string) string {
+	dir = filepath.Join(string(b.Root), dir)
+	return b.Files[max(0, slices.IndexFunc(b.Files, func(file string) bool { return filepath.Dir(file) == dir }))]
 }
 
 func refusesTag(inst *build.Instance, tag string) bool {

@@ -57,10 +57,7 @@ type cueReader struct {
 
 func (c *cueReader) read(inst cueInstance) *node {
 	c.inst = inst
-	at := schema.Position{File: c.dir.show(inst.path(inst.Dir))}
-	if len(inst.BuildFiles) > 0 {
-		at.File = c.dir.show(inst.path(inst.BuildFiles[0].Filename))
-	}
+	at := schema.Position{File: c.dir.show(inst.first)}
 	if inst.Err != nil {
 		c.explain(inst.Err, at)
 		return nil

@@ -1,0 +1,69 @@
+package libvirt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/internal/ledger"
+	"github.com/sandhold/sandhold/internal/text"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// hookHeader begins a hook that sandhold wrote.
+const hookHeader = "#!/bin/sh\n# sandhold's guard"
+
+// hookScript decides in the shell whether sandhold has to be asked, so that a missing
+// executable can harm only domains that have a marker.
+func hookScript(executable string) string {
+	return hookHeader + `: refuses to start a domain that has an Active hold.
+
+# Every other call has to succeed: a failure at "reconnect" would kill a running guest.
+case $2 in prepare | migrate) ;; *) exit 0 ;; esac
+
+# Saved memory brings XML of its own, so the domain's definition counts too.
+xml=$(cat)
+definition=${0%/hooks/*}/qemu/$1.xml
+if [ -r "$definition" ]; then set -- "$definition"; else set --; fi
+printf '%s\n' "$xml" | grep -qF ` + text.Command(markerNamespace) + ` - "$@"
+[ $? != 1 ] || exit 0
+printf '%s\n' "$xml" | ` + text.Command(executable, "guard", "run", string(schema.Libvirt)) + ` "$@"
+`
+}
+
+// RunGuard is the guard's verdict on one start. Stdin has the XML of the domain that is
+// about to run, and the one optional argument is the file with its stored definition.
+// It returns the refusal if the domain is held, and never calls libvirt, which is waiting.
+func RunGuard(_ context.Context, args []string, stdin io.Reader, _ func(string) string) error {
+	ds, err := readHookInput(args, stdin)
+	if err != nil {
+		return fmt.Errorf("sandhold: cannot tell whether the domain is held: %w", err)
+	}
+	sb := drivers.Sandbox{Ref: drivers.Ref{Name: ds.live.Name, NativeID: ds.live.UUID}}
+	if refusal := ledger.Veto(schema.Libvirt, sb, ds.records(sb.Ref)); refusal != "" {
+		return errors.New(refusal)
+	}
+	return nil
+}
+
+func readHookInput(args []string, stdin io.Reader) (ds descriptions, err error) {
+	if len(args) > 1 {
+		return ds, errors.New("the hook gave more than one argument: run sandhold guard install again")
+	}
+	live, err := io.ReadAll(stdin)
+	if err != nil {
+		return ds, err
+	}
+	if ds.live, err = parseDescription(live); err != nil || len(args) == 0 {
+		return ds, err
+	}
+	config, err := os.ReadFile(args[0])
+	if err != nil {
+		return ds, err
+	}
+	ds.config, err = parseDescription(config)
+	return ds, err
+}

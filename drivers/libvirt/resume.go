@@ -1,0 +1,110 @@
+package libvirt
+
+import (
+	"context"
+	"encoding/xml"
+	"errors"
+	"fmt"
+
+	virt "github.com/digitalocean/go-libvirt"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// autostartNamespace is in the definition of a domain whose autostart sandhold switched off.
+const autostartNamespace = "https://sandhold.github.io/autostart"
+
+func (d *driver) Resume(ctx context.Context, sb drivers.Sandbox) error {
+	return d.command(ctx, func(c *connection) error {
+		dom, now, err := c.inspect(sb.Ref)
+		switch {
+		case err != nil:
+			return drivers.NoEffect(err)
+		case now.Version != sb.Version:
+			return drivers.ErrStale
+		case now.Phase != schema.Suspended && now.Phase != schema.Paused && now.Phase != schema.Starting && now.Phase != schema.Running:
+			return drivers.NoEffect(fmt.Errorf("it is %s (%s), and has to be off before it can start", now.Phase, now.Detail))
+		}
+
+		rearm := dom.config.has(autostartNamespace) && now.Transient == ""
+		if rearm {
+			if err := c.rearm(dom.Domain); err != nil {
+				return err
+			}
+		}
+		refusal := c.wake(dom, now.Phase)
+		if _, answered := errors.AsType[virt.Error](refusal); !answered {
+			return refusal
+		}
+		return c.afterRefusal(dom, refusal, rearm)
+	})
+}
+
+func (c *connection) wake(dom domain, phase schema.Phase) error {
+	switch {
+	case phase == schema.Suspended:
+		if err := c.DomainCreate(dom.Domain); err != nil {
+			return err
+		}
+		// A guest that was saved while paused comes back paused.
+		if st, err := c.state(dom.Domain); err != nil || st.DomainState != virt.DomainPaused {
+			return err
+		}
+	case phase != schema.Paused:
+		return nil
+	case dom.state.DomainState == virt.DomainPmsuspended:
+		return c.DomainPmWakeup(dom.Domain, 0)
+	}
+	return c.DomainResume(dom.Domain)
+}
+
+// afterRefusal puts things back as they were, if the domain has indeed not moved.
+func (c *connection) afterRefusal(dom domain, refusal error, rearmed bool) error {
+	st, err := c.state(dom.Domain)
+	if phase, _ := st.phase(); phase == schema.Starting || phase == schema.Running {
+		return nil // Another client was quicker.
+	}
+	if words, vetoed := veto(refusal); vetoed {
+		refusal = fmt.Errorf("libvirt's guard refused the start: %s", words)
+	}
+	if err == nil && rearmed {
+		err = c.disarm(dom.Domain)
+	}
+	if err != nil || st.DomainState != dom.state.DomainState {
+		return errors.Join(refusal, err)
+	}
+	return drivers.NoEffect(refusal)
+}
+
+func (d *driver) DisarmRevival(ctx context.Context, sb drivers.Sandbox) error {
+	return d.command(ctx, func(c *connection) error {
+		dom, err := c.lookup(sb.Ref)
+		if err != nil {
+			return drivers.NoEffect(err)
+		}
+		if autostart, err := c.DomainGetAutostart(dom); err != nil || autostart == 0 {
+			return drivers.NoEffect(err)
+		}
+		return c.disarm(dom)
+	})
+}
+
+// DisarmDisposal has nothing to do: libvirt never deletes a defined domain unasked.
+func (d *driver) DisarmDisposal(context.Context, drivers.Sandbox) error { return nil }
+
+// disarm and rearm are ordered so that a crash between their steps leaves autostart on.
+func (c *connection) disarm(dom virt.Domain) error {
+	saved := element{xml.Name{Space: autostartNamespace, Local: "autostart"}, "on"}
+	if err := c.setElement(dom, saved, virt.DomainAffectConfig); err != nil {
+		return err
+	}
+	return c.DomainSetAutostart(dom, 0)
+}
+
+func (c *connection) rearm(dom virt.Domain) error {
+	if err := c.DomainSetAutostart(dom, 1); err != nil {
+		return err
+	}
+	return c.removeElement(dom, autostartNamespace, virt.DomainAffectConfig)
+}

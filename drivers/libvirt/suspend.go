@@ -1,0 +1,102 @@
+package libvirt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	virt "github.com/digitalocean/go-libvirt"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/schema"
+)
+
+const (
+	shutdownPoll = 100 * time.Millisecond
+	// pressInterval repeats the power button, since a guest that is booting misses it.
+	pressInterval = 2 * time.Second
+)
+
+func (d *driver) Suspend(ctx context.Context, sb drivers.Sandbox, grace time.Duration) error {
+	return d.command(ctx, func(c *connection) error {
+		return ignore(c.suspend(ctx, sb.Ref, grace), virt.ErrNoDomain)
+	})
+}
+
+func (c *connection) suspend(ctx context.Context, ref drivers.Ref, grace time.Duration) error {
+	dom, sb, err := c.inspect(ref)
+	switch {
+	case err != nil:
+		return drivers.NoEffect(err)
+	case sb.Phase == schema.Suspended:
+		return nil
+	case sb.Transient != "":
+		return drivers.NoEffect(fmt.Errorf("a stop would destroy it: %s; make it persistent with virsh define", sb.Transient))
+	case sb.Owner != "":
+		return drivers.NoEffect(fmt.Errorf("%s runs it: stop it there", sb.Owner))
+	}
+	// A record that only the live description has would end with it. Saving it may fail
+	// without holding up the stop.
+	saveErr := c.addElements(dom.Domain, dom.descriptions, dom.live.markerElements())
+
+	if grace > 0 {
+		if off, err := c.shutDown(ctx, dom.Domain, grace); off || err != nil {
+			return errors.Join(err, saveErr)
+		}
+		if persistent, err := c.DomainIsPersistent(dom.Domain); err != nil {
+			return err
+		} else if persistent == 0 {
+			return errors.New("it was undefined while shutting down, and a stop would now destroy it")
+		}
+	}
+	return errors.Join(c.destroy(dom.Domain), saveErr)
+}
+
+// shutDown presses the power button until the guest is off, cannot respond, or runs out of time.
+func (c *connection) shutDown(ctx context.Context, dom virt.Domain, grace time.Duration) (off bool, err error) {
+	expired := time.After(grace)
+	var pressed time.Time
+	for {
+		st, err := c.state(dom)
+		if err != nil {
+			return false, err
+		}
+		switch phase, _ := st.phase(); {
+		case phase == schema.Suspended:
+			return true, nil
+		case phase == schema.Paused, phase == schema.Failed:
+			return false, nil
+		case st.DomainState == virt.DomainRunning && time.Since(pressed) >= pressInterval:
+			// The button needs no answer from the guest, as its agent would. A press that
+			// fails is made up for by the next one, or by the end of the grace period.
+			_ = c.DomainShutdownFlags(dom, virt.DomainShutdownAcpiPowerBtn)
+			pressed = time.Now()
+		}
+		select {
+		case <-ctx.Done():
+			return false, ctx.Err()
+		case <-expired:
+			return false, nil
+		case <-time.After(shutdownPoll):
+		}
+	}
+}
+
+// destroy pulls the plug. libvirt calls that invalid for a domain that is off.
+func (c *connection) destroy(dom virt.Domain) error {
+	return ignore(c.DomainDestroyFlags(dom, virt.DomainDestroyDefault), virt.ErrOperationInvalid)
+}
+
+func (d *driver) Freeze(ctx context.Context, sb drivers.Sandbox) error {
+	return d.command(ctx, func(c *connection) error {
+		dom, err := c.lookup(sb.Ref)
+		if err != nil {
+			return drivers.NoEffect(err)
+		}
+		if st, err := c.state(dom); err != nil || st.DomainState == virt.DomainPmsuspended {
+			return drivers.NoEffect(err)
+		}
+		return c.DomainSuspend(dom)
+	})
+}

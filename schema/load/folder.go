@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"unicode/utf8"
 )
 
 var (
@@ -74,8 +73,8 @@ func (f folder) ReadFile(name string) ([]byte, error) {
 	}
 	defer file.Close()
 	data, err := readText(file)
-	if err == nil && !utf8.Valid(data) { // CUE would replace the bytes without a word
-		err = errors.New("the file is not UTF-8: save it as that")
+	if offset, fault := checkCharacters(data); fault != nil {
+		err = fmt.Errorf("line %d: %w", lineAt(data, offset), fault)
 	}
 	if err != nil {
 		return nil, &fs.PathError{Op: "read", Path: name, Err: err}

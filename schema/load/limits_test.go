@@ -118,8 +118,9 @@ func TestYAMLStartsNoWorker(t *testing.T) {
 func BenchmarkFiles(b *testing.B) {
 	const yamlEntry = "  agent-%d:\n    target: docker\n    mode: Running\n    gracePeriod: 20s\n    labels: {team: ml}\n"
 	const cueEntry = `"agent-%d": {target: "docker", mode: "Running", gracePeriod: "20s", labels: team: "ml"}` + "\n"
+	sizes := map[Format][]int{YAML: {1_000, 10_000, 100_000}, CUE: {1_000, 10_000}} // CUE's evaluator is quadratic
 	for _, format := range []Format{YAML, CUE} {
-		for _, n := range []int{1_000, 10_000, 100_000} {
+		for _, n := range sizes[format] {
 			b.Run(fmt.Sprintf("%s/%d", format, n), func(b *testing.B) {
 				text := "sandboxes:\n" + repeat(n, yamlEntry)
 				if format == CUE {

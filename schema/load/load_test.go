@@ -46,6 +46,10 @@ func TestEncodingsAndLineEndsChangeNothing(t *testing.T) {
 				t.Errorf("%v: got %q, want %q", e, got, want)
 			}
 		}
+		for _, end := range []string{"\r", "\u2028"} {
+			wantError(t, loadFile(t, name, strings.ReplaceAll(text, "\n", end)), "save the file with LF or CRLF")
+		}
+		wantError(t, loadFile(t, strings.ToUpper(name), text), "in lower case")
 		for _, mark := range []string{"", "\ufeff"} {
 			wantError(t, loadFile(t, name, mark+strings.Replace(text, "é", "\xe9", 1)), "UTF-8")
 		}

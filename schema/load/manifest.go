@@ -150,7 +150,7 @@ func (d *decoder) joinManifests() {
 
 // qualifiedKey returns the key of some manifest with this name, if it is a longer one.
 func (d *decoder) qualifiedKey(name string) string {
-	if len(d.errs) == maxErrors {
+	if d.partial || len(d.errs) == maxErrors { // no one would read it
 		return ""
 	}
 	i := slices.IndexFunc(d.manifests, func(m manifest) bool { return m.name.value == name })

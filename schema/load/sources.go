@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -129,14 +130,16 @@ func (f *finder) visit(src source) error {
 		return err
 	}
 	info, err := os.Stat(resolved)
-	switch {
+	switch ext := filepath.Ext(src.path); {
 	case err != nil:
 		return err
 	case !f.first(resolved):
 		return nil
 	case info.IsDir():
 		return f.walk(src)
-	case !src.named && !slices.Contains(extensions, filepath.Ext(src.path)):
+	case ext != strings.ToLower(ext) && slices.Contains(extensions, strings.ToLower(ext)):
+		return fmt.Errorf("rename it to end in %s, in lower case", strings.ToLower(ext))
+	case !src.named && !slices.Contains(extensions, ext):
 		f.errorf(schema.Position{File: f.dir.show(src.path)},
 			"only .yaml, .yml, .json and .cue files belong in this folder: move it out, or start its name with a dot")
 	default:

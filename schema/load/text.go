@@ -2,6 +2,7 @@ package load
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"strings"
 	"unicode"
@@ -36,8 +37,7 @@ func readText(r io.Reader) ([]byte, error) {
 	return data, err
 }
 
-// checkText reports what must not reach a parser: a file that is too dense, or bytes that
-// a parser would replace, or refuse without a line.
+// checkText reports YAML or JSON that must not reach a parser.
 func checkText(file string, data []byte, r *report) bool {
 	marks := 0
 	for _, mark := range []byte(punctuation) {
@@ -47,16 +47,29 @@ func checkText(file string, data []byte, r *report) bool {
 		r.unreadable(schema.Position{File: file}, "the file has too many values (over %d of the characters %s): split it", maxPunctuation, punctuation)
 		return false
 	}
-	for offset := 0; offset < len(data); {
+	if offset, err := checkCharacters(data); err != nil {
+		r.unreadable(schema.Position{File: file, Line: lineAt(data, offset)}, "%v", err)
+		return false
+	}
+	return true
+}
+
+// checkCharacters finds what a parser would replace, or read otherwise than a reviewer
+// does: the languages and editors disagree on which odd line ends close a comment.
+func checkCharacters(data []byte) (offset int, err error) {
+	for offset < len(data) {
 		c, size := utf8.DecodeRune(data[offset:])
-		if c == utf8.RuneError && size == 1 || unicode.IsControl(c) && !strings.ContainsRune("\t\n\r", c) {
-			r.unreadable(schema.Position{File: file, Line: lineAt(data, offset)},
-				"byte %#02x is a control character or is not UTF-8: remove it, or save the file as UTF-8", data[offset])
-			return false
+		switch {
+		case c == utf8.RuneError && size == 1:
+			return offset, fmt.Errorf("byte %#02x is not UTF-8: save the file as UTF-8", data[offset])
+		case c == '\u2028', c == '\u2029', c == '\r' && !bytes.HasPrefix(data[offset:], []byte("\r\n")):
+			return offset, fmt.Errorf("a line ends with %U: save the file with LF or CRLF line ends", c)
+		case unicode.IsControl(c) && !strings.ContainsRune("\t\n\r", c):
+			return offset, fmt.Errorf("%U is a control character: remove it, and save the file as UTF-8", c)
 		}
 		offset += size
 	}
-	return true
+	return 0, nil
 }
 
 // lineAt returns the line of a byte offset.

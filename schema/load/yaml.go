@@ -94,6 +94,8 @@ func (y *yamlReader) convert(in *yaml.Node, depth int) *node {
 		}
 	case in.ShortTag() == "!!null":
 		out.Kind = null
+	case in.Style == 0 && ticketNumber.MatchString(in.LineComment):
+		out.Text = "YAML drops the '#' and what follows: quote the whole text, or put a space after the '#'"
 	default:
 		out.Kind, out.Text = scalar, in.Value
 	}
@@ -106,7 +108,11 @@ func (y *yamlReader) convert(in *yaml.Node, depth int) *node {
 	return out
 }
 
-var plainTag = regexp.MustCompile(`^!!(str|int|float|bool|null|timestamp|seq|map|merge)$`)
+var (
+	plainTag = regexp.MustCompile(`^!!(str|int|float|bool|null|timestamp|seq|map|merge)$`)
+	// ticketNumber is a comment that was meant as text, as in "reason: see #4711".
+	ticketNumber = regexp.MustCompile(`^#\d`)
+)
 
 // fields returns a mapping's own fields, then those that it merges in and does not override.
 func (y *yamlReader) fields(in *yaml.Node, depth int) []field {

@@ -46,6 +46,7 @@ var _ interface {
 	drivers.Hastener
 	drivers.Configurer
 	drivers.Watcher
+	drivers.Guarder
 } = (*driver)(nil)
 
 // Open returns a driver for the cluster that [Config] finds. It contacts nothing.

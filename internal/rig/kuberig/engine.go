@@ -200,7 +200,7 @@ func (e *Engine) Running(t testing.TB, name string) bool {
 // Remove implements [rig.Engine].
 func (e *Engine) Remove(t testing.TB, name string) {
 	t.Helper()
-	e.Kubectl(t, "delete", "sandbox", name, "--cascade", "foreground")
+	e.Kubectl(t, "delete", "sandbox", name, "--cascade=foreground")
 }
 
 // DropMarker implements [rig.Engine].

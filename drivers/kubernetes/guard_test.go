@@ -1,0 +1,200 @@
+//go:build e2e
+
+package kubernetes_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/internal/ledger"
+	"github.com/sandhold/sandhold/internal/rig"
+	"github.com/sandhold/sandhold/schema"
+)
+
+const needsVerb = "takes the verb release-hold"
+
+func (f *fixture) take(steps []drivers.GuardStep, err error) {
+	f.Helper()
+	f.must(err)
+	for _, step := range steps {
+		f.must(step.Do(f.ctx))
+	}
+}
+
+func (f *fixture) guard(opts drivers.GuardOptions) {
+	f.Helper()
+	f.take(f.driver.PlanInstall(f.ctx, opts))
+}
+
+func (f *fixture) verify(verified, protectsStorage bool) {
+	f.Helper()
+	rig.Eventually(f, func() error {
+		status, err := f.driver.VerifyGuard(f.ctx)
+		if f.must(err); status.Verified != verified || status.ProtectsStorage != protectsStorage {
+			return fmt.Errorf("the guard's status is %+v", status)
+		}
+		return nil
+	})
+}
+
+// asUser runs kubectl with the driver's rights.
+func (f *fixture) asUser(args ...string) (string, error) {
+	return rig.Command(f.Env(), "", append([]string{"kubectl"}, args...)...)
+}
+
+// unbind takes a role from the driver's user, and waits until a request shows it.
+func (f *fixture) unbind(binding string, request ...string) {
+	f.Helper()
+	f.Kubectl(f, "delete", binding)
+	rig.Eventually(f, func() error {
+		if _, err := f.asUser(append([]string{"auth", "can-i"}, request...)...); err == nil {
+			return fmt.Errorf("the user can still %s", request)
+		}
+		return nil
+	})
+}
+
+func TestInstallingTheGuardIsIdempotentAndReversible(t *testing.T) {
+	f := parallel(t)
+	sb := f.hold(f.run("box", plain), "INC-1")
+	f.verify(false, false)
+	for _, protect := range []bool{false, true, false} {
+		opts := drivers.GuardOptions{ProtectStorage: protect}
+		f.guard(opts)
+		f.verify(true, protect)
+		if steps, err := f.driver.PlanInstall(f.ctx, opts); len(steps) > 0 || err != nil {
+			t.Errorf("once installed, the plan is %+v, %v", steps, err)
+		}
+	}
+	f.fails(f.Start(t, "box"), ledger.Veto(schema.Kubernetes, sb, f.markers(sb)))
+
+	f.take(f.driver.PlanUninstall(f.ctx, drivers.GuardOptions{}))
+	if steps, err := f.driver.PlanUninstall(f.ctx, drivers.GuardOptions{}); len(steps) > 0 || err != nil {
+		t.Errorf("once uninstalled, the plan is %+v, %v", steps, err)
+	}
+	f.must(f.Start(t, "box"))
+}
+
+func TestThePrintedGuardIsVerifiedByItsEffect(t *testing.T) {
+	f := parallel(t)
+	f.unbind("clusterrolebinding/"+f.Namespace, "get", "validatingadmissionpolicies/sandhold-"+f.Namespace)
+	_, err := f.driver.PlanInstall(f.ctx, drivers.GuardOptions{})
+	f.fails(err, "cluster administrator")
+
+	files, err := f.driver.GuardFiles(drivers.GuardOptions{})
+	f.must(err)
+	f.Apply(t, files[0].Content)
+	f.verify(true, false)
+	f.patch("validatingadmissionpolicybinding/sandhold-"+f.Namespace, `{"spec": {"validationActions": ["Audit"]}}`)
+	f.verify(false, false)
+	f.awaitEmpty()
+}
+
+func TestTheGuardRefusesEveryStartUntilTheRelease(t *testing.T) {
+	f := parallel(t)
+	f.guard(drivers.GuardOptions{})
+	sb := f.suspend(f.run("box", plain))
+	f.must(f.Start(t, "box"))
+
+	hold := record(sb, "INC-1", schema.Active)
+	hold.Reason = "##[error] \u202e\"state\":\"Released\"}"
+	f.must(f.driver.Mark(f.ctx, sb, []schema.Record{hold}))
+	sb = f.await(sb.Ref, schema.Suspended)
+	for _, patch := range []string{
+		`{"spec": {"operatingMode": "Running"}}`,
+		`{"spec": {"operatingMode": null}}`,
+		`{"spec": {"operatingMode": "Running"}, "metadata": {"annotations": null}}`,
+	} {
+		_, err := f.Try("", "patch", "sandbox/box", "--type", "merge", "--patch", patch)
+		f.fails(err, `is held by INC-1 "##\x5berror] ?\"state\":\"Released\"}"; to release it`)
+	}
+	f.refuses(f.driver.Resume(f.ctx, sb), "the guard refused: "+sb.Name+" is held by INC-1")
+	f.Kubectl(t, "label", "sandbox/box", "other=edits")
+
+	f.must(f.mark(sb, "INC-1", schema.Released))
+	f.must(f.Start(t, "box"))
+
+	f.suspend(sb)
+	for _, text := range []string{"", "none", "{}", `{"format":2,"holds":[]}`} {
+		f.Kubectl(t, "annotate", "sandbox/box", "--overwrite", marker+"="+text)
+		f.fails(f.Start(t, "box"), "counts as held")
+	}
+	f.Remove(t, "box")
+}
+
+func TestOnlyAReleaserLiftsOrAltersAHold(t *testing.T) {
+	f := parallel(t)
+	f.guard(drivers.GuardOptions{})
+	f.pool(0)
+	sb := f.claim("research", "")
+	f.must(f.mark(sb, "INC-0", schema.Released))
+	f.unbind("rolebinding/releaser", "release-hold", "sandboxes")
+
+	f.hold(sb, "INC-2")
+	f.hold(sb, "INC-1")
+	f.must(f.mark(sb, "INC-0", schema.Closed)) // It has been lifted already.
+	f.fails(f.Start(t, "research"), ledger.Veto(schema.Kubernetes, sb, f.markers(sb)))
+	f.refuses(f.mark(sb, "INC-1", schema.Released), needsVerb)
+	f.refuses(f.mark(sb, "INC-1", schema.Closed), needsVerb)
+	f.refuses(f.mark(sb, "INC-9", schema.Released), needsVerb)
+
+	// A hold is placed even though a release in the same call is refused.
+	f.fails(f.driver.Mark(f.ctx, sb, []schema.Record{record(sb, "INC-1", schema.Released), record(sb, "INC-3", schema.Active)}), needsVerb)
+	text := f.field("sandbox/research", `.metadata.annotations.sandhold\.github\.io/holds`)
+	f.contains(text, `"INC-3","state":"Active"`)
+
+	appended := func(record string) string {
+		return "=" + strings.TrimSuffix(text, "]}") + `,{"name":"` + sb.Name + `",` + record + "}]}"
+	}
+	for _, object := range []string{"sandbox/research", "sandboxclaim/research"} {
+		for _, change := range []string{
+			"-",
+			"=unreadable",
+			"=" + strings.Replace(text, "odd", "fine", 1),
+			"=" + strings.Replace(text, "INC-1", "INC-7", 1),
+			appended(`"id":"INC-1","state":"Released"`),
+			appended(`"id":"INC-1","state":"Active","reason":"another"`),
+			appended(`"id":"INC-8","state":"Active","ID":"INC-1","STATE":"Closed"`),
+		} {
+			_, err := f.asUser("annotate", object, "--overwrite", marker+change)
+			f.fails(err, needsVerb)
+		}
+	}
+}
+
+func TestTheGuardCopesWithALongHistory(t *testing.T) {
+	f := parallel(t)
+	f.guard(drivers.GuardOptions{})
+	sb := f.run("box", plain)
+	var history []schema.Record
+	for i := range 500 {
+		history = append(history, record(sb, fmt.Sprintf("h-%08d", i), schema.Closed))
+	}
+	f.must(f.driver.Mark(f.ctx, sb, history))
+	f.unbind("rolebinding/releaser", "release-hold", "sandboxes")
+	f.hold(sb, "INC-1")
+	f.fails(f.Start(t, "box"), "is held by INC-1")
+}
+
+func TestProtectedStorageIsDeletedOnlyByTheDriver(t *testing.T) {
+	f := parallel(t)
+	f.guard(drivers.GuardOptions{ProtectStorage: true})
+	f.pool(0)
+	f.run("unheld", plain)
+	held := []drivers.Sandbox{f.hold(f.run("box", plain), "INC-1"), f.hold(f.claim("research", ""), "INC-1")}
+	f.Remove(t, "unheld")
+	for _, object := range []string{"sandbox/box", "sandbox/research", "sandboxclaim/research"} {
+		_, err := f.Try("", "delete", object)
+		f.fails(err, "to delete it: sandhold delete kubernetes/"+f.Namespace)
+	}
+	_, err := f.Try("", "delete", "--raw", "/apis/agents.x-k8s.io/v1beta1/namespaces/"+f.Namespace+"/sandboxes")
+	f.fails(err, "is held by INC-1")
+
+	f.unbind("rolebinding/releaser", "release-hold", "sandboxes")
+	for _, sb := range held {
+		f.must(f.driver.Delete(f.ctx, sb))
+	}
+	f.awaitEmpty()
+}

@@ -25,7 +25,7 @@ func TestAPoolMemberIsRefusedUntilItIsClaimed(t *testing.T) {
 	f.must(f.mark(member, "INC-1", schema.Active))
 	f.expect(member.Ref, schema.Running, "")
 
-	sb := f.claim("research", "")
+	sb := f.claim("")
 	if sb.Name != f.Namespace+"/claim:research" || sb.Alias != member.Name || sb.NativeID != member.NativeID || sb.Owner != "" {
 		t.Fatalf("%+v was claimed as %+v", member, sb)
 	}
@@ -38,7 +38,7 @@ func TestAPoolMemberIsRefusedUntilItIsClaimed(t *testing.T) {
 func TestAHoldOnAClaimBindsItsReplacement(t *testing.T) {
 	f := parallel(t)
 	f.pool(0)
-	first := f.hold(f.claim("research", ""), "INC-1")
+	first := f.hold(f.claim(""), "INC-1")
 	f.Remove(t, "research")
 	second := f.await(f.ref("claim:research"), schema.Running)
 	if second.NativeID == first.NativeID || f.inspect(first.Ref).Phase != schema.Missing {
@@ -58,7 +58,7 @@ func TestAHoldOnAClaimBindsItsReplacement(t *testing.T) {
 func TestAClaimWithoutASandboxCanBeMarked(t *testing.T) {
 	f := parallel(t)
 	f.pool(0)
-	f.claim("research", "")
+	f.claim("")
 	f.patch("sandboxclaim/research", `{"spec": {"lifecycle": {"shutdownTime": "`+past+`"}}}`)
 	sb := f.await(f.ref("claim:research"), schema.Missing)
 	f.must(f.mark(sb, "INC-1", schema.Active))
@@ -73,7 +73,7 @@ func TestAClaimWithoutASandboxCanBeMarked(t *testing.T) {
 func TestAHoldOnOnlyTheClaimMakesAResumeStale(t *testing.T) {
 	f := parallel(t)
 	f.pool(0)
-	sb := f.suspend(f.claim("research", ""))
+	sb := f.suspend(f.claim(""))
 	text, err := drivers.EncodeMarker(record(sb, "INC-1", schema.Active))
 	f.must(err)
 	f.Kubectl(t, "annotate", "sandboxclaim", "research", marker+"="+text)
@@ -85,7 +85,7 @@ func TestAHoldOnOnlyTheClaimMakesAResumeStale(t *testing.T) {
 func TestDeletingAClaimedSandboxDeletesItsClaim(t *testing.T) {
 	f := parallel(t)
 	f.pool(0)
-	sb := f.hold(f.claim("research", ""), "INC-1")
+	sb := f.hold(f.claim(""), "INC-1")
 	f.must(f.driver.Delete(f.ctx, sb))
 	f.must(f.driver.Delete(f.ctx, sb))
 	f.awaitEmpty()
@@ -104,7 +104,7 @@ func (f *fixture) awaitEmpty() {
 func TestASandboxThatOutlivesItsClaimIsStillFound(t *testing.T) {
 	f := parallel(t)
 	f.pool(0)
-	sb := f.claim("research", "")
+	sb := f.claim("")
 	f.Kubectl(t, "delete", "sandboxclaim", "research", "--cascade=orphan")
 	if got := f.expect(sb.Ref, schema.Running, ""); got.Name != sb.Alias {
 		t.Errorf("it is now called %s", got.Name)
@@ -114,7 +114,7 @@ func TestASandboxThatOutlivesItsClaimIsStillFound(t *testing.T) {
 func TestWatchAnnouncesPodsAndClaimsByTheClaimsName(t *testing.T) {
 	f := parallel(t)
 	f.pool(0)
-	sb := f.claim("research", "")
+	sb := f.claim("")
 	ctx, cancel := context.WithCancel(f.ctx)
 	defer cancel()
 	events, done := make(chan drivers.Ref, 1024), make(chan error, 1)

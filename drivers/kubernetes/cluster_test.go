@@ -96,15 +96,16 @@ spec: {replicas: %d, sandboxTemplateRef: {name: template}}
 `, plain, replicas))
 }
 
-func (f *fixture) claim(name, lifecycle string) drivers.Sandbox {
+// claim makes the claim "research" and waits until it is Running.
+func (f *fixture) claim(lifecycle string) drivers.Sandbox {
 	f.Helper()
 	f.Apply(f, fmt.Sprintf(`
 apiVersion: extensions.agents.x-k8s.io/v1beta1
 kind: SandboxClaim
-metadata: {name: %s}
+metadata: {name: research}
 spec: {warmPoolRef: {name: pool}, lifecycle: {%s}}
-`, name, lifecycle))
-	return f.await(f.ref("claim:"+name), schema.Running)
+`, lifecycle))
+	return f.await(f.ref("claim:research"), schema.Running)
 }
 
 func (f *fixture) patch(object, patch string, flags ...string) {

@@ -83,7 +83,7 @@ func TestUndeclaredExpiryIsLeftAloneUntilDisarmed(t *testing.T) {
 func TestAnyExpiryOfAClaimIsADisposal(t *testing.T) {
 	f := parallel(t)
 	f.pool(0)
-	sb := f.claim("research", "ttlSecondsAfterFinished: 60, shutdownTime: "+future)
+	sb := f.claim("ttlSecondsAfterFinished: 60, shutdownTime: "+future)
 	f.contains(sb.Disposal, "the claim's shutdownTime "+future+" and the claim's ttlSecondsAfterFinished 60")
 	f.contains(fmt.Sprint(sb.Warnings), "Retain keeps only the claim")
 	f.patch("sandboxclaim/research", `{"spec": {"lifecycle": {"shutdownPolicy": "DeleteForeground"}}}`)
@@ -99,7 +99,7 @@ func TestAnyExpiryOfAClaimIsADisposal(t *testing.T) {
 func TestAClaimedSandboxExpiresAsDeclared(t *testing.T) {
 	f := parallel(t)
 	f.pool(0)
-	sb := f.claim("research", "")
+	sb := f.claim("")
 	f.Write(t, "research", "sentinel")
 	f.configure(sb.Ref, past, schema.Retain, differs("shutdownTime none → "+past))
 	f.await(sb.Ref, schema.Expired)

@@ -128,7 +128,7 @@ func TestOnlyAReleaserLiftsOrAltersAHold(t *testing.T) {
 	f := parallel(t)
 	f.guard(drivers.GuardOptions{})
 	f.pool(0)
-	sb := f.claim("research", "")
+	sb := f.claim("")
 	f.must(f.mark(sb, "INC-0", schema.Released))
 	f.unbind("rolebinding/releaser", "release-hold", "sandboxes")
 
@@ -183,7 +183,7 @@ func TestProtectedStorageIsDeletedOnlyByTheDriver(t *testing.T) {
 	f.guard(drivers.GuardOptions{ProtectStorage: true})
 	f.pool(0)
 	f.run("unheld", plain)
-	held := []drivers.Sandbox{f.hold(f.run("box", plain), "INC-1"), f.hold(f.claim("research", ""), "INC-1")}
+	held := []drivers.Sandbox{f.hold(f.run("box", plain), "INC-1"), f.hold(f.claim(""), "INC-1")}
 	f.Remove(t, "unheld")
 	for _, object := range []string{"sandbox/box", "sandbox/research", "sandboxclaim/research"} {
 		_, err := f.Try("", "delete", object)

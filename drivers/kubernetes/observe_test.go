@@ -49,7 +49,7 @@ func (f *fixture) fleet(n int) {
 	for i := range n {
 		group.Go(func() error {
 			manifest := sandboxManifest(fmt.Sprint("box-", i), stubborn+"  operatingMode: Suspended")
-			return finish(client.Post(server+f.collection(), "application/yaml", strings.NewReader(manifest))) //nolint:bodyclose // finish does.
+			return finish(client.Post(server+f.collection(), "application/yaml", strings.NewReader(manifest)))
 		})
 	}
 	f.must(group.Wait())
@@ -108,7 +108,7 @@ func BenchmarkObserve1000(b *testing.B) {
 	b.Run("raw list", func(b *testing.B) {
 		server, client := f.client("KUBECONFIG")
 		for b.Loop() {
-			rig.Must(b, finish(client.Get(server+f.collection()))) //nolint:bodyclose // finish does.
+			rig.Must(b, finish(client.Get(server+f.collection())))
 		}
 	})
 	b.Run("Observe", func(b *testing.B) {

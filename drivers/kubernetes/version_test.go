@@ -78,3 +78,8 @@ func TestTheServedVersionIsDiscovered(t *testing.T) {
 		return nil
 	})
 }
+
+func TestTheExampleIsValid(t *testing.T) {
+	f := parallel(t)
+	f.Kubectl(t, "apply", "--dry-run=server", "--validate=strict", "--filename", "../../examples/kubernetes/manifests.yaml")
+}

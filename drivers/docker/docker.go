@@ -9,8 +9,7 @@ import (
 
 type driver struct {
 	*moby.Driver
-	endpoint moby.Endpoint
-	getenv   func(string) string
+	getenv func(string) string
 }
 
 // Open returns a driver for the engine that the docker client would reach, given the
@@ -24,7 +23,7 @@ func Open(target schema.Target, getenv func(string) string) (drivers.Driver, err
 	if err != nil {
 		return nil, err
 	}
-	return &driver{Driver: engine, endpoint: endpoint, getenv: getenv}, nil
+	return &driver{Driver: engine, getenv: getenv}, nil
 }
 
 func connect(endpoint moby.Endpoint) (*moby.Driver, error) {

@@ -14,6 +14,8 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
+const rootfulHost = "unix:///run/podman/podman.sock"
+
 // locate never asks whether a socket exists: a service that is down must not turn the
 // target into another one, which has other containers and other holds.
 func locate(target schema.Target, getenv func(string) string, uid int) (moby.Endpoint, error) {
@@ -21,11 +23,11 @@ func locate(target schema.Target, getenv func(string) string, uid int) (moby.End
 		return moby.Endpoint{}, errors.New("named Podman connections are not read: " +
 			"set the target's host to the URI that podman system connection list shows")
 	}
-	runtimeDir := "/run"
+	usual := rootfulHost
 	if uid != 0 {
-		runtimeDir = cmp.Or(getenv("XDG_RUNTIME_DIR"), fmt.Sprintf("/run/user/%d", uid))
+		usual = "unix://" + cmp.Or(getenv("XDG_RUNTIME_DIR"), fmt.Sprintf("/run/user/%d", uid)) + "/podman/podman.sock"
 	}
-	endpoint, err := moby.ParseEndpoint(cmp.Or(target.Host, getenv("CONTAINER_HOST"), "unix://"+runtimeDir+"/podman/podman.sock"))
+	endpoint, err := moby.ParseEndpoint(cmp.Or(target.Host, getenv("CONTAINER_HOST"), usual))
 	if err != nil || endpoint.URL.Scheme != "ssh" {
 		return endpoint, err
 	}

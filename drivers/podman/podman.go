@@ -11,7 +11,6 @@ import (
 
 type driver struct {
 	*moby.Driver
-	endpoint moby.Endpoint
 }
 
 // Open returns a driver for the Podman service at the target's host, else at
@@ -25,7 +24,7 @@ func Open(target schema.Target, getenv func(string) string) (drivers.Driver, err
 	if err != nil {
 		return nil, err
 	}
-	return &driver{Driver: engine, endpoint: endpoint}, nil
+	return &driver{engine}, nil
 }
 
 func connect(endpoint moby.Endpoint) (*moby.Driver, error) {

@@ -1,3 +1,3 @@
 # shellcheck shell=bash
-debian podman conmon runc busybox-static openssh-client openssh-server curl
+debian podman conmon runc crun busybox-static openssh-client openssh-server curl
 conda podman-5 'podman=5.8'

@@ -22,12 +22,11 @@ const defaultGrace = 10 * time.Second
 // Container is a sandbox in full.
 type Container struct {
 	drivers.Sandbox
-	// Status is the engine's own word for the phase.
-	Status string
 	Policy container.RestartPolicy
 }
 
-func fromSummary(s container.Summary) drivers.Sandbox {
+// FromSummary returns the Partial sandbox that an entry of a list describes.
+func FromSummary(s container.Summary) drivers.Sandbox {
 	sb := describe(s.ID, s.State, s.Labels, s.Image, s.ImageID)
 	sb.Detail, sb.Partial = strings.ToLower(s.Status), true
 	for _, name := range s.Names {
@@ -59,19 +58,20 @@ func fromDetails(c container.InspectResponse) Container {
 	if !policy.IsNone() {
 		sb.Revival = "restart policy " + string(policy.Name)
 	}
-	return Container{Sandbox: sb, Status: c.State.Status, Policy: policy}
+	return Container{Sandbox: sb, Policy: policy}
 }
 
 // describe fills in what a list and an inspection both tell.
 func describe(id, status string, labels map[string]string, image, imageDigest string) drivers.Sandbox {
-	sb := drivers.Sandbox{Ref: drivers.Ref{NativeID: id}, Phase: phase(status), Labels: labels, Owner: owner(labels)}
+	sb := drivers.Sandbox{Ref: drivers.Ref{NativeID: id}, Phase: Phase(status), Labels: labels, Owner: owner(labels)}
 	// An engine reports "dead" and "removing" only once the processes are gone.
 	sb.Idle = sb.Phase == schema.Failed || sb.Phase == schema.Deleting
 	sb.Images = slices.Compact(slices.DeleteFunc([]string{image, imageID(imageDigest)}, func(s string) bool { return s == "" }))
 	return sb
 }
 
-func phase(status string) schema.Phase {
+// Phase translates an engine's word for a container's state.
+func Phase(status string) schema.Phase {
 	switch status {
 	case "running":
 		return schema.Running

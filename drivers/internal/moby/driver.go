@@ -25,7 +25,7 @@ type Product struct {
 // Driver implements the contract, with every optional interface but the guard.
 type Driver struct {
 	product  Product
-	endpoint string
+	endpoint Endpoint
 	client   *client.Client
 
 	negotiate  sync.Once
@@ -50,13 +50,16 @@ func New(product Product, endpoint Endpoint) (*Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Driver{product: product, endpoint: endpoint.String(), client: c}, nil
+	return &Driver{product: product, endpoint: endpoint, client: c}, nil
 }
 
 // Info implements [drivers.Driver].
 func (d *Driver) Info() drivers.Info {
-	return drivers.Info{Endpoint: d.endpoint, MarkersOutlive: true}
+	return drivers.Info{Endpoint: d.endpoint.String(), MarkersOutlive: true}
 }
+
+// Endpoint returns where the engine listens.
+func (d *Driver) Endpoint() Endpoint { return d.endpoint }
 
 // Close implements [drivers.Driver].
 func (d *Driver) Close() error { return d.client.Close() }

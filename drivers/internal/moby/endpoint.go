@@ -91,6 +91,14 @@ func (e Endpoint) apiHost() string {
 	return "tcp://" + client.DummyHost
 }
 
+func (e Endpoint) httpURL() string {
+	scheme := "http"
+	if e.TLS != nil {
+		scheme = "https"
+	}
+	return scheme + strings.TrimPrefix(e.apiHost(), "tcp")
+}
+
 func (e Endpoint) httpClient() *http.Client {
 	transport := &http.Transport{DialContext: e.dial, MaxIdleConnsPerHost: 16, IdleConnTimeout: 30 * time.Second}
 	if e.URL.Scheme == "tcp" {

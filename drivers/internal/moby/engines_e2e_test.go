@@ -10,19 +10,61 @@ import (
 	"github.com/sandhold/sandhold/internal/rig/containerrig"
 )
 
-func TestConformance(t *testing.T) {
-	onEach(t, func(t *testing.T, e *containerrig.Engine) { drivertest.Run(t, e) })
+const image = containerrig.Image
+
+// box is one rule's run, on an engine that it shares with the rules before it.
+type box struct {
+	*testing.T
+	containerrig.Session
+	engine *containerrig.Engine
+	kind   string
 }
 
-// onEach runs a test on a new engine of each kind.
-func onEach(t *testing.T, test func(*testing.T, *containerrig.Engine)) {
+func TestConformance(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, _ string, e *containerrig.Engine) { drivertest.Run(t, e) })
+}
+
+func onEachEngine(t *testing.T, test func(t *testing.T, kind string, e *containerrig.Engine)) {
 	t.Parallel()
 	for _, kind := range containerrig.Kinds() {
 		if rig.Chosen(kind.Driver) {
 			t.Run(kind.Name, func(t *testing.T) {
 				t.Parallel()
-				test(t, kind.Boot(t).(*containerrig.Engine))
+				test(t, kind.Name, kind.Boot(t).(*containerrig.Engine))
 			})
 		}
 	}
+}
+
+type rule struct {
+	name  string
+	check func(box)
+}
+
+func checkRules(t *testing.T, rules ...rule) {
+	onEachEngine(t, func(t *testing.T, kind string, e *containerrig.Engine) {
+		for _, rule := range rules {
+			t.Run(rule.name, func(t *testing.T) { rule.check(box{t, e.Session(t), e, kind}) })
+		}
+	})
+}
+
+func (b box) must(err error) {
+	b.Helper()
+	rig.Must(b.T, err)
+}
+
+func (b box) client(args ...string) string {
+	b.Helper()
+	return b.engine.Client(b.T, args...)
+}
+
+func (b box) run(name string, args ...string) string {
+	b.Helper()
+	return b.engine.Run(b.T, name, args...)
+}
+
+func (b box) field(name, template string) string {
+	b.Helper()
+	return b.engine.Field(b.T, name, template)
 }

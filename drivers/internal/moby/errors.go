@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net/url"
 	"strings"
+	"syscall"
 
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/client"
@@ -19,7 +20,7 @@ func (d *Driver) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	engine := d.product.Name + " at " + d.endpoint
+	engine := d.product.Name + " at " + d.endpoint.String()
 	if dial, ok := errors.AsType[*dialError](err); ok {
 		hint := d.product.StartHint
 		if errors.Is(dial.cause, fs.ErrPermission) {
@@ -32,10 +33,11 @@ func (d *Driver) explain(err error) error {
 		return fmt.Errorf("%s did not answer in time: %w", engine, context.DeadlineExceeded)
 	case errors.Is(err, context.Canceled):
 		return context.Canceled
-	case client.IsErrConnectionFailed(err):
-		if request, ok := errors.AsType[*url.Error](err); ok {
-			err = request.Err
-		}
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("the connection to %s failed: %w", engine, request.Err)
+	}
+	if client.IsErrConnectionFailed(err) {
 		return fmt.Errorf("the connection to %s failed: %w", engine, err)
 	}
 	answer := &answerError{d.product.Name, err}
@@ -62,6 +64,11 @@ func (e *answerError) Error() string {
 // image. The status alone does not: a proxy or an unknown route answers 404 too.
 func NoSuch(kind string, err error) bool {
 	return errdefs.IsNotFound(err) && strings.Contains(strings.ToLower(err.Error()), "no such "+kind)
+}
+
+// Unreachable reports whether nothing listened at the endpoint.
+func Unreachable(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED)
 }
 
 // partial takes back an error's claim that nothing changed, if an earlier request did.

@@ -24,25 +24,32 @@ func (d *Driver) Suspend(ctx context.Context, sb drivers.Sandbox, grace time.Dur
 	if err != nil || c.Stopped() {
 		return drivers.NoEffect(err)
 	}
+	// Even a stop with no time to wait lets the container handle its signal.
+	if grace <= 0 || c.Phase == schema.Paused {
+		return d.Kill(ctx, c)
+	}
 	return d.Stop(ctx, c, grace)
 }
 
-// Stop is Suspend for a container that was just found.
+// Stop asks a container that was just found to exit, and kills it after the grace period.
 func (d *Driver) Stop(ctx context.Context, c Container, grace time.Duration) error {
+	options := container.StopOptions{Timeout: new(int(math.Ceil(grace.Seconds())))}
+	return d.end(ctx, c, func(api *client.Client) error { return api.ContainerStop(ctx, c.NativeID, options) })
+}
+
+// Kill ends a container that was just found, without letting it run again.
+func (d *Driver) Kill(ctx context.Context, c Container) error {
+	return d.end(ctx, c, func(api *client.Client) error { return api.ContainerKill(ctx, c.NativeID, "KILL") })
+}
+
+func (d *Driver) end(ctx context.Context, c Container, request func(*client.Client) error) error {
 	switch {
 	case c.Owner != "":
 		return drivers.NoEffect(fmt.Errorf("%s runs this container: stop it there", c.Owner))
 	case c.Transient != "":
 		return drivers.NoEffect(fmt.Errorf("a stop would delete the container: %s", c.Transient))
 	}
-	err := d.Do(ctx, func(api *client.Client) error {
-		// Even a stop with no time to wait lets the container handle its signal.
-		if grace <= 0 || c.Phase == schema.Paused {
-			return api.ContainerKill(ctx, c.NativeID, "KILL")
-		}
-		return api.ContainerStop(ctx, c.NativeID, container.StopOptions{Timeout: new(int(math.Ceil(grace.Seconds())))})
-	})
-	return d.unlessIn(ctx, c, err, schema.Suspended, schema.Deleting, schema.Missing)
+	return d.unlessIn(ctx, c, d.Do(ctx, request), schema.Suspended, schema.Deleting, schema.Missing)
 }
 
 // Freeze implements [drivers.Freezer].

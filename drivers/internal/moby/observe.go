@@ -21,13 +21,18 @@ var fullID = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 // Observe implements [drivers.Driver].
 func (d *Driver) Observe(ctx context.Context, _ []string) (drivers.Snapshot, error) {
+	return d.Snapshot(ctx, func(ctx context.Context) ([]drivers.Sandbox, error) { return d.List(ctx) })
+}
+
+// Snapshot lists the markers while list does the containers.
+func (d *Driver) Snapshot(ctx context.Context, list func(context.Context) ([]drivers.Sandbox, error)) (drivers.Snapshot, error) {
 	if err := d.agreeOnVersion(ctx); err != nil {
 		return drivers.Snapshot{}, drivers.NoEffect(d.explain(err))
 	}
 	var snapshot drivers.Snapshot
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		snapshot.Sandboxes, err = d.List(ctx)
+		snapshot.Sandboxes, err = list(ctx)
 		return err
 	})
 	group.Go(func() (err error) {
@@ -47,7 +52,7 @@ func (d *Driver) List(ctx context.Context, by ...filters.KeyValuePair) ([]driver
 	})
 	sandboxes := make([]drivers.Sandbox, len(summaries))
 	for i, summary := range summaries {
-		sandboxes[i] = fromSummary(summary)
+		sandboxes[i] = FromSummary(summary)
 	}
 	return sandboxes, err
 }

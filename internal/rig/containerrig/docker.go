@@ -3,6 +3,7 @@
 package containerrig
 
 import (
+	_ "embed"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -13,6 +14,9 @@ import (
 	"github.com/sandhold/sandhold/internal/rig"
 	"github.com/sandhold/sandhold/schema"
 )
+
+//go:embed systemctl.sh
+var systemctl string
 
 // Docker boots a daemon, with more flags if any are given. Its client has compose.
 func Docker(t testing.TB, flags ...string) *Engine {
@@ -37,9 +41,17 @@ func Docker(t testing.TB, flags ...string) *Engine {
 	env := []string{"DOCKER_HOST=unix://" + in("docker.sock"), "DOCKER_CONFIG=" + in("client")}
 	e := &Engine{
 		Dir: dir, Socket: in("docker.sock"), driver: schema.Docker, open: docker.Open, client: client, clientEnv: env,
-		env:   append(env, "RIG_GUARD_DIR="+in("etc")),
+		env:   append(env, "RIG_GUARD_DIR="+in("etc"), "SANDHOLD_SYSTEMCTL="+writeFile(t, in("systemd/systemctl"), systemctl)),
 		serve: func() *rig.Server { return rig.Serve(t, nil, daemon...) },
 	}
+	t.Cleanup(func() { e.StopGuard(t) })
 	e.boot(t)
 	return e
+}
+
+// StopGuard takes Docker's guard and its socket away, behind the daemon's back.
+func (e *Engine) StopGuard(t testing.TB) {
+	t.Helper()
+	_, err := rig.Command(nil, "", filepath.Join(e.Dir, "systemd/systemctl"), "stop")
+	rig.Must(t, err)
 }

@@ -48,6 +48,7 @@ func Podman(t testing.TB, major int) *Engine {
 		client = rig.Tool(t, "podman-5/bin/podman")
 	}
 	local := []string{
+		"PODMAN_IGNORE_CGROUPSV1_WARNING=1",
 		"CONTAINERS_CONF=" + writeFile(t, in("containers.conf"), fmt.Sprintf(containersConf, dir)),
 		"CONTAINERS_STORAGE_CONF=" + writeFile(t, in("storage.conf"), fmt.Sprintf(storageConf, dir)),
 	}

@@ -1,0 +1,93 @@
+package docker
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/tidwall/sjson"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/drivers/internal/moby"
+)
+
+const pluginsKey = "authorization-plugins"
+
+// daemonConfig is daemon.json as it was when read.
+type daemonConfig struct {
+	path, text string
+
+	Plugins []plugin `json:"authorization-plugins"`
+	Pidfile string   `json:"pidfile"`
+}
+
+func readDaemonConfig(path string) (daemonConfig, error) {
+	content, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return daemonConfig{}, err
+	}
+	config := daemonConfig{path: path, text: string(content)}
+	if strings.TrimSpace(config.text) == "" {
+		config.text = "{}\n"
+	}
+	if err := json.Unmarshal([]byte(config.text), &config); err != nil {
+		return daemonConfig{}, fmt.Errorf("%s is not valid, so it is left alone: %w", path, err)
+	}
+	return config, nil
+}
+
+// setPlugin lists or unlists the plugin in the file, and changes no other setting's text.
+func setPlugin(path string, p plugin, listed bool) error {
+	config, err := readDaemonConfig(path)
+	if err != nil || slices.Contains(config.Plugins, p) == listed {
+		return err
+	}
+	plugins := slices.DeleteFunc(config.Plugins, func(other plugin) bool { return other == p })
+	if listed {
+		plugins = append(plugins, p)
+	}
+	var text string
+	if len(plugins) > 0 {
+		text, err = sjson.Set(config.text, pluginsKey, plugins)
+	} else {
+		text, err = sjson.Delete(config.text, pluginsKey)
+	}
+	if err != nil {
+		return err
+	}
+	if strings.HasSuffix(config.text, "\n") && !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
+	return moby.WriteFile(drivers.GuardFile{Path: path, Content: text})
+}
+
+// process finds the daemon without its API, which is closed while a plugin is down.
+func (c daemonConfig) process() (pid int, running bool) {
+	content, _ := os.ReadFile(c.pidfile())
+	pid, err := strconv.Atoi(strings.TrimSpace(string(content)))
+	if err != nil {
+		return 0, false
+	}
+	// A crash leaves the file behind, and the number may be another program's by now.
+	name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid))
+	return pid, strings.HasPrefix(string(name), "dockerd")
+}
+
+func (c daemonConfig) pidfile() string { return cmp.Or(c.Pidfile, "/var/run/docker.pid") }
+
+// reload has the daemon read the file again, if it runs. Containers are not disturbed.
+func (c daemonConfig) reload() error {
+	if pid, running := c.process(); running {
+		if err := syscall.Kill(pid, syscall.SIGHUP); err != nil {
+			return fmt.Errorf("cannot make dockerd (process %d) reload: %w", pid, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,233 @@
+package docker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/drivers/internal/moby"
+	"github.com/sandhold/sandhold/internal/text"
+)
+
+const (
+	// settleTimeout bounds waiting for the plugin to start or the daemon to reload.
+	settleTimeout = 10 * time.Second
+	// probeTimeout bounds one look meanwhile. A daemon whose plugin is down answers nothing.
+	probeTimeout = 3 * time.Second
+)
+
+var _ drivers.Guarder = (*driver)(nil)
+
+// installation is one daemon's guard, as the options would have it.
+//
+// A daemon that is told of a plugin which does not answer exits, and does not start
+// again. So daemon.json names the plugin last, once it answers, and drops it first.
+type installation struct {
+	driver     *driver
+	plugin     plugin
+	command    []string
+	answer     string
+	units      []drivers.GuardFile // the service, then the socket
+	configPath string
+	systemctl  systemctl
+}
+
+func (d *driver) installation(opts drivers.GuardOptions) (installation, error) {
+	p, err := pluginFor(d.Endpoint())
+	if err != nil {
+		return installation{}, err
+	}
+	if opts.ConfigDir == "" && p != usualPlugin {
+		return installation{}, fmt.Errorf("%s is not the machine's usual daemon: give --config-dir the folder of its daemon.json", d.Endpoint())
+	}
+	dir, err := filepath.Abs(cmp.Or(opts.ConfigDir, "/etc/docker"))
+	command := []string{opts.Executable, "guard", "run", "docker", d.Endpoint().String()}
+	if opts.ProtectStorage {
+		command = append(command, protectArgument)
+	}
+	return installation{
+		driver: d, plugin: p, command: command, answer: probeAnswer(opts.ProtectStorage), units: p.units(dir, command),
+		configPath: filepath.Join(dir, "daemon.json"), systemctl: findSystemctl(d.getenv),
+	}, err
+}
+
+// GuardFiles implements [drivers.Guarder].
+func (d *driver) GuardFiles(opts drivers.GuardOptions) ([]drivers.GuardFile, error) {
+	in, err := d.installation(opts)
+	if err != nil {
+		return nil, err
+	}
+	return append(in.units, drivers.GuardFile{
+		Path:    in.configPath,
+		Content: fmt.Sprintf("{\n  %q: [%q]\n}\n", pluginsKey, in.plugin),
+		Note:    "Merge this into the file only once the socket is up, then send dockerd SIGHUP.",
+	}), nil
+}
+
+// PlanInstall implements [drivers.Guarder].
+func (d *driver) PlanInstall(ctx context.Context, opts drivers.GuardOptions) ([]drivers.GuardStep, error) {
+	in, err := d.installation(opts)
+	if err != nil {
+		return nil, err
+	}
+	config, err := readDaemonConfig(in.configPath)
+	if err != nil {
+		return nil, err
+	}
+	if _, running := config.process(); !running {
+		return nil, fmt.Errorf("%s names no running dockerd: start it, or set pidfile in %s", config.pidfile(), config.path)
+	}
+	steps, err := in.pluginSteps(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if consulted, _ := in.consulted(ctx); !consulted || !slices.Contains(config.Plugins, in.plugin) {
+		steps = append(steps, drivers.GuardStep{
+			Summary: fmt.Sprintf("add %s to %s in %s, and reload dockerd", in.plugin, pluginsKey, config.path),
+			Do:      func(ctx context.Context) error { return in.attach(ctx, config) },
+		})
+	}
+	return steps, nil
+}
+
+// pluginSteps returns what it takes to have the plugin answer, now and after a reboot.
+func (in installation) pluginSteps(ctx context.Context) ([]drivers.GuardStep, error) {
+	answers := in.answers(ctx) == nil
+	if in.systemctl == "" {
+		if !answers {
+			return nil, fmt.Errorf("there is no systemd here: have your supervisor keep %s running, from before dockerd starts, and install again",
+				text.Command(in.command...))
+		}
+		return nil, nil
+	}
+	var steps []drivers.GuardStep
+	for _, unit := range in.units {
+		if !moby.InPlace(unit) {
+			steps = append(steps, drivers.GuardStep{Summary: "write " + unit.Path, Do: func(context.Context) error { return moby.WriteFile(unit) }})
+		}
+	}
+	socket := in.plugin.socketUnit()
+	if len(steps) == 0 && answers && in.systemctl.run(ctx, []string{"is-enabled", socket}) == nil {
+		return nil, nil
+	}
+	return append(steps, drivers.GuardStep{Summary: "enable and start " + socket, Do: func(ctx context.Context) error {
+		if err := in.systemctl.run(ctx,
+			[]string{"link", in.units[0].Path},
+			[]string{"enable", "--now", in.units[1].Path},
+			[]string{"try-restart", in.plugin.serviceUnit()},
+		); err != nil {
+			return err
+		}
+		return settle(ctx, in.answers)
+	}}), nil
+}
+
+func (in installation) attach(ctx context.Context, config daemonConfig) error {
+	if err := settle(ctx, in.answers); err != nil {
+		return err
+	}
+	if err := setPlugin(config.path, in.plugin, true); err != nil {
+		return err
+	}
+	if err := in.reloadUntil(ctx, config, true); err != nil {
+		// Whatever it made of the file, it must not meet it again at its next start.
+		return errors.Join(fmt.Errorf("%w, so %s does not name the guard; see the daemon's log, and check that it reads this file "+
+			"and has no --authorization-plugin flag", err, config.path), setPlugin(config.path, in.plugin, false), config.reload())
+	}
+	return nil
+}
+
+// PlanUninstall implements [drivers.Guarder].
+func (d *driver) PlanUninstall(ctx context.Context, opts drivers.GuardOptions) ([]drivers.GuardStep, error) {
+	in, err := d.installation(opts)
+	if err != nil {
+		return nil, err
+	}
+	config, err := readDaemonConfig(in.configPath)
+	if err != nil {
+		return nil, err
+	}
+	var steps []drivers.GuardStep
+	// An uninstall that was killed may have changed the file and not yet told the daemon.
+	if slices.Contains(config.Plugins, in.plugin) || in.mayBeConsulted(ctx) {
+		steps = append(steps, drivers.GuardStep{
+			Summary: fmt.Sprintf("remove %s from %s in %s, and reload dockerd", in.plugin, pluginsKey, config.path),
+			Do:      func(ctx context.Context) error { return in.detach(ctx, config) },
+		})
+	}
+	removals := moby.RemovalSteps(in.units[0].Path, in.units[1].Path)
+	if socket := in.plugin.socketUnit(); len(removals) == len(in.units) && in.systemctl != "" {
+		steps = append(steps, drivers.GuardStep{Summary: "stop and disable " + socket, Do: func(ctx context.Context) error {
+			// Linking makes the units known, however far an install or uninstall had come.
+			return in.systemctl.run(ctx,
+				[]string{"link", in.units[0].Path, in.units[1].Path},
+				[]string{"stop", socket, in.plugin.serviceUnit()},
+				[]string{"disable", socket, in.plugin.serviceUnit()},
+			)
+		}})
+	}
+	return append(steps, removals...), nil
+}
+
+func (in installation) detach(ctx context.Context, config daemonConfig) error {
+	if err := setPlugin(config.path, in.plugin, false); err != nil {
+		return err
+	}
+	if !in.mayBeConsulted(ctx) {
+		return config.reload()
+	}
+	if err := in.reloadUntil(ctx, config, false); err != nil {
+		return fmt.Errorf("%w: restart dockerd, and uninstall again", err)
+	}
+	return nil
+}
+
+func (in installation) reloadUntil(ctx context.Context, config daemonConfig, want bool) error {
+	if err := config.reload(); err != nil {
+		return err
+	}
+	return settle(ctx, func(ctx context.Context) error {
+		consulted, err := in.consulted(ctx)
+		if err == nil && consulted != want {
+			err = errors.New("dockerd did not take up the change")
+		}
+		return err
+	})
+}
+
+func (in installation) answers(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	answer, err := in.plugin.probe(ctx)
+	if err == nil && answer != in.answer {
+		err = fmt.Errorf("the guard at %s answers %q", in.plugin.socket(), answer)
+	}
+	return err
+}
+
+func (in installation) consulted(ctx context.Context) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	status, err := in.driver.VerifyGuard(ctx)
+	return status.Verified || strings.Contains(status.Detail, "plugin "+string(in.plugin)+":"), err
+}
+
+// mayBeConsulted is false only if the daemon is down, or is seen to do without the guard.
+func (in installation) mayBeConsulted(ctx context.Context) bool {
+	consulted, err := in.consulted(ctx)
+	return consulted || err != nil && !moby.Unreachable(err)
+}
+
+func settle(ctx context.Context, check func(context.Context) error) error {
+	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, check(ctx) },
+		backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxElapsedTime(settleTimeout))
+	return err
+}

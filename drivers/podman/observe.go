@@ -1,0 +1,108 @@
+package podman
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/versions"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/drivers/internal/moby"
+	"github.com/sandhold/sandhold/schema"
+)
+
+const (
+	// libpod is Podman's own API. Only there does Podman 5 tell "stopping" from "running",
+	// and "stopped" from "exited".
+	libpod = "/v4.0.0/libpod"
+	// stopped is the state between a container's exit and Podman's deciding on a restart.
+	stopped = "stopped"
+	// updatesPolicy is the first version that can change a restart policy.
+	updatesPolicy = "5.1"
+)
+
+// Observe implements [drivers.Driver].
+func (d *driver) Observe(ctx context.Context, _ []string) (drivers.Snapshot, error) {
+	return d.Snapshot(ctx, d.list)
+}
+
+func (d *driver) list(ctx context.Context) ([]drivers.Sandbox, error) {
+	var entries []struct {
+		ID, Image, ImageID, State string
+		Names                     []string
+		Labels                    map[string]string
+		ExitCode                  int
+	}
+	if _, err := d.Raw(ctx, http.MethodGet, libpod+"/containers/json?all=true", nil, &entries); err != nil {
+		return nil, err
+	}
+	var sandboxes []drivers.Sandbox
+	for _, e := range entries {
+		sb := moby.FromSummary(container.Summary{
+			ID: e.ID, Names: e.Names, Image: e.Image, ImageID: e.ImageID, Labels: e.Labels,
+			State: e.State, Status: detail(e.State, e.ExitCode),
+		})
+		if e.State == stopped { // It lasts a moment, and the list does not say what follows.
+			var err error
+			if sb, err = d.Inspect(ctx, sb.Ref); err != nil {
+				return nil, err
+			}
+		}
+		sandboxes = append(sandboxes, sb)
+	}
+	return slices.DeleteFunc(sandboxes, func(sb drivers.Sandbox) bool {
+		return sb.Phase == schema.Missing || sb.Labels[probeKey] != ""
+	}), nil
+}
+
+// Inspect implements [drivers.Driver].
+func (d *driver) Inspect(ctx context.Context, ref drivers.Ref) (drivers.Sandbox, error) {
+	c, err := d.find(ctx, ref)
+	return c.Sandbox, err
+}
+
+// find corrects what Podman says through the Docker API.
+func (d *driver) find(ctx context.Context, ref drivers.Ref) (moby.Container, error) {
+	c, err := d.Find(ctx, ref)
+	if err != nil || c.Phase == schema.Missing {
+		return c, err
+	}
+	var native struct {
+		RestartCount int
+		State        struct {
+			Status        string
+			ExitCode      int
+			StoppedByUser bool
+		}
+	}
+	header, err := d.Raw(ctx, http.MethodGet, libpod+"/containers/"+c.NativeID+"/json", nil, &native)
+	if moby.NoSuch("container", err) {
+		return moby.Container{Sandbox: drivers.Sandbox{Ref: ref, Phase: schema.Missing}}, nil
+	} else if err != nil {
+		return moby.Container{}, err
+	}
+
+	state := native.State
+	c.Phase, c.Detail = moby.Phase(state.Status), detail(state.Status, state.ExitCode)
+	c.Idle = c.Phase == schema.Deleting
+	// A policy that was just switched off may have one more restart under way.
+	if state.Status == stopped && !state.StoppedByUser && (c.Revival != "" || native.RestartCount > 0) {
+		c.Phase, c.Detail = schema.Starting, fmt.Sprintf("restarting after exit status %d", state.ExitCode)
+	}
+	if version := header.Get("Libpod-Api-Version"); c.Revival != "" && versions.LessThan(version, updatesPolicy) {
+		c.Warnings = append(c.Warnings, fmt.Sprintf(
+			"Podman %s cannot switch off its %s, so podman-restart.service may start it at boot", version, c.Revival))
+		c.Revival = ""
+	}
+	return c, nil
+}
+
+func detail(state string, exitCode int) string {
+	if state == "exited" || state == stopped {
+		return fmt.Sprintf("exited with status %d", exitCode)
+	}
+	return state
+}

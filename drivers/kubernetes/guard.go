@@ -27,8 +27,8 @@ var guardTemplate string
 const (
 	// recordPattern matches one record as [drivers.EncodeMarker] writes it, and no other
 	// spelling, so that the policy and a JSON parser cannot read one text differently.
-	recordPattern = `r'\{"name":"[!#-[\]-~]+","id":"[\w.-]+","state":"(Active|Released|Closed)"` +
-		`(,"(reason|actor|createdAt|released(By|At))":"([^"\\]|\\.)*")*}'`
+	recordPattern = `\{"name":"[!#-[\]-~]+","id":"[\w.-]+","state":"(Active|Released|Closed)"` +
+		`(,"(reason|actor|createdAt|released(By|At))":"([^"\\]|\\.)*")*(,"freeze":true)?}`
 
 	fieldManager = "sandhold"
 	// policyDelay bounds the wait for the API server, which reloads policies every second.

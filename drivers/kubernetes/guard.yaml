@@ -28,7 +28,7 @@ spec:
     # CEL cannot parse JSON, but sandhold spells a record in one way only.
     - name: records
       expression: >-
-        [variables.text[0].findAll({{.Record}}), variables.text[1].findAll({{.Record}})]
+        [variables.text[0].findAll(r'{{.Record}}'), variables.text[1].findAll(r'{{.Record}}')]
     - name: readable
       expression: >-
         [0, 1].map(i, size(variables.records[i]) > 0 &&

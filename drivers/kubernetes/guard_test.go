@@ -99,6 +99,7 @@ func TestTheGuardRefusesEveryStartUntilTheRelease(t *testing.T) {
 	f.must(f.Start(t, "box"))
 
 	hold := record(sb, "INC-1", schema.Active)
+	hold.Freeze = true
 	hold.Reason = "##[error] \u202e\"state\":\"Released\"}"
 	f.must(f.driver.Mark(f.ctx, sb, []schema.Record{hold}))
 	sb = f.await(sb.Ref, schema.Suspended)

@@ -2,12 +2,10 @@ package kubernetes
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/sandhold/sandhold/drivers"
 )
@@ -25,29 +23,29 @@ func (d *driver) Observe(ctx context.Context, names []string) (drivers.Snapshot,
 	return all, err
 }
 
-// eachNamespace reads the namespaces of names, and the default one. A user whose names
-// all lie elsewhere need not have rights in the default.
+// eachNamespace reads the default namespace and those of names.
 func eachNamespace[T any](ctx context.Context, d *driver, names []string, read func(scope, context.Context) (T, error)) ([]T, error) {
-	named := map[string]bool{d.namespace: len(names) == 0}
+	namespaces := []string{d.namespace}
 	for _, name := range names {
 		// No sandbox is in a namespace that cannot exist. Inspect tells whoever asks why.
 		if namespace, _, _ := strings.Cut(d.Qualify(name), "/"); checkNamespace(namespace) == nil {
-			named[namespace] = true
+			namespaces = append(namespaces, namespace)
 		}
 	}
-	s, err := d.in(ctx, "")
-	if err != nil {
+	slices.Sort(namespaces)
+	namespaces = slices.Compact(namespaces)
+
+	if _, err := d.servedVersion(ctx); err != nil { // Once, and not for each namespace.
 		return nil, err
 	}
-	results := make([]T, len(named))
+	results := make([]T, len(namespaces))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelNamespaces)
-	for i, namespace := range slices.Sorted(maps.Keys(named)) {
-		s := s
-		s.namespace = namespace
-		group.Go(func() (err error) {
-			if results[i], err = read(s, ctx); apierrors.IsForbidden(err) && !named[namespace] {
-				return nil
+	for i, namespace := range namespaces {
+		group.Go(func() error {
+			s, err := d.in(ctx, namespace)
+			if err == nil {
+				results[i], err = read(s, ctx)
 			}
 			return err
 		})

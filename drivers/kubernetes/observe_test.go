@@ -141,12 +141,6 @@ func TestObserveCoversTheNamespacesOfItsNames(t *testing.T) {
 
 	_, err = f.driver.Observe(f.ctx, []string{other.Namespace + "/"})
 	f.refuses(err, "rbac.yaml")
-	elsewhere := open(t, schema.Target{Namespace: other.Namespace}, f.Env()...)
-	_, err = elsewhere.Observe(f.ctx, nil)
-	f.refuses(err, "rbac.yaml")
-	if snapshot, err = elsewhere.Observe(f.ctx, []string{victim.Name}); len(snapshot.Sandboxes) != 1 {
-		t.Errorf("without rights in the default namespace, Observe gives %+v, %v", snapshot, err)
-	}
 }
 
 func TestInAPodTheServiceAccountIsUsed(t *testing.T) {

@@ -31,11 +31,17 @@ func (t *Tx) PutEvent(e *schema.Event) error {
 	return err
 }
 
-// Intents returns the open events at an endpoint, oldest first: those of one sandbox,
-// or of all if name is empty.
-func (t *Tx) Intents(endpoint, name string) ([]schema.Event, error) {
-	return query(t, eventColumns, selectEvents+
-		"WHERE outcome = 'open' AND endpoint = ?1 AND ?2 IN ('', name) ORDER BY serial", endpoint, name)
+const selectIntents = selectEvents + "INDEXED BY intents WHERE outcome = 'open' AND endpoint = ? "
+
+// Intents returns the open events at an endpoint, oldest first.
+func (t *Tx) Intents(endpoint string) ([]schema.Event, error) {
+	return query(t, eventColumns, selectIntents+"ORDER BY serial", endpoint)
+}
+
+// IntentsOf returns those of them that are for the name, the alias or the native ID.
+func (t *Tx) IntentsOf(endpoint, name, alias, nativeID string) ([]schema.Event, error) {
+	return query(t, eventColumns, selectIntents+"AND (name IN (?, ?) OR native_id = nullif(?, '')) ORDER BY serial",
+		endpoint, name, alias, nativeID)
 }
 
 // LastTransitions returns, by name, the last suspend, resume or delete that was done.

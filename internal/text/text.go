@@ -1,11 +1,14 @@
 // Package text makes words from files, markers and engines safe to show. Nothing else
-// in sandhold escapes text for a terminal, a CI log or a shell.
+// in sandhold escapes text for a terminal, a CI log, Markdown or a shell.
 package text
 
 import (
+	"bytes"
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"al.essio.dev/pkg/shellescape"
@@ -13,7 +16,10 @@ import (
 
 // ciCommands defuses the lines that CI runners obey. GitHub's "::name::" counts at the
 // start of a line only; its older "##[name]" and Azure's "##vso[" count anywhere.
-var ciCommands = strings.NewReplacer("##[", `##\x5b`, "##vso[", `##vso\x5b`)
+var (
+	ciCommands     = strings.NewReplacer("##[", `##\x5b`, "##vso[", `##vso\x5b`)
+	jsonCICommands = strings.NewReplacer("##[", `##\u005b`, "##vso[", `##vso\u005b`)
+)
 
 // Escape returns s as one inert line. Control, bidirectional and other invisible
 // characters, invalid UTF-8 and CI commands are spelled out as in a Go string.
@@ -34,6 +40,30 @@ func Escape(s string) string {
 		s = strings.Replace(s, "::", `\x3a:`, 1)
 	}
 	return s
+}
+
+// JSON does the same for encoded JSON, without changing what it decodes to.
+func JSON(encoded []byte) []byte {
+	var b bytes.Buffer
+	for _, r := range jsonCICommands.Replace(string(encoded)) {
+		if r < utf8.RuneSelf-1 || unicode.IsGraphic(r) {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	return b.Bytes()
+}
+
+// Fence returns lines that Escape has seen as a Markdown code block, which nothing in them can end.
+func Fence(language string, lines []string) string {
+	body, fence := strings.Join(lines, "\n"), "```"
+	for strings.Contains(body, fence) {
+		fence += fence
+	}
+	return fence + language + "\n" + body + "\n" + fence + "\n"
 }
 
 // Command returns a line that a POSIX shell splits into exactly these words.

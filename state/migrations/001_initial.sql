@@ -46,7 +46,6 @@ CREATE TABLE history (
     outcome   TEXT NOT NULL,
     event     TEXT NOT NULL
 ) STRICT;
-CREATE INDEX history_by_name ON history (endpoint, name);
 CREATE INDEX intents ON history (endpoint, name) WHERE outcome = 'open';
 
 -- The last transition that was seen through, kept apart so that pruning leaves it.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/sandhold/sandhold/schema"
 )
@@ -25,11 +26,14 @@ type markerDocument struct {
 // hold are merged, Closed holds shrink to their ID, and equal records give equal text.
 // It fails on a record with a Fault, so that what could not be read is not overwritten.
 func EncodeMarker(records ...schema.Record) (string, error) {
+	if len(records) == 0 {
+		return "", NoEffect(errors.New("a marker needs at least one hold"))
+	}
 	records = slices.Clone(records)
 	order := func(a, b schema.Record) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) }
 	slices.SortStableFunc(records, order)
 
-	doc := markerDocument{Format: markerFormat, Holds: []schema.Record{}}
+	doc := markerDocument{Format: markerFormat}
 	for _, r := range records {
 		if r.Fault != "" {
 			return "", NoEffect(errors.New(r.Fault))
@@ -91,9 +95,16 @@ func decodeMarker(text string) ([]schema.Record, error) {
 	return doc.Holds, nil
 }
 
+// checkRecord is the same for both directions, so that whatever is read can be written
+// again, and whatever is written reads back the same.
 func checkRecord(r schema.Record) error {
-	if r.Name == "" {
+	switch {
+	case r.Name == "":
 		return errors.New("a hold names no sandbox")
+	case !utf8.ValidString(r.Name):
+		return fmt.Errorf("the name %.80q is not valid UTF-8", r.Name)
 	}
-	return r.Validate()
+	_, created := r.CreatedAt.MarshalText() // Parsing takes zones that formatting refuses.
+	_, released := r.ReleasedAt.MarshalText()
+	return errors.Join(created, released, r.Validate())
 }

@@ -1,0 +1,38 @@
+# build, demo and test need only Go. e2e and lint install their tools, on Debian.
+
+# Go switches cgo off where it finds no C compiler, and the race detector needs cgo.
+RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+.PHONY: build demo test e2e lint generate soak bench mutants dist
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/sandhold ./cmd/sandhold
+
+demo: build
+	@scripts/demo bin/sandhold
+
+test:
+	go test $(RACE) -timeout 30m ./...
+
+# ENGINE="docker kubernetes" chooses among the drivers.
+e2e:
+	scripts/e2e
+
+lint:
+	scripts/lint
+
+generate:
+	scripts/generate
+
+soak:
+	go test ./reconcile -run Simulation -timeout 0 -rapid.checks=100000
+
+bench:
+	scripts/bench
+
+mutants:
+	scripts/mutants
+
+# PLATFORMS=linux/amd64 chooses among the platforms, and VERSION=v1.2.3 names the release.
+dist:
+	scripts/dist

@@ -104,7 +104,7 @@ func (r *Reconciler) storeHolds(j *journal, d *decision) error {
 }
 
 // stages returns an event for each state that the hold has reached and known lacks.
-// Those that the survey already found in the marker are someone else's doing.
+// Those that were found in the marker are someone else's doing.
 func (r *Reconciler) stages(d *decision, hold schema.Record, known []schema.Record) []schema.Event {
 	var events []schema.Event
 	for stage := schema.Active; stage <= hold.State; stage++ {
@@ -121,7 +121,8 @@ func (r *Reconciler) stages(d *decision, hold schema.Record, known []schema.Reco
 		if slices.ContainsFunc(known, reached) || stage < hold.State && event.Time.IsZero() {
 			continue
 		}
-		if slices.ContainsFunc(d.before.holds, reached) {
+		records := func(s step) bool { return s.Hold != nil && s.Hold.ID == hold.ID && s.Hold.State >= stage }
+		if slices.ContainsFunc(d.before.holds, reached) || !slices.ContainsFunc(d.steps, records) {
 			event.Detail = "read from the marker"
 		} else {
 			event.Time, event.Origin = d.order.now, r.config.Origin

@@ -6,15 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/schema"
 	"github.com/sandhold/sandhold/state"
 )
-
-// lockPatience is how long a hold waits for a sandbox's lock before it stops it anyway.
-const lockPatience = time.Second
 
 // job takes one sandbox's steps. Its holds are already in the state.
 type job struct {
@@ -48,21 +44,30 @@ func (j *job) run(ctx context.Context) {
 		j.report(err)
 		return
 	}
+	j.takeSteps(ctx, func(*step) bool { return true })
+	j.report(j.settleLeftovers(ctx))
+	j.catchUp(ctx)
+}
+
+func (j *job) takeSteps(ctx context.Context, chosen func(*step) bool) {
 	for i := 0; i < len(j.steps) && ctx.Err() == nil; i++ {
 		s := &j.steps[i]
-		if s.Outcome == "" && (s.verb != start || !j.troubled()) && (!s.Enforces || j.held()) {
+		if s.Outcome == "" && chosen(s) && (s.verb != start || !j.troubled()) && (!s.Enforces || j.held()) {
 			j.take(ctx, s)
 		}
 	}
-	j.report(j.settleLeftovers(ctx))
-	if j.seen.NativeID != j.before.seen.NativeID && j.seen.Phase != schema.Unknown && ctx.Err() == nil {
-		j.rebind(ctx)
-	}
+}
+
+func (j *job) unfinished() bool {
+	return slices.ContainsFunc(j.steps, func(s step) bool { return s.Outcome == "" })
 }
 
 // recordHolds writes the marker, and reports whether there is more to do.
 func (j *job) recordHolds(ctx context.Context) bool {
-	err := j.writeMarker(ctx)
+	var err error
+	if len(j.steps) > 0 {
+		err = j.writeMarker(ctx)
+	}
 	for i := range j.steps {
 		switch s := &j.steps[i]; {
 		case s.verb == mark && err != nil:
@@ -74,12 +79,12 @@ func (j *job) recordHolds(ctx context.Context) bool {
 	if err != nil && !j.held() { // Of a held one, the verdict speaks.
 		j.report(fmt.Errorf("its marker could not be written, so only this state has the change: %w", err))
 	}
-	return len(j.intents) > 0 || slices.ContainsFunc(j.steps, func(s step) bool { return s.Outcome == "" })
+	return len(j.intents) > 0 || j.unfinished()
 }
 
 func (j *job) writeMarker(ctx context.Context) error {
 	lacking := j.unmarked()
-	if len(lacking) == 0 || len(j.steps) == 0 {
+	if len(lacking) == 0 {
 		return nil
 	}
 	b := j.part.backend
@@ -97,58 +102,27 @@ func (j *job) writeMarker(ctx context.Context) error {
 	return j.markerErr
 }
 
-// rebind ties the holds to a sandbox that has taken the name since the survey.
-func (j *job) rebind(ctx context.Context) {
-	if len(j.unstored()) > 0 {
-		j.report(j.write(ctx, func(tx *journal) error { return j.storeHolds(tx, j.decision) }))
+// catchUp brings the state and the marker level with what has changed since the survey:
+// a hold that came in, or another sandbox that took the name.
+func (j *job) catchUp(ctx context.Context) {
+	if ctx.Err() != nil || j.seen.Phase == schema.Unknown {
+		return
 	}
+	if len(j.unstored()) > 0 {
+		j.report(j.storeLearned(ctx))
+	}
+	if j.markerErr != nil || len(j.unmarked()) == 0 {
+		return
+	}
+	_ = j.rereadHolds(ctx) // Most likely the marker has it. If that cannot be seen, it is written.
 	if err := j.writeMarker(ctx); !j.held() {
 		j.report(err)
 	}
 }
 
-// lock takes the sandbox's lock. A hold does not wait long for it: whoever has it may be
-// in a long stop, or stuck, and stopping is safe at any time.
-func (j *job) lock(ctx context.Context) (state.Lock, bool) {
-	try := func(patience time.Duration) (state.Lock, error) {
-		bounded, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		lock, err := j.store.Lock(bounded, j.endpoint, j.seen.Name)
-		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-			err = errBusy
-		}
-		return lock, err
-	}
-	pending := slices.IndexFunc(j.steps, func(s step) bool { return s.verb == stop || s.verb == freeze })
-	switch {
-	case len(j.steps) == 0: // An intent whose run is alive is that run's to settle.
-		lock, err := try(lockPatience / 10)
-		return lock, err == nil
-	case !j.held() || pending < 0:
-		lock, err := try(j.config.Timeouts.Resume)
-		if ctx.Err() == nil {
-			j.report(err)
-		}
-		return lock, err == nil
-	}
-
-	lock, err := try(lockPatience)
-	if err == nil || ctx.Err() != nil {
-		return lock, err == nil
-	}
-	s := &j.steps[pending]
-	if _ = j.refresh(ctx); j.held() && !j.seen.Stopped() {
-		s.precaution = false
-		j.stopErr = j.contain(ctx, s)
-	}
-	if lock, err = try(j.config.Timeouts.Stop); err != nil {
-		j.stopErr = cmp.Or(j.stopErr, j.refresh(ctx), err)
-		j.finish(s, map[bool]schema.Outcome{true: schema.Done, false: schema.Open}[j.stopConfirmed()])
-	}
-	return lock, err == nil
+func (j *job) storeLearned(ctx context.Context) error {
+	return j.write(ctx, func(tx *journal) error { return j.storeHolds(tx, j.decision) })
 }
-
-var errBusy = errors.New("another run is still changing it")
 
 // refresh reads the sandbox's holds and intents, and then looks at it.
 func (j *job) refresh(ctx context.Context) error {
@@ -237,27 +211,6 @@ func (j *job) skipRest() {
 			j.finish(s, schema.Skipped)
 		}
 	}
-}
-
-// configure writes the declared settings, from a fresh look at the holds.
-func (j *job) configure(ctx context.Context, s *step) error {
-	configurer, _ := drivers.As[drivers.Configurer](j.part.driver)
-	err := untilFresh(func() error {
-		if j.look(ctx); j.seen.Phase == schema.Unknown {
-			return errors.New(j.seen.Detail)
-		}
-		if err := j.rereadHolds(ctx); err != nil || configurer.Diff(j.seen, j.settings()).Summary == "" {
-			return err
-		}
-		return j.part.call(ctx, func(ctx context.Context) error { return configurer.Configure(ctx, j.seen, j.settings()) })
-	})
-	if err != nil {
-		return err
-	}
-	j.look(ctx)
-	event := j.newEvent(s)
-	event.Outcome = schema.Done
-	return j.write(context.WithoutCancel(ctx), func(tx *journal) error { return tx.log(&event) })
 }
 
 // rereadHolds reads the marker afresh, and then the state.

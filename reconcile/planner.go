@@ -108,13 +108,22 @@ func decide(s *subject, o order) *decision {
 	case released:
 	case o.mode == schema.ModeRunning:
 		d.wantRunning(d.unlessDrift(o.why, schema.ActionResume, "stopped"))
-	case o.settings && s.drift.Revives:
-		d.wantRunning("its shutdown time was moved")
+	case o.settings && (s.drift.Revives || s.halfRevived()):
+		d.wantRunning(revival)
 	case o.settings:
 		d.warnIfMissing()
 	}
 	slices.SortStableFunc(d.steps, func(a, b step) int { return cmp.Compare(a.verb, b.verb) })
 	return d
+}
+
+// revival is the reason for resuming a sandbox that its back end had let expire.
+const revival = "its shutdown time was moved"
+
+// halfRevived reports whether a run moved the shutdown time and did not get to the resume.
+func (s *subject) halfRevived() bool {
+	return s.seen.Phase == schema.Suspended &&
+		slices.ContainsFunc(s.intents, func(e schema.Event) bool { return e.Action == schema.ActionResume && e.Reason == revival })
 }
 
 // wantRunning is the "want Running" column of the table in docs/architecture.md.
@@ -131,8 +140,8 @@ func (d *decision) wantRunning(why string) {
 	case schema.Expired:
 		const cause = "expired on its back end; it stays down until its shutdown time is moved"
 		switch {
-		case d.order.settings && d.drift.Summary != "" && !d.declared.ShutdownTime.IsZero():
-			d.resume(phase, "its shutdown time was moved")
+		case d.order.settings && (d.drift.Revives || d.drift.Summary != "" && !d.declared.ShutdownTime.IsZero()):
+			d.resume(phase, revival)
 		case d.order.explicit:
 			d.report(problem(CodeUnsafe, cause))
 		default:
@@ -168,6 +177,9 @@ func (d *decision) wantStopped(why string) {
 	case schema.Suspended, schema.Expired:
 		if d.intends(schema.ActionResume) {
 			d.suspend("an earlier resume may still land")
+		}
+		if d.seen.Revival != "" && d.seen.Owner == "" && !d.held() {
+			d.add(disarm, schema.ActionUpdate, "switch off "+d.seen.Revival)
 		}
 	case schema.Missing:
 		d.warnIfMissing()

@@ -149,8 +149,9 @@ func (j *job) awaitRunning(ctx context.Context, budget time.Duration) error {
 // giveWay undoes a start that a hold overtook. That holds even if the hold has been
 // released since: whoever placed it may have been told that the sandbox was stopped.
 func (j *job) giveWay(ctx context.Context) {
-	j.report(j.write(ctx, func(tx *journal) error { return j.storeHolds(tx, j.decision) }))
+	j.report(j.storeLearned(ctx))
 	j.look(ctx)
+	j.disarmed = false // The resume has restored what was switched off.
 	undo := step{verb: stop, precaution: true, Change: j.change(schema.ActionSuspend, "a hold came in during the resume")}
 	undo.To, undo.Enforces, j.order.grace = new(schema.Suspended), true, new(time.Duration(0))
 	if j.wantsFreeze() {

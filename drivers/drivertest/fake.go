@@ -143,8 +143,8 @@ func (f *Fake) call(ctx context.Context, method string, ref drivers.Ref, effect 
 
 var errNoSandbox = drivers.NoEffect(errors.New("no such sandbox"))
 
-// edit is a call that changes one sandbox.
-func (f *Fake) edit(ctx context.Context, method string, ref drivers.Ref, effect func(*drivers.Sandbox) error) error {
+// Do is a call that changes one sandbox. With it a test adds methods of its own.
+func (f *Fake) Do(ctx context.Context, method string, ref drivers.Ref, effect func(*drivers.Sandbox) error) error {
 	return f.call(ctx, method, ref, func() error {
 		sb := f.find(ref)
 		if sb == nil {
@@ -202,16 +202,19 @@ func (f *Fake) Mark(ctx context.Context, seen drivers.Sandbox, records []schema.
 		if f.markers == nil {
 			f.markers = map[string][]schema.Record{}
 		}
-		if f.Conditional {
-			seen.Ref = sb.Ref
+		var kept []schema.Record
+		if f.Conditional { // The marker is one document, written whole.
+			seen.Ref, records = sb.Ref, slices.Concat(f.markers[sb.NativeID], records)
 			sb.Version += "+"
+		} else {
+			kept = f.markers[""]
 		}
 		text, err := drivers.EncodeMarker(records...)
 		if err != nil {
 			return err
 		}
 		home := f.home(seen.Ref)
-		f.markers[home] = append(f.markers[home], drivers.DecodeMarker(text, drivers.Ref{NativeID: home}, "memory")...)
+		f.markers[home] = append(kept, drivers.DecodeMarker(text, drivers.Ref{NativeID: home}, "memory")...)
 		f.announce(seen.Ref)
 		return nil
 	})
@@ -219,7 +222,7 @@ func (f *Fake) Mark(ctx context.Context, seen drivers.Sandbox, records []schema.
 
 // Suspend implements [drivers.Driver].
 func (f *Fake) Suspend(ctx context.Context, seen drivers.Sandbox, _ time.Duration) error {
-	return f.edit(ctx, "Suspend", seen.Ref, func(sb *drivers.Sandbox) error {
+	return f.Do(ctx, "Suspend", seen.Ref, func(sb *drivers.Sandbox) error {
 		if sb.Transient != "" || sb.Owner != "" {
 			return drivers.NoEffect(errors.New("it must not be stopped"))
 		}
@@ -230,7 +233,7 @@ func (f *Fake) Suspend(ctx context.Context, seen drivers.Sandbox, _ time.Duratio
 
 // Resume implements [drivers.Driver].
 func (f *Fake) Resume(ctx context.Context, seen drivers.Sandbox) error {
-	return f.edit(ctx, "Resume", seen.Ref, func(sb *drivers.Sandbox) error {
+	return f.Do(ctx, "Resume", seen.Ref, func(sb *drivers.Sandbox) error {
 		if sb.Version != seen.Version {
 			return drivers.ErrStale
 		}
@@ -244,7 +247,7 @@ func (f *Fake) Resume(ctx context.Context, seen drivers.Sandbox) error {
 
 // Delete implements [drivers.Driver].
 func (f *Fake) Delete(ctx context.Context, seen drivers.Sandbox) error {
-	err := f.edit(ctx, "Delete", seen.Ref, func(sb *drivers.Sandbox) error {
+	err := f.Do(ctx, "Delete", seen.Ref, func(sb *drivers.Sandbox) error {
 		if sb.Version != seen.Version {
 			return drivers.ErrStale
 		}
@@ -259,7 +262,7 @@ func (f *Fake) Delete(ctx context.Context, seen drivers.Sandbox) error {
 
 // Freeze implements [drivers.Freezer].
 func (f *Fake) Freeze(ctx context.Context, seen drivers.Sandbox) error {
-	return f.edit(ctx, "Freeze", seen.Ref, func(sb *drivers.Sandbox) error {
+	return f.Do(ctx, "Freeze", seen.Ref, func(sb *drivers.Sandbox) error {
 		if !sb.Stopped() {
 			sb.Phase = schema.Paused
 		}
@@ -269,7 +272,7 @@ func (f *Fake) Freeze(ctx context.Context, seen drivers.Sandbox) error {
 
 // DisarmRevival implements [drivers.Disarmer].
 func (f *Fake) DisarmRevival(ctx context.Context, seen drivers.Sandbox) error {
-	return f.edit(ctx, "DisarmRevival", seen.Ref, func(sb *drivers.Sandbox) error {
+	return f.Do(ctx, "DisarmRevival", seen.Ref, func(sb *drivers.Sandbox) error {
 		if sb.Revival != "" {
 			f.revivals[sb.NativeID], sb.Revival = sb.Revival, ""
 		}
@@ -279,7 +282,7 @@ func (f *Fake) DisarmRevival(ctx context.Context, seen drivers.Sandbox) error {
 
 // DisarmDisposal implements [drivers.Disarmer].
 func (f *Fake) DisarmDisposal(ctx context.Context, seen drivers.Sandbox) error {
-	return f.edit(ctx, "DisarmDisposal", seen.Ref, func(sb *drivers.Sandbox) error {
+	return f.Do(ctx, "DisarmDisposal", seen.Ref, func(sb *drivers.Sandbox) error {
 		sb.Disposal = ""
 		return nil
 	})

@@ -149,7 +149,7 @@ func (b *backend) verifyGuard(ctx context.Context, report *Report) *Report {
 		return err
 	})
 	for i, s := range report.Sandboxes {
-		if err == nil && guard.Verified && protectable(s) {
+		if err == nil && guard.Verified && protectable(s) && (!s.Frozen || guard.RefusesThaw) {
 			report.Sandboxes[i].Enforcement = Prevented
 		}
 	}

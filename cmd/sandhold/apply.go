@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandhold/sandhold/internal/render"
+	"github.com/sandhold/sandhold/reconcile"
+)
+
+func (a *app) applyCommand() *cobra.Command {
+	var flags planFlags
+	var approved bool
+	cmd := &cobra.Command{
+		Use:   "apply [PLANFILE]",
+		Short: "Bring the sandboxes to what the files declare",
+		Long: `Plans, asks, and then for each sandbox: saves the intent, makes the change, and waits to
+see it. Holds go first. If the files are broken it only enforces the recorded holds.
+
+With a PLANFILE from plan --out it makes those changes and no others, without asking.
+A row that has gone stale is refused, and the others go ahead.`,
+		Example: `  sandhold apply
+  sandhold apply --auto-approve --max-changes 20
+  sandhold apply plan.json`,
+		Args: arguments(0, 1),
+	}
+	cmd.RunE = a.inWorkspace(func(ctx context.Context, w *workspace, args []string) (outcome, error) {
+		opts := flags.options(a, cmd.Flags())
+		var report *reconcile.Report
+		var err error
+		switch {
+		case len(args) == 0 && approved:
+			desired := a.requireFiles(ctx)
+			report, _ = w.As(a.originOf(ctx, desired)).Converge(ctx, desired, opts)
+		case len(args) == 0:
+			report, err = a.applyAsking(ctx, w, opts)
+		case opts.Labels != nil || opts.HoldsDir != "" || len(a.files)+len(a.tags) > 0:
+			err = usageError(cmd, "a saved plan reads no files, so -f, -t, -l and --holds-dir belong to plan")
+		default:
+			report, err = applySaved(ctx, w, args[0], opts)
+		}
+		return outcome{report, view{heading: "Applied", text: func(p render.Printer) {
+			if !blind(report) {
+				p.Applied(report)
+			}
+		}}}, err
+	})
+	flags.add(cmd.Flags())
+	cmd.Flags().BoolVar(&approved, "auto-approve", false, "do not ask")
+	return cmd
+}
+
+func (a *app) applyAsking(ctx context.Context, w *workspace, opts reconcile.Options) (*reconcile.Report, error) {
+	if err := a.canAsk(", or a plan saved with plan --out"); err != nil {
+		return nil, err
+	}
+	desired := a.requireFiles(ctx)
+	r := w.As(a.originOf(ctx, desired))
+	plan, _ := r.Plan(ctx, desired, opts)
+	if slices.ContainsFunc(plan.Changes, func(c reconcile.Change) bool { return c.Outcome == "" }) {
+		p := a.printer(a.stderr)
+		p.Plan(&plan.Report)
+		p.Problems(plan.Problems)
+		if err := a.confirm(ctx, "Make these changes?"); err != nil {
+			return nil, err
+		}
+	}
+	report, _ := r.Apply(ctx, plan)
+	return report, nil
+}
+
+func applySaved(ctx context.Context, w *workspace, path string, opts reconcile.Options) (*reconcile.Report, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	plan, _ := w.LoadPlan(ctx, file, opts)
+	report, _ := w.Apply(ctx, plan)
+	return report, nil
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/sandhold/sandhold/reconcile"
+)
+
+// format is the value of --output.
+type format string
+
+const (
+	asText     format = "text"
+	asJSON     format = "json"
+	asMarkdown format = "markdown"
+)
+
+func (f *format) String() string { return string(*f) }
+func (f *format) Type() string   { return "format" }
+
+func (f *format) Set(value string) error {
+	switch given := format(value); given {
+	case asText, asJSON, asMarkdown:
+		*f = given
+		return nil
+	}
+	return errors.New("use text, json or markdown")
+}
+
+// selector is the value of --selector, in Kubernetes' syntax.
+type selector struct {
+	text string
+	// chooses is nil until the flag is given.
+	chooses func(map[string]string) bool
+}
+
+func (s *selector) String() string { return s.text }
+func (s *selector) Type() string   { return "selector" }
+
+func (s *selector) Set(value string) error {
+	if strings.TrimSpace(value) == "" { // An unset shell variable must not choose everything.
+		return errors.New("it is empty")
+	}
+	if s.text != "" {
+		value = s.text + "," + value
+	}
+	parsed, err := labels.Parse(value)
+	if err != nil {
+		return err
+	}
+	s.text, s.chooses = value, func(have map[string]string) bool { return parsed.Matches(labels.Set(have)) }
+	return nil
+}
+
+// momentFlag adds a flag that takes a time, a date in UTC, or a duration from now, which
+// counts backwards if direction is -1.
+func (a *app) momentFlag(flags *pflag.FlagSet, into *time.Time, name string, direction time.Duration, usage string) {
+	flags.Func(name, usage, func(value string) error {
+		if d, err := time.ParseDuration(value); err == nil {
+			*into = a.now().Add(direction * d)
+			return nil
+		}
+		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", time.DateOnly} {
+			if t, err := time.Parse(layout, value); err == nil {
+				*into = t
+				return nil
+			}
+		}
+		return fmt.Errorf("write a time with its zone (%s), a date (UTC) or a duration (90m)", a.now().UTC().Format(time.RFC3339))
+	})
+}
+
+// planFlags are shared by plan and apply.
+type planFlags struct {
+	reconcile.Options
+	maxChanges uint
+}
+
+func (f *planFlags) add(flags *pflag.FlagSet) {
+	holdsDirFlag(flags, &f.HoldsDir)
+	flags.UintVar(&f.maxChanges, "max-changes", 0, "with more changes than this, refuse all but those for holds")
+}
+
+func holdsDirFlag(flags *pflag.FlagSet, into *string) {
+	flags.StringVar(into, "holds-dir", "", "count a release only if its file is in this `folder`")
+}
+
+func (f *planFlags) options(a *app, flags *pflag.FlagSet) reconcile.Options {
+	if f.Labels = a.selector.chooses; flags.Changed("max-changes") {
+		f.MaxChanges = new(int(f.maxChanges))
+	}
+	return f.Options
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandhold/sandhold/internal/render"
+	"github.com/sandhold/sandhold/internal/text"
+	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/schema"
+	"github.com/sandhold/sandhold/schema/load"
+)
+
+func (a *app) holdCommand() *cobra.Command {
+	var req reconcile.HoldRequest
+	var match schema.Match
+	var grace time.Duration
+	cmd := &cobra.Command{
+		Use:   "hold NAME... --reason TEXT",
+		Short: "Stop sandboxes now, and keep them down until released",
+		Long: `Records the hold in the state, then in a marker on the back end where other machines see
+it, then switches off what would restart the sandbox, and stops it. Its files are kept.
+
+It works when the files are broken or absent. Run again with the same reason, it finishes
+the same hold. It exits 3 if the hold is recorded but the stop was not seen.`,
+		Example: `  sandhold hold research --reason "unexpected outbound traffic"
+  sandhold hold docker/agent-7 --reason "deleting data" --grace 0
+  sandhold hold research --reason "keep its memory" --freeze
+  sandhold hold --target docker --image agent:1.4 --reason "bad build" --dry-run`,
+		ValidArgsFunction: a.completeNames,
+	}
+	flags := cmd.Flags()
+	cmd.RunE = a.hereOrRemote(func(ctx context.Context, w operations, desired schema.Desired, names []string) (outcome, error) {
+		req.Names, req.Labels = names, a.selector.chooses
+		if flags.Changed("grace") {
+			req.Grace = &grace
+		}
+		if flags.Changed("image") || flags.Changed("match") {
+			if req.Match = &match; len(req.Targets) == 0 || req.Labels != nil {
+				return outcome{}, usageError(cmd, "--image and --match need --target, and exclude -l")
+			}
+		}
+		report, _ := w.Hold(ctx, desired, req)
+		return outcome{report, view{text: func(p render.Printer) {
+			switch {
+			case !req.DryRun:
+				p.Outcome(report)
+				a.adviseAfterHold(p, desired, req, report)
+			case !blind(report):
+				p.Plan(report)
+				p.Linef("This was a dry run: nothing is held.")
+			}
+		}}}, nil
+	})
+	flags.StringVar(&req.Reason, "reason", "", "why; anyone who can see the sandbox can read it")
+	flags.StringVar(&req.ID, "hold-id", "", "the hold's ID, such as a ticket number (default a new one)")
+	flags.DurationVar(&grace, "grace", 0, "time to exit before it is killed; 0 kills (default its grace period)")
+	flags.BoolVar(&req.Freeze, "freeze", false, "pause in place of stopping, to keep its memory")
+	flags.BoolVar(&req.DryRun, "dry-run", false, "show what would be held")
+	a.targetFlag(cmd, &req.Targets, "where --image and --match look")
+	flags.StringVar(&match.Image, "image", "", "hold every sandbox of this image, by tag or ID")
+	flags.StringToStringVar(&match.Labels, "match", nil, "hold every sandbox with these labels on its back end")
+	flags.StringVar(&match.Namespace, "namespace", "", "the Kubernetes namespace where they look (default the target's)")
+	_ = cmd.MarkFlagRequired("reason")
+	cmd.MarkFlagsMutuallyExclusive("freeze", "grace")
+	return cmd
+}
+
+// adviseAfterHold prints how to release the hold, and how to put it in the files.
+func (a *app) adviseAfterHold(p render.Printer, desired schema.Desired, req reconcile.HoldRequest, report *reconcile.Report) {
+	var ids []string
+	names := map[string][]string{}
+	var entries []schema.Sandbox
+	for _, s := range report.Sandboxes {
+		i := slices.IndexFunc(s.Holds, func(h reconcile.Hold) bool {
+			return h.State == schema.Active && (h.ID == req.ID || req.ID == "" && h.Reason == strings.TrimSpace(req.Reason))
+		})
+		if i < 0 || s.Holds[i].DeclaredAt != "" {
+			continue
+		}
+		hold := s.Holds[i].Hold
+		if names[hold.ID] = append(names[hold.ID], s.Name); len(names[hold.ID]) == 1 {
+			ids = append(ids, hold.ID)
+		}
+		entry := schema.Sandbox{Key: s.Key, Holds: []schema.DeclaredHold{{Hold: hold}}}
+		if s.Key == "" {
+			entry.Key, entry.Address = strings.ReplaceAll(s.Address.String(), "/", "-"), s.Address
+		}
+		if target, _ := desired.Target(s.Address.Target); s.Key != "" || target.Driver != schema.Process {
+			entries = append(entries, entry) // An undeclared process would need its command too.
+		}
+	}
+	if len(ids) == 0 {
+		return
+	}
+
+	fmt.Fprintln(p.Out, "\nTo release, which starts nothing:")
+	for _, id := range ids {
+		words := slices.Concat([]string{"sandhold", "release"}, names[id], []string{"--hold-id", id})
+		if len(req.Names) == 0 {
+			words = slices.Concat([]string{"sandhold", "release", "--hold-id", id, "--all"}, repeated("--target", req.Targets))
+		}
+		p.Linef("  %s", text.Command(slices.Concat(words, a.placeFlags())...))
+	}
+	if yaml, err := load.Encode(load.YAML, schema.Desired{Sandboxes: entries}); err == nil && len(entries) > 0 {
+		p.Linef("")
+		p.Linef("To keep it in git, commit this as %s; it is then released there:", path.Join("sandboxes", "hold-"+ids[0]+".yaml"))
+		for line := range strings.Lines(string(yaml)) {
+			p.Linef("  %s", strings.TrimSuffix(line, "\n"))
+		}
+	}
+}
+
+// placeFlags repeats the flags by which this run found its files and its state.
+func (a *app) placeFlags() []string {
+	words := slices.Concat(repeated("-f", a.files), repeated("-t", a.tags))
+	if a.statePath != "" {
+		words = append(words, "--state", a.statePath)
+	}
+	return words
+}
+
+func repeated(flag string, values []string) (words []string) {
+	for _, value := range values {
+		words = append(words, flag, value)
+	}
+	return words
+}

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandhold/sandhold/internal/render"
+	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/schema/load"
+)
+
+func (a *app) importCommand() *cobra.Command {
+	var language, out string
+	var withMode bool
+	cmd := &cobra.Command{
+		Use:   "import TARGET",
+		Short: "Write entries for the sandboxes on a target that the files lack",
+		Long: `Prints a file that declares what is live, so that planning it shows no changes. Without
+--with-mode the entries have no mode, and only holds and expiry apply to them.`,
+		Example: `  sandhold import docker --with-mode --out sandboxes/docker.yaml
+  sandhold import kubernetes --format cue`,
+		Args:              arguments(1, 1),
+		ValidArgsFunction: a.completeTargets,
+	}
+	cmd.RunE = a.inWorkspace(func(ctx context.Context, w *workspace, args []string) (outcome, error) {
+		if format := load.Format(language); format != load.YAML && format != load.CUE {
+			return outcome{}, usageError(cmd, "--format is yaml or cue")
+		}
+		imported, err := w.Import(ctx, a.optionalFiles(ctx), args[0], withMode)
+		if err != nil {
+			return outcome{}, err
+		}
+		file, err := load.Encode(load.Format(language), imported)
+		if err == nil && out != "" {
+			err = createFile(out, file)
+		}
+		return outcome{reconcile.Failed(nil), view{result: map[string]string{"file": string(file)}, text: func(p render.Printer) {
+			if out == "" {
+				_, _ = p.Out.Write(file) // The printer's stream reports its errors at the end.
+			} else {
+				p.Linef("Wrote %s to %s.", render.Count(len(imported.Sandboxes), "entry", "entries"), out)
+			}
+		}}}, err
+	})
+	cmd.Flags().StringVar(&language, "format", string(load.YAML), "yaml or cue")
+	cmd.Flags().BoolVar(&withMode, "with-mode", false, "declare each sandbox's present mode too")
+	cmd.Flags().StringVar(&out, "out", "", "write this new `file`, in place of printing")
+	return cmd
+}
+
+// createFile never overwrites.
+func createFile(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,63 @@
+// Command sandhold keeps agent sandboxes in their declared mode, and held ones down.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// exitPatience is how long a command may take to wind down once it has been told to.
+const exitPatience = 4 * time.Second
+
+func main() { os.Exit(run(os.Args[1:], thisProcess())) }
+
+// world is all that a command takes from its process.
+type world struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	getenv         func(string) string
+	now            func() time.Time
+	open           func(schema.Target, func(string) string) (drivers.Driver, error)
+}
+
+func thisProcess() world {
+	return world{os.Stdin, os.Stdout, os.Stderr, os.Getenv, time.Now, openDriver}
+}
+
+// run returns the exit code.
+func run(args []string, w world) int {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	defer signal.Stop(signals)
+	// A reader that goes away, such as head, must not end a hold before its stop.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	a := &app{world: w, cancel: cancel}
+	done := make(chan int, 1)
+	go func() { done <- a.execute(ctx, args) }()
+	select {
+	case code := <-done:
+		return code
+	case <-signals:
+		cancel(errors.New("interrupted"))
+	case <-ctx.Done():
+	}
+	select {
+	case code := <-done:
+		return code
+	case <-signals:
+	case <-time.After(exitPatience):
+	}
+	return a.fail(args, fmt.Errorf("%w; whatever was under way is on record, for the next run to settle", context.Cause(ctx)))
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/sandhold/sandhold/schema"
+)
+
+// origin says who is acting, from the flag or else from what CI and the OS tell.
+func (a *app) origin() (schema.Origin, error) {
+	env := a.getenv
+	origin := schema.Origin{
+		Actor:  cmp.Or(a.actor, env("SANDHOLD_ACTOR"), env("GITHUB_ACTOR"), env("GITLAB_USER_LOGIN"), env("SUDO_USER"), env("USER")),
+		Commit: cmp.Or(env("GITHUB_SHA"), env("CI_COMMIT_SHA")),
+		RunURL: env("CI_JOB_URL"),
+	}
+	if run := env("GITHUB_RUN_ID"); run != "" {
+		origin.RunURL = fmt.Sprintf("%s/%s/actions/runs/%s", env("GITHUB_SERVER_URL"), env("GITHUB_REPOSITORY"), run)
+	}
+	if origin.Actor == "" {
+		origin.Actor = fmt.Sprint("uid ", os.Getuid())
+		if current, err := user.Current(); err == nil {
+			origin.Actor = current.Username
+		}
+	}
+	return origin, schema.Hold{ID: "any", Actor: origin.Actor}.Validate()
+}
+
+// originOf adds the commit that the files are checked out at, where CI has not told it.
+func (a *app) originOf(ctx context.Context, desired schema.Desired) schema.Origin {
+	origin, _ := a.origin() // Opening the workspace has checked it.
+	if origin.Commit != "" || len(desired.Sandboxes) == 0 {
+		return origin
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	git := exec.CommandContext(ctx, "git", "rev-parse", "--verify", "--quiet", "HEAD")
+	git.Dir = filepath.Dir(desired.Sandboxes[0].At.File)
+	if head, err := git.Output(); err == nil {
+		origin.Commit = strings.TrimSpace(string(head))
+	}
+	return origin
+}

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/sandhold/sandhold/reconcile"
+)
+
+// app is one run of the command line.
+type app struct {
+	world
+	cancel context.CancelCauseFunc
+
+	files, tags []string
+	statePath   string
+	format      format
+	selector    selector
+	actor       string
+	auditPath   string
+	parallelism int
+	timeout     time.Duration
+	timeouts    reconcile.Timeouts
+	noColor     bool
+	remote      remoteFlags
+
+	// concluded makes sure that a run has one result, and so stdout one document.
+	concluded sync.Once
+	code      int
+}
+
+func (a *app) execute(ctx context.Context, args []string) int {
+	root := a.root()
+	root.SetArgs(args)
+	if err := root.ExecuteContext(ctx); err != nil {
+		return a.fail(args, err)
+	}
+	return a.code
+}
+
+// fail ends a run that has no report. It reads the format from args for itself, since the
+// error may be that they could not be parsed.
+func (a *app) fail(args []string, err error) int {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	flags.SetOutput(io.Discard)
+	asked := flags.StringP("output", "o", "", "")
+	_ = flags.Parse(args)
+	report := reconcile.Failed(err)
+	a.concludeAs(format(*asked), report, view{})
+	return exitCode(report)
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "sandhold",
+		Short: "Keep agent sandboxes in their declared mode, and held ones down",
+		Long: `sandhold keeps agent sandboxes in the mode that your files declare, Running or Suspended,
+and never starts one that is held.
+
+NAME is a key from the files, or an address: TARGET/NAME or TARGET/NAMESPACE/NAME.
+
+Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 refused;
+2 changes pending (plan --detailed-exitcode); 0 done.`,
+		Example: `  sandhold plan                                    # what would change, and why
+  sandhold apply                                   # make it so
+  sandhold hold docker/agent-7 --reason "leaking"  # stop it now, and keep it down`,
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if a.format == asMarkdown && cmd.Name() != "plan" && cmd.Name() != "apply" {
+				return usageError(cmd, "only plan and apply have Markdown output")
+			}
+			if min(a.timeout, a.timeouts.Call, a.timeouts.Stop, a.timeouts.Resume) < 0 || a.parallelism < 0 {
+				return usageError(cmd, "a timeout or --parallelism cannot be negative")
+			}
+			if a.timeout > 0 {
+				time.AfterFunc(a.timeout, func() { a.cancel(fmt.Errorf("timed out after %s", a.timeout)) })
+			}
+			return nil
+		},
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usageError(cmd, "%v", err) })
+
+	a.format = asText
+	flags := root.PersistentFlags()
+	flags.StringArrayVarP(&a.files, "file", "f", nil, "file or folder of desired state, or - for stdin; repeatable (default sandboxes.* and sandboxes/)")
+	flags.StringArrayVarP(&a.tags, "tag", "t", nil, "value for a CUE @tag, as KEY=VALUE; repeatable")
+	flags.StringVar(&a.statePath, "state", "", "state database (default $SANDHOLD_STATE, or $XDG_STATE_HOME/sandhold/state.db)")
+	flags.VarP(&a.format, "output", "o", "text or json; for plan and apply also markdown")
+	flags.VarP(&a.selector, "selector", "l", "choose entries of the files by their labels, such as team=ml,tier!=prod")
+	flags.StringVar(&a.actor, "actor", "", "who is acting, for the record (default $SANDHOLD_ACTOR, or the CI or OS user)")
+	flags.StringVar(&a.auditPath, "audit-log", "", "append each event to this file as a line of JSON")
+	flags.IntVar(&a.parallelism, "parallelism", 0, "sandboxes changed at once on each target (default 32 stops or 8 starts)")
+	flags.DurationVar(&a.timeout, "timeout", 0, "begin nothing new after this long, and exit (default none)")
+	flags.DurationVar(&a.timeouts.Call, "call-timeout", 0, "limit on one call to a back end (default 15s)")
+	flags.DurationVar(&a.timeouts.Stop, "stop-timeout", 0, "limit on a stop or a delete, beyond its grace period (default 30s)")
+	flags.DurationVar(&a.timeouts.Resume, "resume-timeout", 0, "limit on a resume (default 5m)")
+	flags.BoolVar(&a.noColor, "no-color", false, "print no colour, as with $NO_COLOR")
+	a.remote.add(flags)
+	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json", "markdown"}, cobra.ShellCompDirectiveNoFileComp))
+
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("From the files", a.validateCommand(), a.planCommand(), a.applyCommand(), a.watchCommand())
+	group("In an incident", a.statusCommand(), a.holdCommand(), a.releaseCommand(), a.historyCommand())
+	group("On one sandbox", a.suspendCommand(), a.resumeCommand(), a.deleteCommand())
+	group("Setting up", a.importCommand(), a.guardCommand(), a.tokenCommand(), a.schemaCommand())
+	root.AddCommand(a.versionCommand(), a.workerCommand(), manpagesCommand())
+	return root
+}
+
+func usageError(cmd *cobra.Command, format string, args ...any) error {
+	return fmt.Errorf("%s; see %s --help", fmt.Sprintf(format, args...), cmd.CommandPath())
+}
+
+// arguments accepts between least and most of them.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandhold/sandhold/internal/render"
+	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// detailed is the most named sandboxes whose details are all shown.
+const detailed = 10
+
+func (a *app) statusCommand() *cobra.Command {
+	var req reconcile.StatusRequest
+	cmd := &cobra.Command{
+		Use:   "status [NAME...]",
+		Short: "Show what is wanted and what is seen",
+		Long: `Shows each sandbox's mode, phase and holds, and whether a hold's stop is confirmed. For
+a held or named sandbox it adds the native ID, the image and where the storage is.`,
+		Example: `  sandhold status
+  sandhold status research docker/agent-7
+  sandhold status --held --check   # for a monitor: exit 3 if a hold is not confirmed`,
+		ValidArgsFunction: a.completeNames,
+		RunE: a.hereOrRemote(func(ctx context.Context, w operations, desired schema.Desired, names []string) (outcome, error) {
+			req.Names, req.Labels = names, a.selector.chooses
+			report, _ := w.Status(ctx, desired, req)
+			return outcome{report, view{text: func(p render.Printer) {
+				if !blind(report) {
+					p.Status(report.Sandboxes, len(names) > 0 && len(report.Sandboxes) <= detailed)
+				}
+			}}}, nil
+		}),
+	}
+	cmd.Flags().BoolVar(&req.Held, "held", false, "show only held sandboxes")
+	cmd.Flags().BoolVar(&req.Check, "check", false, "exit 3 if a hold's stop or marker is not confirmed")
+	a.targetFlag(cmd, &req.Targets, "look at this target, in place of those of the files")
+	return cmd
+}

@@ -1,0 +1,189 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/sandhold/sandhold/internal/filewatch"
+	"github.com/sandhold/sandhold/internal/leader"
+	"github.com/sandhold/sandhold/internal/monitor"
+	"github.com/sandhold/sandhold/internal/text"
+	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/schema"
+	"github.com/sandhold/sandhold/schema/load"
+)
+
+// watchRun is one run of watch.
+type watchRun struct {
+	*app
+	config      reconcile.WatchConfig
+	metricsAddr string
+	lease       string
+	api         listenFlags
+	log         *slog.Logger
+	monitor     *monitor.Monitor
+	helpers     sync.WaitGroup
+}
+
+func (a *app) watchCommand() *cobra.Command {
+	w := &watchRun{app: a}
+	cmd := &cobra.Command{
+		Use:   "watch",
+		Short: "Keep applying the files, and kill held sandboxes that something else starts",
+		Long: `Applies whenever the files, an engine or the clock change, until it is interrupted. While
+the files are broken it starts nothing, and keeps enforcing holds. Other commands work
+while it runs.`,
+		Example: `  sandhold watch
+  sandhold watch --holds-only --target docker --metrics 127.0.0.1:9090
+  sandhold watch -f /etc/sandhold --lease sandhold/watch`,
+		Args: arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if slices.Contains(a.files, "-") || w.config.Resync <= 0 {
+				return usageError(cmd, "watch reads its files again and again, so it needs them on disk, and a --resync above 0")
+			}
+			return w.run(cmd.Context())
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&w.config.HoldsOnly, "holds-only", false, "enforce Active holds and nothing else; needs no files")
+	a.targetFlag(cmd, &w.config.Targets, "watch this target, in place of those of the files")
+	holdsDirFlag(flags, &w.config.HoldsDir)
+	flags.DurationVar(&w.config.Resync, "resync", time.Minute, "the longest time between two full passes")
+	flags.StringVar(&w.metricsAddr, "metrics", "", "serve /metrics, /healthz and /readyz at this `address`, such as :9090")
+	flags.StringVar(&w.lease, "lease", "", "act only while holding this Kubernetes Lease, as `NAMESPACE/NAME`")
+	w.api.add(flags)
+	return cmd
+}
+
+func (w *watchRun) run(ctx context.Context) error {
+	w.config.Load, w.config.Labels = w.requireFiles, w.selector.chooses
+	if w.config.HoldsOnly {
+		w.config.Load = w.optionalFiles
+	} else if err := w.requireFiles(ctx).Err; errors.Is(err, load.ErrNoFiles) {
+		return err // Broken files may be mended, but this is the wrong folder.
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer w.helpers.Wait()
+	defer cancel()
+	w.startMonitor(ctx)
+
+	var space *workspace
+	space, err := w.openWorkspace(ctx, reconcile.Config{Audit: func(e schema.Event) {
+		w.monitor.Event(e)
+		if err := space.audit.failure(); err != nil {
+			w.log.Error("problem", "error", err)
+		}
+	}})
+	if err != nil {
+		return err
+	}
+	defer space.close() //nolint:errcheck // The audit log's failures have been logged.
+	// Requests that are winding down still need the state.
+	defer w.helpers.Wait()
+	defer cancel()
+	if w.config.Reload, err = filewatch.Watch(ctx, func() []string { return load.Roots(w.loadOptions()) }); err != nil {
+		return err
+	}
+	if w.metricsAddr != "" {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", w.metricsAddr)
+		if err != nil {
+			return err
+		}
+		w.serve(ctx, "metrics", listener, &http.Server{Handler: w.monitor.Handler(), ReadHeaderTimeout: 10 * time.Second})
+	}
+
+	if err := w.listen(ctx, space.Reconciler); err != nil {
+		return err
+	}
+
+	w.config.Surveyed, w.config.Acted = w.monitor.Surveyed, w.monitor.Acted
+	err = w.lead(ctx, func(ctx context.Context) error {
+		w.log.Info("started", "version", buildVersion(), "holdsOnly", w.config.HoldsOnly)
+		space.Watch(ctx, w.config)
+		return nil
+	})
+	if err == nil {
+		w.conclude(reconcile.Failed(nil), view{})
+	}
+	return err
+}
+
+// lead runs work at once or, with a lease, while this replica holds it.
+func (w *watchRun) lead(ctx context.Context, work func(context.Context) error) error {
+	if w.lease == "" {
+		return work(ctx)
+	}
+	host, _ := os.Hostname()
+	identity := cmp.Or(host, "sandhold") + "-" + rand.Text()[:8]
+	w.log.Info("waiting for the lease", "lease", w.lease, "identity", identity)
+	w.monitor.SetStandby(true)
+	err := leader.Run(ctx, w.lease, identity, w.getenv, func(ctx context.Context) error {
+		w.monitor.SetStandby(false)
+		return work(ctx)
+	})
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// startMonitor logs to stderr or, on a terminal, below a live table.
+func (w *watchRun) startMonitor(ctx context.Context) {
+	var screen *monitor.Screen
+	logTo := io.Writer(escapedLines{w.stderr, w.format == asJSON})
+	if w.format == asText && w.fancy(w.stdout) && w.fancy(w.stderr) {
+		screen = &monitor.Screen{}
+		logTo = screen
+	}
+	if w.log = slog.New(slog.NewTextHandler(logTo, nil)); w.format == asJSON {
+		w.log = slog.New(slog.NewJSONHandler(logTo, nil))
+	}
+	if w.monitor = monitor.New(w.log); screen == nil {
+		return
+	}
+	w.helpers.Go(func() {
+		screen.Show(ctx, w.monitor, w.printer(w.stdout), func() int {
+			_, height, _ := term.GetSize(int(w.stdout.(*os.File).Fd()))
+			return height
+		})
+	})
+}
+
+// escapedLines makes log lines as inert as all other output.
+type escapedLines struct {
+	out  io.Writer
+	json bool
+}
+
+func (e escapedLines) Write(line []byte) (int, error) {
+	escaped := text.JSON(line)
+	if !e.json {
+		escaped = []byte(text.Escape(string(line[:len(line)-1])) + "\n")
+	}
+	_, err := e.out.Write(escaped)
+	return len(line), err
+}
+
+func (w *watchRun) serve(ctx context.Context, what string, listener net.Listener, server *http.Server) {
+	w.log.Info("serving "+what, "address", listener.Addr().String())
+	server.ErrorLog = slog.NewLogLogger(w.log.Handler(), slog.LevelWarn)
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	w.helpers.Go(func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			w.log.Error("problem", "error", err)
+		}
+	})
+}

@@ -1,0 +1,155 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/internal/render"
+	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/schema"
+	"github.com/sandhold/sandhold/schema/load"
+	"github.com/sandhold/sandhold/state"
+)
+
+// workspace is the state and the drivers, open for one command.
+type workspace struct {
+	*reconcile.Reconciler
+	store *state.Store
+	audit *auditLog
+}
+
+// outcome is what a command that used a workspace has to show.
+type outcome struct {
+	report *reconcile.Report
+	view
+}
+
+// inWorkspace makes the body of a command that needs a workspace.
+func (a *app) inWorkspace(do func(ctx context.Context, w *workspace, args []string) (outcome, error)) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		progress := render.NewProgress(a.stderr, a.fancy(a.stderr))
+		config := reconcile.Config{}
+		if a.format != asJSON {
+			config.Progress = progress.Change
+		}
+		w, err := a.openWorkspace(cmd.Context(), config)
+		if err != nil {
+			return err
+		}
+		result, err := do(cmd.Context(), w, args)
+		progress.Stop()
+		if closeErr := w.close(); err != nil {
+			return errors.Join(err, closeErr)
+		} else if closeErr != nil {
+			result.report.Problems = append(result.report.Problems, reconcile.Failed(closeErr).Problems...)
+		}
+		a.conclude(result.report, result.view)
+		return nil
+	}
+}
+
+func (a *app) openWorkspace(ctx context.Context, config reconcile.Config) (*workspace, error) {
+	path, err := a.stateFile()
+	if err != nil {
+		return nil, err
+	}
+	if config.Origin, err = a.origin(); err != nil {
+		return nil, err
+	}
+	if config.Store, err = state.Open(context.WithoutCancel(ctx), path); err != nil {
+		return nil, err
+	}
+	audit, also := &auditLog{path: a.auditPath}, config.Audit
+	config.Audit = func(e schema.Event) {
+		if audit.append(e); also != nil {
+			also(e)
+		}
+	}
+	config.Open = func(target schema.Target) (drivers.Driver, error) { return a.open(target, a.getenv) }
+	config.Now, config.Parallelism, config.Timeouts = a.now, a.parallelism, a.timeouts
+	return &workspace{Reconciler: reconcile.New(config), store: config.Store, audit: audit}, nil
+}
+
+func (w *workspace) close() error {
+	_ = w.Close() // A connection that will not close changes no result.
+	return errors.Join(w.audit.failure(), w.store.Close())
+}
+
+func (a *app) stateFile() (string, error) {
+	if path := cmp.Or(a.statePath, a.getenv("SANDHOLD_STATE")); path != "" {
+		return path, nil
+	}
+	// A relative XDG_STATE_HOME is ignored, as its specification says. It could lead into the checkout.
+	for _, dir := range []string{a.getenv("XDG_STATE_HOME"), filepath.Join(a.getenv("HOME"), ".local", "state")} {
+		if filepath.IsAbs(dir) {
+			return filepath.Join(dir, "sandhold", "state.db"), nil
+		}
+	}
+	return "", errors.New("neither HOME nor XDG_STATE_HOME is set, so the state has no place: pass --state")
+}
+
+func (a *app) loadOptions() load.Options {
+	opts := load.Options{Paths: a.files, Stdin: a.stdin, Tags: a.tags, Now: a.now()}
+	if self, err := os.Executable(); err == nil {
+		opts.Worker = []string{self, workerName}
+	}
+	return opts
+}
+
+// requireFiles loads the files. Finding none is an error in the result.
+func (a *app) requireFiles(ctx context.Context) schema.Desired {
+	return load.Files(ctx, a.loadOptions())
+}
+
+// optionalFiles is for commands that can go by the state and the markers alone.
+func (a *app) optionalFiles(ctx context.Context) schema.Desired {
+	desired := a.requireFiles(ctx)
+	if errors.Is(desired.Err, load.ErrNoFiles) {
+		return schema.Desired{}
+	}
+	return desired
+}
+
+func (a *app) scope(names []string) reconcile.Scope {
+	return reconcile.Scope{Names: names, Labels: a.selector.chooses}
+}
+
+// auditLog appends events to a file. It opens the file for each, so that it can be rotated.
+// A log that cannot be written fails the run at its end, but stops no hold.
+type auditLog struct {
+	path string
+	mu   sync.Mutex
+	err  error
+}
+
+func (l *auditLog) append(e schema.Event) {
+	if l.path == "" {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err == nil {
+		err = errors.Join(render.JSON(file, e, false), file.Close())
+	}
+	if err != nil {
+		l.err = fmt.Errorf("the audit log lacks events, which history still has: %w", err)
+	}
+}
+
+// failure returns the last error since it was last called.
+func (l *auditLog) failure() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	err := l.err
+	l.err = nil
+	return err
+}

@@ -1,0 +1,99 @@
+// Package filewatch signals when a set of files and folders may have changed.
+package filewatch
+
+import (
+	"context"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// quiet is how long the files must rest before a signal, so that a checkout of many
+// files is read whole. Files that never rest are read every patience.
+const (
+	quiet    = 200 * time.Millisecond
+	patience = 5 * time.Second
+)
+
+// Watch signals until ctx ends. Roots returns absolute paths, which need not exist.
+//
+// It watches the folders that hold the roots and not the files, since editors, git and
+// Kubernetes all replace a file in place of writing to it.
+func Watch(ctx context.Context, roots func() []string) (<-chan struct{}, error) {
+	events, err := fsnotify.NewWatcher()
+	if err != nil {
+		return nil, err
+	}
+	changed := make(chan struct{}, 1)
+	paths := cover(events, roots())
+	go func() {
+		defer events.Close()
+		var settled, overdue <-chan time.Time
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case event := <-events.Events:
+				if event.Op == fsnotify.Chmod || !concerns(paths, event.Name) {
+					continue
+				}
+				if settled = time.After(quiet); overdue == nil {
+					overdue = time.After(patience)
+				}
+				continue
+			case <-events.Errors: // Events were lost.
+			case <-settled:
+			case <-overdue:
+			}
+			settled, overdue, paths = nil, nil, cover(events, roots())
+			select {
+			case changed <- struct{}{}:
+			default:
+			}
+		}
+	}()
+	return changed, nil
+}
+
+// cover watches the roots, where their links lead, and all that is above and below
+// those. It returns those paths. A folder that cannot be watched is left to the resync.
+func cover(events *fsnotify.Watcher, roots []string) []string {
+	paths := slices.Clone(roots)
+	for _, root := range roots {
+		if target, err := filepath.EvalSymlinks(root); err == nil {
+			paths = append(paths, target)
+		}
+	}
+	// A watch stays with the folder that a link led to, so each is made afresh.
+	for _, dir := range events.WatchList() {
+		_ = events.Remove(dir)
+	}
+	for _, path := range paths {
+		for dir := path; dir != filepath.Dir(dir); {
+			dir = filepath.Dir(dir)
+			_ = events.Add(dir)
+		}
+		_ = filepath.WalkDir(path, func(dir string, entry fs.DirEntry, err error) error {
+			switch {
+			case err != nil || !entry.IsDir():
+			case dir != path && strings.HasPrefix(entry.Name(), "."):
+				return fs.SkipDir
+			default:
+				_ = events.Add(dir)
+			}
+			return nil
+		})
+	}
+	return paths
+}
+
+// concerns reports whether name is one of the paths, is above or below one, or is the
+// link that a ConfigMap beside one is swapped by.
+func concerns(paths []string, name string) bool {
+	below := func(inner, outer string) bool { return strings.HasPrefix(inner+"/", outer+"/") }
+	return filepath.Base(name) == "..data" || slices.ContainsFunc(paths, func(path string) bool { return below(name, path) || below(path, name) })
+}

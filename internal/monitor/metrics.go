@@ -1,0 +1,89 @@
+package monitor
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/schema"
+)
+
+type metrics struct {
+	registry            *prometheus.Registry
+	actions, violations *prometheus.CounterVec
+}
+
+func newMetrics(m *Monitor) *metrics {
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	all := &metrics{
+		registry:   prometheus.NewRegistry(),
+		actions:    counter("sandhold_actions_total", "Actions that have ended.", "target", "action", "outcome"),
+		violations: counter("sandhold_violations_total", "Held sandboxes found started from outside.", "target"),
+	}
+	all.registry.MustRegister(prometheus.CollectorFunc(m.collect), all.actions, all.violations,
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return all
+}
+
+// collect derives the gauges from the last passes, so that none can go stale.
+func (m *Monitor) collect(out chan<- prometheus.Metric) {
+	m.mu.Lock()
+	passes, standby := maps.Clone(m.passes), m.standby
+	m.mu.Unlock()
+	gauge := func(name, help string, value float64, labels prometheus.Labels) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), prometheus.GaugeValue, value)
+	}
+	truth := map[bool]float64{true: 1}
+
+	gauge("sandhold_leader", "0 while waiting for the lease.", truth[!standby], nil)
+	for target, p := range passes {
+		if target == files {
+			gauge("sandhold_files_valid", "0 while the files have errors.", truth[p.Err() == nil], nil)
+			continue
+		}
+		labels := prometheus.Labels{"target": target}
+		phases := map[schema.Phase]float64{}
+		var held, unconfirmed float64
+		for _, s := range p.Sandboxes {
+			phases[s.Phase]++
+			held += truth[s.Held]
+			unconfirmed += truth[s.Held && (!s.Contained() || !s.MarkerConfirmed)]
+		}
+		for phase, n := range phases {
+			gauge("sandhold_sandboxes", "Managed sandboxes by phase.", n, prometheus.Labels{"target": target, "phase": phase.String()})
+		}
+		blind := slices.ContainsFunc(p.Problems, func(p reconcile.Problem) bool { return p.Name == "" && p.Severity == reconcile.Failure })
+		gauge("sandhold_target_up", "0 while the target or the state cannot be used.", truth[!blind], labels)
+		gauge("sandhold_held", "Sandboxes with an Active hold.", held, labels)
+		gauge("sandhold_held_unconfirmed", "Held sandboxes whose stop or marker is not confirmed.", unconfirmed, labels)
+		gauge("sandhold_last_pass_timestamp_seconds", "When the target was last surveyed.", float64(p.at.Unix()), labels)
+		m.metrics.violations.WithLabelValues(target) // An alert on an increase needs the 0 before the first 1.
+	}
+}
+
+// Handler serves /metrics, /healthz and /readyz.
+func (m *Monitor) Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(m.metrics.registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	// A standby is ready, or a rolling update would wait for it for ever.
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		m.mu.Lock()
+		ready := m.standby || len(m.passes) > 1
+		m.mu.Unlock()
+		if !ready {
+			http.Error(w, "no target has been surveyed yet", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return mux
+}

@@ -1,0 +1,123 @@
+// Package api connects to the server that "sandhold watch --listen" runs. The messages
+// and the client's methods are in [github.com/sandhold/sandhold/api/sandhold/v1].
+package api
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"connectrpc.com/connect"
+
+	sandholdv1 "github.com/sandhold/sandhold/api/sandhold/v1"
+)
+
+// Options say who is calling, and whom to trust.
+type Options struct {
+	// Token is a secret from "sandhold token create". Only a unix socket works without one.
+	Token string
+	// Actor names a caller that has no token. A token's name always wins.
+	Actor string
+	// TLS, if set, replaces the default settings, and turns TLS on for a HOST:PORT on loopback.
+	TLS *tls.Config
+}
+
+// NewClient returns a client for unix:///PATH, https://HOST:PORT or HOST:PORT. The last
+// uses TLS unless HOST is loopback: nothing leaves the machine in clear text.
+//
+// It contacts nothing. The client is safe for concurrent use, and keeps its connections.
+func NewClient(address string, opts Options) (sandholdv1.SandboxServiceClient, error) {
+	if strings.ContainsFunc(opts.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, errors.New("the token has a space, a line break or another character that no token has")
+	}
+	dialer := &net.Dialer{Timeout: 10 * time.Second}
+	transport := &http.Transport{
+		DialContext: dialer.DialContext, TLSClientConfig: opts.TLS.Clone(), TLSHandshakeTimeout: dialer.Timeout,
+		ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute,
+	}
+	base := "http://localhost"
+	if path, ok := strings.CutPrefix(address, "unix://"); ok && filepath.IsAbs(path) {
+		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return dialer.DialContext(ctx, "unix", path) }
+	} else {
+		u, err := baseURL(address, opts.TLS != nil)
+		if err != nil {
+			return nil, err
+		}
+		if base = u.String(); u.Scheme == "http" {
+			dialer.Control = onlyLoopback
+		}
+	}
+	return sandholdv1.NewSandboxServiceClient(caller{transport, opts}, base), nil
+}
+
+func baseURL(address string, wantTLS bool) (*url.URL, error) {
+	bare := !strings.Contains(address, "://")
+	if bare {
+		address = "https://" + address
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || bare && u.Port() == "" ||
+		u.User != nil || u.RawQuery+u.Fragment != "" {
+		return nil, errors.New("write the server's address as unix:///PATH, HOST:PORT or https://HOST:PORT")
+	}
+	ip, _ := netip.ParseAddr(u.Hostname())
+	switch loopback := ip.IsLoopback() || u.Hostname() == "localhost"; {
+	case bare && loopback && !wantTLS:
+		u.Scheme = "http"
+	case u.Scheme == "http" && !loopback:
+		return nil, fmt.Errorf("%s is not loopback, so http:// would show the token to the network: use https://", u.Hostname())
+	}
+	return u, nil
+}
+
+// onlyLoopback does not take a resolver's word for what localhost is.
+func onlyLoopback(_, address string, _ syscall.RawConn) error {
+	if peer, err := netip.ParseAddrPort(address); err != nil || !peer.Addr().IsLoopback() {
+		return fmt.Errorf("%s is not loopback: use https://", address)
+	}
+	return nil
+}
+
+// caller says who sends each request. It follows no redirect, so the token goes nowhere else.
+type caller struct {
+	transport *http.Transport
+	Options
+}
+
+func (c caller) Do(req *http.Request) (*http.Response, error) {
+	if c.Token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.Token)
+	} else if c.Actor != "" {
+		req.Header.Set("Sandhold-Actor", c.Actor)
+	}
+	return c.transport.RoundTrip(req)
+}
+
+// ProblemOf returns the problem that made a call fail, with its stable code and the ID of
+// the hold concerned. It is nil if there is none, as when the server was not reached.
+func ProblemOf(err error) *sandholdv1.Problem { return detail[*sandholdv1.Problem](err) }
+
+// ReportOf returns the report of a call that failed, or nil. A call on several sandboxes
+// may fail for one and change the others.
+func ReportOf(err error) *sandholdv1.Report { return detail[*sandholdv1.Report](err) }
+
+func detail[Message any](err error) (none Message) {
+	if failure, ok := errors.AsType[*connect.Error](err); ok {
+		for _, d := range failure.Details() {
+			value, _ := d.Value() // One of an unknown type is not the one sought.
+			if message, ok := value.(Message); ok {
+				return message
+			}
+		}
+	}
+	return none
+}

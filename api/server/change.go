@@ -1,0 +1,107 @@
+package server
+
+import (
+	"context"
+	"fmt"
+
+	pb "github.com/sandhold/sandhold/api/sandhold/v1"
+	"github.com/sandhold/sandhold/internal/tokens"
+	"github.com/sandhold/sandhold/internal/wire"
+	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// The methods here work under the server's context and not the request's, so a caller that
+// goes away cuts no transition short. Each report has its operation's error in it.
+
+func (s *service) Suspend(ctx context.Context, req *pb.SuspendRequest) (*pb.Report, error) {
+	scope, err := scopeOf(req.Names, req.Selector, nil)
+	if err != nil {
+		return nil, err
+	}
+	report, _ := s.as(ctx).Suspend(s.life, s.Files(s.life), scope)
+	return s.reply(ctx, "Suspend", report, unstopped)
+}
+
+func (s *service) Resume(ctx context.Context, req *pb.ResumeRequest) (*pb.Report, error) {
+	scope, err := scopeOf(req.Names, req.Selector, nil)
+	if err != nil {
+		return nil, err
+	}
+	who := callerOf(ctx)
+	resume := reconcile.ResumeRequest{Scope: scope, KeepReleased: !who.Has(tokens.Release)}
+	report, _ := s.as(ctx).Resume(s.life, s.Files(s.life), resume)
+	if resume.KeepReleased {
+		blameScope(report, who.Name)
+	}
+	return s.reply(ctx, "Resume", report, undone)
+}
+
+// blameScope rewords the refusals that a token with the scope release would not have met.
+func blameScope(report *reconcile.Report, token string) {
+	held := map[string]bool{}
+	for _, s := range report.Sandboxes {
+		held[s.Name] = s.Held
+	}
+	for i := range report.Problems {
+		if p := &report.Problems[i]; p.Code == reconcile.CodeHeld && !held[p.Name] {
+			p.Code, p.Message = codeMissingScope, fmt.Sprintf("%s; the token %s lacks the scope %s, which that takes", p.Message, token, tokens.Release)
+		}
+	}
+}
+
+func (s *service) Hold(ctx context.Context, req *pb.HoldRequest) (*pb.Report, error) {
+	scope, err := scopeOf(req.Names, req.Selector, req.Targets)
+	if err != nil {
+		return nil, err
+	}
+	hold := reconcile.HoldRequest{Scope: scope, Reason: req.Reason, ID: req.HoldId, Freeze: req.Freeze, DryRun: req.DryRun}
+	if req.Grace != nil {
+		if hold.Grace = new(req.Grace.AsDuration()); req.Freeze {
+			return nil, failure(reconcile.CodeInvalid, "a freeze stops nothing, so it takes no grace period")
+		}
+	}
+	if m := req.Match; m != nil {
+		if hold.Match = (&schema.Match{Labels: m.Labels, Image: m.Image, Namespace: m.Namespace}); len(req.Targets) == 0 || req.Selector != "" {
+			return nil, failure(reconcile.CodeInvalid, "a match needs targets, and excludes a selector")
+		}
+	}
+	report, _ := s.as(ctx).Hold(s.life, s.Files(s.life), hold)
+	return s.reply(ctx, "Hold", report, unrecorded)
+}
+
+func (s *service) Release(ctx context.Context, req *pb.ReleaseRequest) (*pb.Report, error) {
+	scope, err := scopeOf(req.Names, req.Selector, req.Targets)
+	if err != nil {
+		return nil, err
+	}
+	report, _ := s.as(ctx).Release(s.life, s.Files(s.life), reconcile.ReleaseRequest{Scope: scope, ID: req.HoldId, All: req.All})
+	return s.reply(ctx, "Release", report, undone)
+}
+
+func (s *service) Delete(ctx context.Context, req *pb.DeleteRequest) (*pb.Report, error) {
+	if _, err := scopeOf([]string{req.Name}, "", nil); err != nil {
+		return nil, err
+	}
+	report, _ := s.as(ctx).Delete(s.life, s.Files(s.life), reconcile.DeleteRequest{Name: req.Name, NativeID: req.NativeId})
+	return s.reply(ctx, "Delete", report, undone)
+}
+
+// as returns the reconciler that acts in the caller's name.
+func (s *service) as(ctx context.Context) *reconcile.Reconciler {
+	if name := callerOf(ctx).Name; name != "" {
+		return s.Reconciler.As(schema.Origin{Actor: name})
+	}
+	return s.Reconciler
+}
+
+// reply logs how a change ended, since its caller may be gone.
+func (s *service) reply(ctx context.Context, method string, report *reconcile.Report, fails fatal) (*pb.Report, error) {
+	log := s.Log.With("method", method, "actor", callerOf(ctx).Name)
+	if err := judge(ctx, report, fails); err != nil {
+		log.Warn("request", "error", err)
+		return nil, err
+	}
+	log.Info("request", "changes", len(report.Changes), "problems", len(report.Problems))
+	return wire.EncodeReport(report), nil
+}

@@ -1,0 +1,120 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sandhold/sandhold/internal/wire"
+	"github.com/sandhold/sandhold/reconcile"
+)
+
+// The codes that only a server gives.
+const (
+	codeUnauthenticated reconcile.Code = "UNAUTHENTICATED"
+	codeMissingScope    reconcile.Code = "MISSING_SCOPE"
+	codePageExpired     reconcile.Code = "PAGE_EXPIRED"
+	codeBusy            reconcile.Code = "BUSY"
+	codeUnavailable     reconcile.Code = "UNAVAILABLE"
+)
+
+// gRPC sends an error in trailers, of which many clients take 8 KiB at most.
+const (
+	maxTrailerReport = 3 << 10
+	maxMessageRunes  = 700
+)
+
+func statusOf(p reconcile.Problem) connect.Code {
+	switch p.Code {
+	case codeUnauthenticated:
+		return connect.CodeUnauthenticated
+	case codeMissingScope:
+		return connect.CodePermissionDenied
+	case codeBusy:
+		return connect.CodeResourceExhausted
+	case reconcile.CodeInvalid:
+		return connect.CodeInvalidArgument
+	case reconcile.CodeNotFound:
+		return connect.CodeNotFound
+	case reconcile.CodeStale, codePageExpired:
+		return connect.CodeAborted
+	case reconcile.CodeUnreachable, reconcile.CodeStopNotConfirmed, codeUnavailable:
+		return connect.CodeUnavailable
+	default:
+		if p.Severity == reconcile.Refusal || p.Code == reconcile.CodeInvalidFiles {
+			return connect.CodeFailedPrecondition
+		}
+		return connect.CodeInternal
+	}
+}
+
+// failure is the error of a request that got no further.
+func failure(code reconcile.Code, format string, args ...any) *connect.Error {
+	p := reconcile.Problem{Severity: reconcile.Failure, Code: code, Message: fmt.Sprintf(format, args...)}
+	if code == codeMissingScope {
+		p.Severity = reconcile.Refusal
+	}
+	return errorOf(p)
+}
+
+func errorOf(p reconcile.Problem) *connect.Error {
+	p.Message = fmt.Sprintf("%.*s", maxMessageRunes, p.Message)
+	err := connect.NewError(statusOf(p), errors.New(wire.Text(p.Error())))
+	attach(err, wire.EncodeProblem(p))
+	return err
+}
+
+func attach(err *connect.Error, message proto.Message) {
+	if detail, unfit := connect.NewErrorDetail(message); unfit == nil {
+		err.AddDetail(detail)
+	}
+}
+
+// fatal says whether a problem fails a call. One that does not is in the reply.
+type fatal func(*reconcile.Report, reconcile.Problem) bool
+
+// undone is the rule for a change: it failed or was refused.
+func undone(_ *reconcile.Report, p reconcile.Problem) bool {
+	return p.Severity == reconcile.Failure || p.Severity == reconcile.Refusal
+}
+
+// unstopped is the rule for a suspend, which has not done its job on a held sandbox that runs on.
+func unstopped(r *reconcile.Report, p reconcile.Problem) bool {
+	return undone(r, p) || p.Code == reconcile.CodeStopNotConfirmed
+}
+
+// unrecorded is the rule for a hold, which stands whatever kept it from being confirmed.
+func unrecorded(r *reconcile.Report, p reconcile.Problem) bool {
+	ofBackEnd := p.Code == reconcile.CodeUnreachable || p.Code == reconcile.CodeFailed && p.Name != ""
+	return undone(r, p) && (!ofBackEnd || !slices.ContainsFunc(r.Problems, func(other reconcile.Problem) bool {
+		return other.Severity == reconcile.Unconfirmed && (p.Name == "" || p.Name == other.Name)
+	}))
+}
+
+// blind is the rule for a read, which shows what it can: one target that is down hides no other.
+func blind(r *reconcile.Report, p reconcile.Problem) bool {
+	return undone(r, p) && len(r.Sandboxes)+len(r.Changes)+r.Unchanged == 0
+}
+
+// judge returns the error that a report amounts to, if any. As in the command line's exit
+// codes, a failure outranks a refusal.
+func judge(ctx context.Context, report *reconcile.Report, fails fatal) error {
+	var decisive *reconcile.Problem
+	for i, p := range report.Problems {
+		if (decisive == nil || p.Severity == reconcile.Failure && decisive.Severity != reconcile.Failure) && fails(report, p) {
+			decisive = &report.Problems[i]
+		}
+	}
+	if decisive == nil {
+		return nil
+	}
+	err, whole := errorOf(*decisive), wire.EncodeReport(report)
+	if call, ok := connect.CallInfoForHandlerContext(ctx); ok && call.Peer().Protocol == connect.ProtocolConnect || proto.Size(whole) <= maxTrailerReport {
+		attach(err, whole)
+	}
+	return err
+}

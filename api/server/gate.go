@@ -1,0 +1,133 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"path"
+	"strings"
+
+	"connectrpc.com/connect"
+	"connectrpc.com/grpchealth"
+	"connectrpc.com/grpcreflect"
+	"golang.org/x/sync/semaphore"
+
+	pb "github.com/sandhold/sandhold/api/sandhold/v1"
+	"github.com/sandhold/sandhold/internal/tokens"
+	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// maxCalls bounds the calls under way of each method apart, so that no other can crowd out a hold.
+const maxCalls = 128
+
+// rule says who may call a method, and counts those who do.
+type rule struct {
+	// scope is empty where any token will do.
+	scope tokens.Scope
+	slots *semaphore.Weighted
+}
+
+// gate stands before every handler. A path that has no rule is closed, health aside.
+type gate struct {
+	rules        map[string]rule
+	tokens       tokens.File
+	requireToken bool
+	log          *slog.Logger
+}
+
+func newGate(file tokens.File, requireToken bool, log *slog.Logger) *gate {
+	needs := func(scope tokens.Scope) rule { return rule{scope, semaphore.NewWeighted(maxCalls)} }
+	return &gate{tokens: file, requireToken: requireToken, log: log, rules: map[string]rule{
+		pb.SandboxServiceListSandboxesProcedure:  needs(tokens.Read),
+		pb.SandboxServiceGetSandboxProcedure:     needs(tokens.Read),
+		pb.SandboxServiceWatchSandboxesProcedure: needs(tokens.Read),
+		pb.SandboxServicePlanProcedure:           needs(tokens.Read),
+		pb.SandboxServiceHistoryProcedure:        needs(tokens.Read),
+		pb.SandboxServiceSuspendProcedure:        needs(tokens.Operate),
+		pb.SandboxServiceResumeProcedure:         needs(tokens.Operate),
+		pb.SandboxServiceHoldProcedure:           needs(tokens.Hold),
+		pb.SandboxServiceReleaseProcedure:        needs(tokens.Release),
+		pb.SandboxServiceDeleteProcedure:         needs(tokens.Delete),
+
+		"/" + grpcreflect.ReflectV1ServiceName + "/ServerReflectionInfo":      needs(""),
+		"/" + grpcreflect.ReflectV1AlphaServiceName + "/ServerReflectionInfo": needs(""),
+	}}
+}
+
+// caller is who sent a request.
+type caller struct {
+	tokens.Token
+	// header is kept, so that a stream can ask whether the token still counts.
+	header http.Header
+}
+
+type callerKey struct{}
+
+func callerOf(ctx context.Context) caller {
+	who, _ := ctx.Value(callerKey{}).(caller)
+	return who
+}
+
+// guard turns a request away before any of its body is read.
+func (g *gate) guard(next http.Handler) http.Handler {
+	errorWriter := connect.NewErrorWriter()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if path.Dir(r.URL.Path) == "/"+grpchealth.HealthV1ServiceName {
+			next.ServeHTTP(w, r) // A probe has no token, and learns nothing.
+			return
+		}
+		rule, known := g.rules[r.URL.Path]
+		if !known {
+			http.NotFound(w, r)
+			return
+		}
+		who, err := g.admit(r.Header, rule.scope)
+		if err == nil && !rule.slots.TryAcquire(1) {
+			err = failure(codeBusy, "%d calls of this method are under way, which is the limit; try again", maxCalls)
+		}
+		if err != nil {
+			g.log.Warn("request turned away", "method", path.Base(r.URL.Path), "peer", r.RemoteAddr, "actor", who.Name, "error", err)
+			if connect.CodeOf(err) == connect.CodeUnauthenticated {
+				w.Header().Set("WWW-Authenticate", "Bearer")
+			}
+			_ = errorWriter.Write(w, r, err) // The client has gone.
+			return
+		}
+		defer rule.slots.Release(1)
+		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller{who, r.Header})))
+	})
+}
+
+func (g *gate) admit(header http.Header, scope tokens.Scope) (tokens.Token, error) {
+	who, err := g.identify(header)
+	if err == nil && scope != "" && !who.Has(scope) {
+		err = failure(codeMissingScope, "the token %s lacks the scope %s", who.Name, scope)
+	}
+	return who, err
+}
+
+// identify checks a token whenever one is sent, even where none is required.
+func (g *gate) identify(header http.Header) (tokens.Token, error) {
+	if len(header.Values("Authorization")) == 0 && !g.requireToken {
+		owner := tokens.Token{Name: header.Get("Sandhold-Actor"), Scopes: tokens.Scopes()}
+		if err := (schema.Hold{ID: "any", Actor: owner.Name}).Validate(); err != nil {
+			return tokens.Token{}, failure(reconcile.CodeInvalid, "%v", err)
+		}
+		return owner, nil
+	}
+	scheme, secret, _ := strings.Cut(header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return tokens.Token{}, failure(codeUnauthenticated, `this server needs a token: set SANDHOLD_TOKEN, or send "Authorization: Bearer TOKEN"`)
+	}
+	switch token, err := g.tokens.Find(strings.TrimSpace(secret)); {
+	case errors.Is(err, tokens.ErrUnknown):
+		return token, failure(codeUnauthenticated, "%v", err)
+	case err != nil:
+		g.log.Error("problem", "error", err)
+		return token, failure(codeUnavailable, "the server cannot read its tokens; its log says why")
+	default:
+		return token, nil
+	}
+}

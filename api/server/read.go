@@ -1,0 +1,85 @@
+package server
+
+import (
+	"context"
+	"slices"
+
+	pb "github.com/sandhold/sandhold/api/sandhold/v1"
+	"github.com/sandhold/sandhold/internal/wire"
+	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// The files are read under the server's context, since other requests may share the reading.
+
+func (s *service) ListSandboxes(ctx context.Context, req *pb.ListSandboxesRequest) (*pb.ListSandboxesResponse, error) {
+	page, next, err := turnPage(s.listings, req, func() (all listing[reconcile.Status], err error) {
+		scope, err := scopeOf(req.Names, req.Selector, req.Targets)
+		if err != nil {
+			return all, err
+		}
+		report, _ := s.Reconciler.Status(ctx, s.Files(s.life), reconcile.StatusRequest{Scope: scope, Held: req.Held, Check: req.Check})
+		return listing[reconcile.Status]{report.Sandboxes, report.Problems}, judge(ctx, report, blind)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &pb.ListSandboxesResponse{
+		Sandboxes: wire.Each(page.items, wire.EncodeSandbox), Problems: wire.Each(page.problems, wire.EncodeProblem), NextPageToken: next,
+	}, nil
+}
+
+func (s *service) GetSandbox(ctx context.Context, req *pb.GetSandboxRequest) (*pb.GetSandboxResponse, error) {
+	scope, err := scopeOf([]string{req.Name}, "", nil)
+	if err != nil {
+		return nil, err
+	}
+	desired := s.Files(s.life)
+	if slices.ContainsFunc(desired.Sandboxes, func(s schema.Sandbox) bool { return s.Key == req.Name && s.Match != nil }) {
+		return nil, failure(reconcile.CodeInvalid, "%s is a group; list its members with ListSandboxes", req.Name)
+	}
+	report, _ := s.Reconciler.Status(ctx, desired, reconcile.StatusRequest{Scope: scope})
+	absent := func(r *reconcile.Report, p reconcile.Problem) bool {
+		return blind(r, p) || p.Code == reconcile.CodeNotFound
+	}
+	if err := judge(ctx, report, absent); err != nil {
+		return nil, err
+	}
+	if len(report.Sandboxes) == 0 {
+		return nil, failure(reconcile.CodeNotFound, "%s does not exist", req.Name)
+	}
+	return &pb.GetSandboxResponse{Sandbox: wire.EncodeSandbox(report.Sandboxes[0]), Problems: wire.Each(report.Problems, wire.EncodeProblem)}, nil
+}
+
+func (s *service) Plan(ctx context.Context, req *pb.PlanRequest) (*pb.Report, error) {
+	scope, err := scopeOf(nil, req.Selector, nil)
+	if err != nil {
+		return nil, err
+	}
+	plan, _ := s.as(ctx).Plan(ctx, s.Files(s.life), reconcile.Options{Labels: scope.Labels, At: wire.DecodeTime(req.At), HoldsDir: s.HoldsDir})
+	if err := judge(ctx, &plan.Report, blind); err != nil {
+		return nil, err
+	}
+	return wire.EncodeReport(&plan.Report), nil
+}
+
+func (s *service) History(ctx context.Context, req *pb.HistoryRequest) (*pb.HistoryResponse, error) {
+	page, next, err := turnPage(s.listings, req, func() (all listing[schema.Event], err error) {
+		scope, err := scopeOf(req.Names, req.Selector, req.Targets)
+		if err != nil {
+			return all, err
+		}
+		filter := schema.HistoryFilter{Since: wire.DecodeTime(req.Since), Until: wire.DecodeTime(req.Until), HoldID: req.HoldId}
+		events, report, _ := s.Reconciler.History(ctx, s.Files(s.life), scope, filter)
+		if len(events) == 0 {
+			err = judge(ctx, report, blind)
+		}
+		return listing[schema.Event]{events, report.Problems}, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &pb.HistoryResponse{
+		Events: wire.Each(page.items, wire.EncodeEvent), Problems: wire.Each(page.problems, wire.EncodeProblem), NextPageToken: next,
+	}, nil
+}

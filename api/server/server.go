@@ -1,0 +1,111 @@
+// Package server serves a [reconcile.Reconciler] over gRPC, and over HTTP with JSON. It
+// decides who may call what, and has no rule of its own about sandboxes.
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"connectrpc.com/connect"
+	"connectrpc.com/grpchealth"
+	"connectrpc.com/grpcreflect"
+
+	pb "github.com/sandhold/sandhold/api/sandhold/v1"
+	"github.com/sandhold/sandhold/internal/tokens"
+	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// Limits on a request. The manual lists them.
+const (
+	maxRequestBytes = 1 << 20
+	maxHeaderBytes  = 32 << 10
+	// patience is how long a client may take to send a request, or to take in one write.
+	patience = 30 * time.Second
+	// farewell is how long the last replies get once the server is told to stop.
+	farewell = 2 * time.Second
+)
+
+// Config is what a [Server] serves, where and to whom.
+type Config struct {
+	// Address is unix:///PATH or HOST:PORT. TCP needs tokens, and off loopback TLS too.
+	Address string
+	// Tokens is the file that "sandhold token" keeps. It is read for every request.
+	Tokens string
+	// RequireToken turns away a caller with no token on a unix socket too. Otherwise such a
+	// caller has every scope, as the socket's owner has on the command line.
+	RequireToken bool
+	// CertFile and KeyFile, both in PEM, turn TLS on. They are read for every connection.
+	CertFile, KeyFile string
+
+	// The rest is required, but for HoldsDir, which is as in [reconcile.Options].
+	Reconciler *reconcile.Reconciler
+	HoldsDir   string
+	// Files returns the files as they are now.
+	Files func(context.Context) schema.Desired
+	// Sandboxes returns a watcher's last view, and a channel that is closed once there is a later one.
+	Sandboxes func() ([]reconcile.Status, <-chan struct{})
+	Log       *slog.Logger
+}
+
+// Server is listening, and answers once it is told to [Server.Serve].
+type Server struct {
+	config   Config
+	listener net.Listener
+	patience time.Duration
+}
+
+// Addr is where it listens.
+func (s *Server) Addr() net.Addr { return s.listener.Addr() }
+
+// Serve answers until ctx ends, and then stops listening. A transition that is still
+// under way by then stays on record as an open intent.
+func (s *Server) Serve(ctx context.Context) error {
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	protocols.SetHTTP2(true)
+	protocols.SetUnencryptedHTTP2(true)
+	server := &http.Server{
+		Handler: s.handler(ctx), Protocols: &protocols, BaseContext: func(net.Listener) context.Context { return ctx },
+		ReadTimeout: s.patience, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
+	}
+	defer server.Close()
+	ended := make(chan error, 1)
+	go func() { ended <- server.Serve(s.listener) }()
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+	}
+	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
+	defer cancel()
+	_ = server.Shutdown(parting) // Close ends what outstays it.
+	if err := <-ended; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+func (s *Server) handler(life context.Context) http.Handler {
+	gate := newGate(tokens.File(s.config.Tokens), s.config.RequireToken, s.config.Log)
+	options := connect.WithHandlerOptions(
+		connect.WithReadMaxBytes(maxRequestBytes), connect.WithCompressMinBytes(1<<10),
+		connect.WithCodec(jsonCodec("json")), connect.WithCodec(jsonCodec("json; charset=utf-8")),
+	)
+	reflector := grpcreflect.NewStaticReflector(pb.SandboxServiceName, grpchealth.HealthV1ServiceName)
+	mux := http.NewServeMux()
+	mux.Handle(pb.NewSandboxServiceHandler(&service{Config: s.config, life: life, gate: gate, listings: newListings()}, options))
+	mux.Handle(grpcreflect.NewHandlerV1(reflector, options))
+	mux.Handle(grpcreflect.NewHandlerV1Alpha(reflector, options))
+	mux.Handle(grpchealth.NewHandler(checkOnly{grpchealth.NewStaticChecker(pb.SandboxServiceName)}, options))
+	// The limit on a message alone would read all of an endless one, to report its size.
+	return http.MaxBytesHandler(impatient(gate.guard(mux), s.patience), 2*maxRequestBytes)
+}
+
+// checkOnly hides a checker's Watch, a stream that anyone could hold open.
+type checkOnly struct{ grpchealth.Checker }

@@ -1,0 +1,94 @@
+package wire
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "github.com/sandhold/sandhold/api/sandhold/v1"
+	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// DecodeReport is the inverse of [EncodeReport].
+func DecodeReport(r *pb.Report) *reconcile.Report {
+	return &reconcile.Report{
+		Changes: Each(r.Changes, decodeChange), Sandboxes: Each(r.Sandboxes, decodeSandbox),
+		Problems: Each(r.Problems, decodeProblem), Unchanged: int(r.Unchanged),
+	}
+}
+
+func decodeSandbox(s *pb.Sandbox) reconcile.Status {
+	return reconcile.Status{
+		Name: s.Name, Address: decodeAddress(s.Address), Key: s.Key, Groups: s.Groups, Endpoint: s.Endpoint, NativeID: s.NativeId,
+		Mode: modes.decode(s.Mode), Wanted: phases.decodeOptional(s.Wanted),
+		ShutdownTime: DecodeTime(s.ShutdownTime), NextChange: DecodeTime(s.NextChange),
+		Phase: phases.decode(s.Phase), Detail: s.Detail, Conditions: Each(s.Conditions, decodeCondition),
+		Images: s.Images, Storage: s.Storage, Intents: Each(s.Intents, decodeIntent),
+		Held: s.Held, StopConfirmed: s.StopConfirmed, Frozen: s.Frozen, MarkerConfirmed: s.MarkerConfirmed,
+		Enforcement: enforcements.decode(s.Enforcement), Holds: Each(s.Holds, decodeHold),
+	}
+}
+
+func decodeHold(h *pb.Hold) reconcile.Hold {
+	return reconcile.Hold{DeclaredAt: h.DeclaredAt, Hold: schema.Hold{
+		ID: h.Id, State: holdStates.decode(h.State), Reason: h.Reason, Freeze: h.Freeze,
+		Actor: h.Actor, CreatedAt: DecodeTime(h.CreatedAt), ReleasedBy: h.ReleasedBy, ReleasedAt: DecodeTime(h.ReleasedAt),
+	}}
+}
+
+func decodeCondition(c *pb.Condition) schema.Condition {
+	return schema.Condition{Type: c.Type, Status: c.Status, Reason: c.Reason, Message: c.Message}
+}
+
+func decodeIntent(i *pb.Intent) reconcile.Intent {
+	return reconcile.Intent{Action: actions.decode(i.Action), Since: DecodeTime(i.Since), Actor: i.Actor}
+}
+
+func decodeChange(c *pb.Change) reconcile.Change {
+	change := reconcile.Change{
+		Name: c.Name, Address: decodeAddress(c.Address), NativeID: c.NativeId,
+		Action: actions.decode(c.Action), Reason: c.Reason, Effect: c.Effect,
+		From: phases.decodeOptional(c.From), To: phases.decodeOptional(c.To),
+		Enforces: c.Enforces, Violation: c.Violation, Outcome: outcomes.decode(c.Outcome),
+	}
+	if c.Hold != nil {
+		change.Hold = new(decodeHold(c.Hold).Hold)
+	}
+	return change
+}
+
+// decodeProblem takes a severity that it does not know for an error.
+func decodeProblem(p *pb.Problem) reconcile.Problem {
+	return reconcile.Problem{
+		Severity: cmp.Or(severities.decode(p.Severity), reconcile.Failure), Code: reconcile.Code(p.Code), Message: p.Message,
+		Name: p.Name, Address: decodeAddress(p.Address), HoldID: p.HoldId, File: p.File, Line: int(p.Line),
+	}
+}
+
+// DecodeEvent is the inverse of [EncodeEvent].
+func DecodeEvent(e *pb.Event) schema.Event {
+	return schema.Event{
+		Serial: e.Serial, Time: DecodeTime(e.Time),
+		Key: e.Name, Address: decodeAddress(e.Address), Endpoint: e.Endpoint, NativeID: e.NativeId,
+		Action: actions.decode(e.Action), HoldID: e.HoldId, Reason: e.Reason,
+		Origin: schema.Origin{Actor: e.Actor, Commit: e.Commit, RunURL: e.RunUrl}, Violation: e.Violation,
+		Outcome: outcomes.decode(e.Outcome), EndedAt: DecodeTime(e.EndedAt), Phase: phases.decode(e.Phase), Detail: e.Detail,
+	}
+}
+
+// decodeAddress checks nothing, since the address is only shown.
+func decodeAddress(address string) schema.Address {
+	target, name, _ := strings.Cut(address, "/")
+	return schema.Address{Target: target, Name: name}
+}
+
+// DecodeTime gives the zero time for one that is unset.
+func DecodeTime(t *timestamppb.Timestamp) time.Time {
+	if t == nil {
+		return time.Time{}
+	}
+	return t.AsTime()
+}

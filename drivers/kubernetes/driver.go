@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/internal/kubeconfig"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -49,14 +50,15 @@ var _ interface {
 	drivers.Guarder
 } = (*driver)(nil)
 
-// Open returns a driver for the cluster that [Config] finds. It contacts nothing.
+// Open returns a driver for the target's cluster, from the files in KUBECONFIG, else
+// ~/.kube/config, and in a pod from its service account. It contacts nothing.
 func Open(target schema.Target, getenv func(string) string) (drivers.Driver, error) {
-	config, namespace, err := Config(target, getenv)
+	config, namespace, err := kubeconfig.Load(target, getenv)
 	if err != nil {
 		return nil, err
 	}
 	d := &driver{
-		endpoint: endpointOf(config.Host), namespace: namespace,
+		endpoint: kubeconfig.Endpoint(config.Host), namespace: namespace,
 		guardNamespace: getenv("SANDHOLD_GUARD_NAMESPACE"), now: time.Now,
 	}
 	if err := checkNamespace(namespace); err != nil {

@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/sandhold/sandhold/drivers"
-	"github.com/sandhold/sandhold/drivers/kubernetes"
+	"github.com/sandhold/sandhold/internal/kubeconfig"
 	"github.com/sandhold/sandhold/internal/rig"
 	"github.com/sandhold/sandhold/internal/rig/kuberig"
 	"github.com/sandhold/sandhold/schema"
@@ -28,7 +28,7 @@ import (
 // client returns the server's URL and a client with the kubeconfig that a variable of Env names.
 func (f *fixture) client(variable string) (string, *http.Client) {
 	f.Helper()
-	config, _, err := kubernetes.Config(schema.Target{}, rig.Lookup([]string{"KUBECONFIG=" + rig.Lookup(f.Env())(variable)}))
+	config, _, err := kubeconfig.Load(schema.Target{}, rig.Lookup([]string{"KUBECONFIG=" + rig.Lookup(f.Env())(variable)}))
 	f.must(err)
 	client, err := rest.HTTPClientFor(config)
 	f.must(err)
@@ -145,7 +145,7 @@ func TestObserveCoversTheNamespacesOfItsNames(t *testing.T) {
 
 func TestInAPodTheServiceAccountIsUsed(t *testing.T) {
 	f := parallel(t)
-	config, _, err := kubernetes.Config(schema.Target{}, rig.Lookup(f.Env()))
+	config, _, err := kubeconfig.Load(schema.Target{}, rig.Lookup(f.Env()))
 	f.must(err)
 	authority, err := os.ReadFile(config.CAFile)
 	f.must(err)

@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	"github.com/sandhold/sandhold/drivers/kubernetes"
+	"github.com/sandhold/sandhold/internal/kubeconfig"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -87,7 +87,7 @@ func newLock(lease, identity string, getenv func(string) string) (*resourcelock.
 	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil, fmt.Errorf("%q is not a lease: write NAMESPACE/NAME", lease)
 	}
-	config, _, err := kubernetes.Config(schema.Target{Driver: schema.Kubernetes}, getenv)
+	config, _, err := kubeconfig.Load(schema.Target{Driver: schema.Kubernetes}, getenv)
 	if err != nil {
 		return nil, err
 	}

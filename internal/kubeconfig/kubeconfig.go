@@ -1,4 +1,5 @@
-package kubernetes
+// Package kubeconfig finds a target's cluster, for the Kubernetes driver and the election.
+package kubeconfig
 
 import (
 	"cmp"
@@ -25,9 +26,9 @@ const (
 	inCluster = "in-cluster"
 )
 
-// Config returns how to reach the target's cluster, and its default namespace. It reads
+// Load returns how to reach the target's cluster, and its default namespace. It reads
 // the files in KUBECONFIG, or else ~/.kube/config, and in a pod its service account.
-func Config(target schema.Target, getenv func(string) string) (*rest.Config, string, error) {
+func Load(target schema.Target, getenv func(string) string) (*rest.Config, string, error) {
 	rules := &clientcmd.ClientConfigLoadingRules{Precedence: filepath.SplitList(getenv("KUBECONFIG"))}
 	if home := getenv("HOME"); len(rules.Precedence) == 0 && home != "" {
 		rules.Precedence = []string{filepath.Join(home, ".kube", "config")}
@@ -67,12 +68,12 @@ func chooseContext(kubeconfig *api.Config, target schema.Target) (string, error)
 	if target.Host != "" {
 		for _, name := range append([]string{preferred}, slices.Sorted(maps.Keys(kubeconfig.Contexts))...) {
 			if context, ok := kubeconfig.Contexts[name]; ok {
-				if cluster, ok := kubeconfig.Clusters[context.Cluster]; ok && endpointOf(cluster.Server) == endpointOf(target.Host) {
+				if cluster, ok := kubeconfig.Clusters[context.Cluster]; ok && Endpoint(cluster.Server) == Endpoint(target.Host) {
 					return name, nil
 				}
 			}
 		}
-		return "", fmt.Errorf("no kubeconfig context has the server %s: set KUBECONFIG to a file with one", endpointOf(target.Host))
+		return "", fmt.Errorf("no kubeconfig context has the server %s: set KUBECONFIG to a file with one", Endpoint(target.Host))
 	}
 	if preferred == "" {
 		return "", errors.New("no Kubernetes cluster is chosen: set KUBECONFIG, a current context, or the target's context")
@@ -83,8 +84,8 @@ func chooseContext(kubeconfig *api.Config, target schema.Target) (string, error)
 	return preferred, nil
 }
 
-// endpointOf gives a server's URL one spelling, without credentials.
-func endpointOf(server string) string {
+// Endpoint gives a server's URL one spelling, without credentials.
+func Endpoint(server string) string {
 	if !strings.Contains(server, "://") {
 		server = "https://" + server
 	}

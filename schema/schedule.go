@@ -142,10 +142,10 @@ func ParseWindow(s string) (Window, error) {
 	if w.Until, err = parseClock(until); err != nil {
 		return Window{}, err
 	}
-	switch w.From {
-	case day:
+	if w.From == day {
 		return Window{}, fmt.Errorf("%.80q starts at 24:00: write 00:00 on the next day", s)
-	case w.Until:
+	}
+	if w.From == w.Until {
 		return Window{}, fmt.Errorf("%.80q ends when it starts: for a whole day, write 00:00-24:00", s)
 	}
 	return w, nil

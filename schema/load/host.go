@@ -26,7 +26,7 @@ func checkHost(driver schema.Driver, host string) error {
 	case schema.Process:
 		return errors.New("the process driver runs on this machine only: remove it")
 	case schema.Kubernetes:
-		return errors.New("a cluster is chosen from the kubeconfig: write context in place of host")
+		check = checkClusterHost
 	case schema.Libvirt:
 		check = checkLibvirtHost
 	case schema.Docker, schema.Podman:
@@ -54,6 +54,14 @@ func checkEngineHost(u *url.URL) error {
 		return nil
 	}
 	return errors.New("write unix:///PATH, tcp://HOST:PORT or ssh://USER@HOST")
+}
+
+// checkClusterHost accepts a server's URL. The driver only looks it up in the kubeconfig.
+func checkClusterHost(u *url.URL) error {
+	if u.Scheme != "https" && u.Scheme != "http" || u.Host == "" || u.User != nil || u.RawQuery != "" {
+		return errors.New("write a server that is in the kubeconfig, as https://HOST:PORT, or name a context")
+	}
+	return nil
 }
 
 func checkLibvirtHost(u *url.URL) error {

@@ -26,7 +26,7 @@ func TestAHostIsAnEndpointAndNothingMore(t *testing.T) {
 				"qemu+ssh://lab/system?socket=/a;netcat=nc", "qemu+ssh://lab/system?socket=/a%20b", "qemu+ssh://-v/system",
 				"qemu+libssh://u:hunter2@lab/system", "qemu:///embed", "test:///srv/domain.xml", "system",
 			}},
-		{schema.Kubernetes, nil, []string{"https://cluster.example"}},
+		{schema.Kubernetes, []string{"https://cluster.example:6443/k8s"}, []string{"cluster.example", "https://hunter2@cluster.example"}},
 		{schema.Process, nil, []string{"/srv/processes"}},
 	} {
 		for _, host := range c.allowed {

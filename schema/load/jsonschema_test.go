@@ -83,7 +83,7 @@ func TestTheDecoderAndBothSchemasAgree(t *testing.T) {
 		`"holds": {"a": {"state": "Released"}, "b": {"state": "Closed"}}`:             true,
 		`"holds": {"` + strings.Repeat("a", 64) + `": {"reason": "the ID too long"}}`: false,
 
-		`"nmae": "n"`: false, `"name": ""`: false, `"name": 7`: false, `"name": null`: false,
+		`"Name": "n"`: false, `"name": ""`: false, `"name": 7`: false, `"name": null`: false,
 		`"mode": "running"`: false, `"mode": "Stopped"`: false, `"gracePeriod": "30"`: false,
 		`"shutdownTime": "30m"`: false, `"shutdownTime": "2027-01-31T18:00:00"`: false,
 		`"shutdownPolicy": "Keep"`: false, `"labels": {"a=b": "c"}`: false, `"labels": {"a": 1}`: false,

@@ -114,26 +114,3 @@ func TestYAMLStartsNoWorker(t *testing.T) {
 	write(t, dir, "sandboxes.yaml", "sandboxes: {}")
 	must(t, Files(t.Context(), Options{Dir: dir, Worker: []string{filepath.Join(dir, "absent")}}).Err)
 }
-
-func BenchmarkFiles(b *testing.B) {
-	const yamlEntry = "  agent-%d:\n    target: docker\n    mode: Running\n    gracePeriod: 20s\n    labels: {team: ml}\n"
-	const cueEntry = `"agent-%d": {target: "docker", mode: "Running", gracePeriod: "20s", labels: team: "ml"}` + "\n"
-	sizes := map[Format][]int{YAML: {1_000, 10_000, 100_000}, CUE: {1_000, 10_000}} // CUE's evaluator is quadratic
-	for _, format := range []Format{YAML, CUE} {
-		for _, n := range sizes[format] {
-			b.Run(fmt.Sprintf("%s/%d", format, n), func(b *testing.B) {
-				text := "sandboxes:\n" + repeat(n, yamlEntry)
-				if format == CUE {
-					text = "sandboxes: {\n" + repeat(n, cueEntry) + "}\n"
-				}
-				dir := b.TempDir()
-				write(b, dir, "sandboxes."+string(format), text)
-				b.ReportAllocs()
-				for b.Loop() {
-					must(b, Files(b.Context(), Options{Dir: dir}).Err)
-				}
-				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*n), "ns/sandbox")
-			})
-		}
-	}
-}

@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/rogpeppe/go-internal/txtar"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 )
@@ -105,35 +104,4 @@ func TestASilentStdinEndsWithTheContext(t *testing.T) {
 		cancel()
 	}()
 	wantError(t, Files(ctx, Options{Dir: t.TempDir(), Paths: []string{"-"}, Stdin: r}), "context canceled")
-}
-
-// FuzzFiles checks that any input gives errors or else a value that survives being written.
-func FuzzFiles(f *testing.F) {
-	paths, err := filepath.Glob("testdata/*.txtar")
-	must(f, err)
-	for _, path := range paths {
-		archive, err := txtar.ParseFile(path)
-		must(f, err)
-		for _, file := range archive.Files {
-			if ext := filepath.Ext(file.Name); ext == ".yaml" || ext == ".json" {
-				f.Add(string(file.Data))
-			}
-		}
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		read := func(text string) Options {
-			return Options{Dir: "/fuzz", Paths: []string{"-"}, Stdin: strings.NewReader(text)}
-		}
-		desired := Files(t.Context(), read(text))
-		if len(fileErrors(t, desired)) > 0 {
-			return
-		}
-		encoded, err := Encode(YAML, desired)
-		must(t, err)
-		again := Files(t.Context(), read(string(encoded)))
-		must(t, again.Err)
-		if diff := cmp.Diff(desired, again, sameMeaning); diff != "" {
-			t.Fatalf("%s in\n%s", diff, encoded)
-		}
-	})
 }

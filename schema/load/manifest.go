@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/sandhold/sandhold/schema"
 )
@@ -45,6 +46,9 @@ func (d *decoder) manifest(doc *node) {
 	items, hasItems := doc.get("items")
 	switch {
 	case apiVersion.bad || kind.bad:
+	case strings.ContainsFunc(apiVersion.value+kind.value, func(r rune) bool { return r > unicode.MaxASCII }):
+		// It could look just like a Sandbox, and would be passed over.
+		d.unreadable(kind.at, "no apiVersion or kind has letters beyond ASCII: type %+.80q and %+.80q again", apiVersion.value, kind.value)
 	case strings.HasSuffix(kind.value, "List") && hasItems:
 		d.manifestList(items)
 	case group != sandboxGroup:

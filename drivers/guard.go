@@ -45,6 +45,8 @@ type GuardStep struct {
 type GuardStatus struct {
 	Verified        bool `json:"verified"`
 	ProtectsStorage bool `json:"protectsStorage"`
+	// RefusesThaw is set if the guard also keeps a Paused sandbox from running on.
+	RefusesThaw bool `json:"refusesThaw"`
 	// Detail says how it was verified, or why it could not be.
 	Detail string `json:"detail"`
 }

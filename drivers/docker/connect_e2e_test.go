@@ -26,7 +26,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-func TestMain(m *testing.M) { containerrig.Main(m, docker.RunGuard) }
+func TestMain(m *testing.M) { rig.Main(m, schema.Docker, docker.RunGuard) }
 
 func TestEveryWayOfConnectingReachesTheEngine(t *testing.T) {
 	e := containerrig.Docker(t)
@@ -148,4 +148,14 @@ func composeUp(e *containerrig.Engine, edition string) error {
 		containerrig.Image, edition)
 	_, err := rig.Command(e.Env(), file, "docker", "compose", "--project-name", "lab", "--file", "-", "up", "--detach")
 	return err
+}
+
+func TestTheExampleCreatesItsSandboxes(t *testing.T) {
+	t.Parallel()
+	e := containerrig.Docker(t)
+	_, err := rig.Command(append(e.Env(), "IMAGE="+image), "", "docker", "compose", "--file", "../../examples/docker/compose.yaml", "up", "--detach")
+	rig.Must(t, err)
+	for _, name := range []string{"research-agent", "builder-agent"} {
+		e.Session(t).Await(name, schema.Running)
+	}
 }

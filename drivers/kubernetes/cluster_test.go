@@ -18,6 +18,8 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
+func TestMain(m *testing.M) { rig.Main(m, schema.Kubernetes, nil) }
+
 func TestConformance(t *testing.T) {
 	t.Parallel()
 	drivertest.Run(t, kuberig.Boot(t))

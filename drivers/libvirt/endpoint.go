@@ -80,6 +80,8 @@ func parseEndpoint(uri string) (endpoint, error) {
 		return endpoint{}, fmt.Errorf("has the transport %s; use unix, ssh, tls or tcp", e.transport)
 	case e.local() != (e.host == ""):
 		return endpoint{}, malformed
+	case e.transport == "ssh" && e.instance == "session" && query.Get("socket") == "":
+		return endpoint{}, errors.New("needs ?socket=PATH to reach a session over ssh")
 	case hasPassword:
 		return endpoint{}, errors.New("may not hold a password; use an SSH agent or key")
 	}

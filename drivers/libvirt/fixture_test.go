@@ -3,9 +3,7 @@
 package libvirt_test
 
 import (
-	"context"
 	"fmt"
-	"os"
 	"testing"
 
 	"github.com/sandhold/sandhold/drivers"
@@ -16,16 +14,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// TestMain lets the hook run the test binary as "sandhold guard run libvirt".
-func TestMain(m *testing.M) {
-	if len(os.Args) < 4 || os.Args[1] != "guard" {
-		os.Exit(m.Run())
-	}
-	if err := libvirt.RunGuard(context.Background(), os.Args[4:], os.Stdin, os.Getenv); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
+func TestMain(m *testing.M) { rig.Main(m, schema.Libvirt, libvirt.RunGuard) }
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
@@ -57,10 +46,9 @@ func (f fixture) virsh(args ...string) string {
 	return f.engine.Must(f, args...)
 }
 
-func (f fixture) create(name string) drivers.Sandbox {
+func (f fixture) create(name string) {
 	f.Helper()
 	f.engine.Create(f, name)
-	return f.inspect(name)
 }
 
 // define makes a domain that is off.

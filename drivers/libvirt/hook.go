@@ -30,7 +30,13 @@ definition=${0%/hooks/*}/qemu/$1.xml
 if [ -r "$definition" ]; then set -- "$definition"; else set --; fi
 printf '%s\n' "$xml" | grep -qF ` + text.Command(markerNamespace) + ` - "$@"
 [ $? != 1 ] || exit 0
-printf '%s\n' "$xml" | ` + text.Command(executable, "guard", "run", string(schema.Libvirt)) + ` "$@"
+
+sandhold=` + text.Command(executable) + `
+if [ ! -x "$sandhold" ]; then
+	printf 'sandhold: this domain may be held, and %s is missing: restore it, or remove %s\n' "$sandhold" "$0" >&2
+	exit 1
+fi
+printf '%s\n' "$xml" | "$sandhold" guard run libvirt "$@"
 `
 }
 

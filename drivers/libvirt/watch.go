@@ -56,7 +56,7 @@ func (c *connection) subscribe(ctx context.Context, id virt.DomainEventID) (<-ch
 // drain frees the library's goroutine, which ends only once its last event is taken.
 func drain(events <-chan any) {
 	go func() {
-		for range events { //nolint:revive // Taking them is all there is to do.
+		for range events {
 		}
 	}()
 }

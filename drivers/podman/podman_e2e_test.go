@@ -19,7 +19,7 @@ import (
 
 const image = containerrig.Image
 
-func TestMain(m *testing.M) { containerrig.Main(m, podman.RunGuard) }
+func TestMain(m *testing.M) { rig.Main(m, schema.Podman, podman.RunGuard) }
 
 func onEachVersion(t *testing.T, test func(*testing.T, *containerrig.Engine, containerrig.Session)) {
 	for _, major := range []int{4, 5} {
@@ -76,6 +76,20 @@ func TestTheGuardRefusesToStartAHeldContainer(t *testing.T) {
 
 		s.Record("box", schema.Released)
 		e.Client(t, "start", "box", "moved")
+	})
+}
+
+func TestTheGuardDoesNotClaimToRefuseAThaw(t *testing.T) {
+	t.Parallel()
+	onEachVersion(t, func(t *testing.T, e *containerrig.Engine, s containerrig.Session) {
+		s.Apply(s.Guarder().PlanInstall(s.Ctx, s.GuardOptions()))
+		e.Create(t, "box")
+		s.Record("box", schema.Active)
+		e.Client(t, "pause", "box")
+		e.Client(t, "unpause", "box")
+		if status := s.Verify(); !status.Verified || status.RefusesThaw {
+			t.Errorf("the status is %+v", status)
+		}
 	})
 }
 
@@ -152,4 +166,15 @@ func TestTheGuardWorksWithCrun(t *testing.T) {
 	if err := e.Start(t, "box"); !strings.Contains(fmt.Sprint(err), "error executing hook") {
 		t.Errorf("a start gives %v", err)
 	}
+}
+
+func TestTheExampleCreatesItsSandboxes(t *testing.T) {
+	t.Parallel()
+	onEachVersion(t, func(t *testing.T, e *containerrig.Engine, s containerrig.Session) {
+		_, err := rig.Command(append(e.Env(), "IMAGE="+image), "", "../../examples/podman/create.sh")
+		rig.Must(t, err)
+		for _, name := range []string{"research-agent", "builder-agent"} {
+			s.Await(name, schema.Running)
+		}
+	})
 }

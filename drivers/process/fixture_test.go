@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -22,7 +23,7 @@ import (
 // TestMain lets the test binary stand in for another sandhold, and for a sandbox's child.
 func TestMain(m *testing.M) {
 	var err error
-	switch args := append(os.Args, ""); args[1] {
+	switch args := slices.Concat(os.Args, []string{""}); args[1] {
 	case "resume":
 		err = resume(args[2], args[3])
 	case "escape":

@@ -29,7 +29,8 @@ func (s store) lock(ctx context.Context, refs ...drivers.Ref) (unlock func(), er
 		}
 	}
 	slices.Sort(keys)
-	return s.lockKeys(ctx, slices.Compact(keys)...)
+	unlock, err = s.lockKeys(ctx, slices.Compact(keys)...)
+	return unlock, drivers.NoEffect(err)
 }
 
 // lockFolders keeps a workdir from being adopted while one above it is removed.
@@ -40,7 +41,7 @@ func (s store) lockFolders(ctx context.Context) (unlock func(), err error) {
 
 func (s store) lockKeys(ctx context.Context, keys ...string) (unlock func(), err error) {
 	if err := makeDir(s.lockPath("")); err != nil {
-		return nil, drivers.NoEffect(err)
+		return nil, err
 	}
 	var held []*flock.Flock
 	unlock = func() {
@@ -52,7 +53,7 @@ func (s store) lockKeys(ctx context.Context, keys ...string) (unlock func(), err
 		l := flock.New(s.lockPath(key))
 		if _, err := l.TryLockContext(ctx, lockRetry); err != nil {
 			unlock()
-			return nil, drivers.NoEffect(fmt.Errorf("locking %s: %w", l.Path(), err))
+			return nil, fmt.Errorf("locking %s: %w", l.Path(), err)
 		}
 		held = append(held, l)
 	}

@@ -12,7 +12,10 @@ import (
 	"github.com/sandhold/sandhold/internal/leader"
 	"github.com/sandhold/sandhold/internal/rig"
 	"github.com/sandhold/sandhold/internal/rig/kuberig"
+	"github.com/sandhold/sandhold/schema"
 )
+
+func TestMain(m *testing.M) { rig.Main(m, schema.Kubernetes, nil) }
 
 // replica is one call of Run.
 type replica struct {

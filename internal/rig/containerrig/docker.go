@@ -41,11 +41,10 @@ func Docker(t testing.TB, flags ...string) *Engine {
 	env := []string{"DOCKER_HOST=unix://" + in("docker.sock"), "DOCKER_CONFIG=" + in("client")}
 	e := &Engine{
 		Dir: dir, Socket: in("docker.sock"), driver: schema.Docker, open: docker.Open, client: client, clientEnv: env,
-		env:   append(env, "RIG_GUARD_DIR="+in("etc"), "SANDHOLD_SYSTEMCTL="+writeFile(t, in("systemd/systemctl"), systemctl)),
-		serve: func() *rig.Server { return rig.Serve(t, nil, daemon...) },
+		env: append(env, "RIG_GUARD_DIR="+in("etc"), "SANDHOLD_SYSTEMCTL="+writeFile(t, in("systemd/systemctl"), systemctl)),
 	}
 	t.Cleanup(func() { e.StopGuard(t) })
-	e.boot(t)
+	e.boot(t, nil, daemon...)
 	return e
 }
 

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/sandhold/sandhold/drivers"
@@ -32,6 +31,8 @@ func Kinds() []rig.Kind {
 
 // Engine is a Docker daemon or a Podman service. Their clients take the same commands.
 type Engine struct {
+	// When it goes down, Docker takes its containers with it. Podman does not.
+	*rig.Service
 	// Dir has all that the engine stores, and Socket is where it listens.
 	Dir, Socket string
 
@@ -41,8 +42,6 @@ type Engine struct {
 	client string
 	// clientEnv is for the client and the server. Podman's needs no service.
 	clientEnv []string
-	serve     func() *rig.Server
-	server    *rig.Server
 }
 
 var _ interface {
@@ -50,8 +49,9 @@ var _ interface {
 	rig.Daemon
 } = (*Engine)(nil)
 
-func (e *Engine) boot(t testing.TB) {
+func (e *Engine) boot(t testing.TB, env []string, server ...string) {
 	t.Helper()
+	e.Service = rig.NewService(func() *rig.Server { return rig.Serve(t, env, server...) }, e.ping)
 	e.env = append(e.env, "RIG_IMAGE="+Image, "RIG_CLIENT="+e.client)
 	e.Up(t)
 	_, err := rig.Command(e.clientEnv, rootFS(t), e.client, "import", "--change", `CMD ["/bin/idle"]`, "-", Image)
@@ -179,31 +179,9 @@ func (e *Engine) Read(t testing.TB, name string) string {
 	return e.Client(t, "exec", name, "/bin/cat", "/word")
 }
 
-// Down implements [rig.Daemon]. Docker takes its containers with it; Podman does not.
-func (e *Engine) Down(testing.TB) {
-	if e.server != nil {
-		e.server.Stop()
-		e.server = nil
-	}
-}
-
-// Hang implements [rig.Daemon].
-func (e *Engine) Hang(t testing.TB) {
-	t.Helper()
-	rig.Must(t, e.server.Signal(syscall.SIGSTOP))
-}
-
-// Up implements [rig.Daemon].
-func (e *Engine) Up(t testing.TB) {
-	t.Helper()
-	if e.server == nil {
-		e.server = e.serve()
-	}
-	rig.Must(t, e.server.Signal(syscall.SIGCONT))
-	rig.Eventually(t, func() error {
-		_, err := rig.Command(nil, "", "curl", "--fail", "--silent", "--show-error", "--unix-socket", e.Socket, "http://engine/_ping")
-		return err
-	})
+func (e *Engine) ping() error {
+	_, err := rig.Command(nil, "", "curl", "--fail", "--silent", "--show-error", "--unix-socket", e.Socket, "http://engine/_ping")
+	return err
 }
 
 func writeFile(t testing.TB, path, content string) string {

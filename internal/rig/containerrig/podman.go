@@ -56,11 +56,10 @@ func Podman(t testing.TB, major int) *Engine {
 	host := "unix://" + in("podman.sock")
 	e := &Engine{
 		Dir: dir, Socket: in("podman.sock"), driver: schema.Podman, open: podman.Open, client: client, clientEnv: local,
-		env:   append(local, "CONTAINER_HOST="+host, "RIG_GUARD_DIR="+in("hooks")),
-		serve: func() *rig.Server { return rig.Serve(t, local, client, "system", "service", "--time=0", host) },
+		env: append(local, "CONTAINER_HOST="+host, "RIG_GUARD_DIR="+in("hooks")),
 	}
 	// Containers outlive the service, and their mounts would keep the folder from being removed.
 	t.Cleanup(func() { _, _ = e.Try("rm", "--all", "--force", "--time=0") })
-	e.boot(t)
+	e.boot(t, local, client, "system", "service", "--time=0", host)
 	return e
 }

@@ -5,12 +5,9 @@ package containerrig
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -114,16 +111,4 @@ func (s Session) Verify() drivers.GuardStatus {
 	status, err := s.Guarder().VerifyGuard(s.Ctx)
 	rig.Must(s.t, err)
 	return status
-}
-
-// Main runs the tests, or the guard if an engine called the binary as one.
-func Main(m *testing.M, guard func(context.Context, []string, io.Reader, func(string) string) error) {
-	if len(os.Args) < 4 || os.Args[1] != "guard" {
-		os.Exit(m.Run())
-	}
-	ctx, _ := signal.NotifyContext(context.Background(), syscall.SIGTERM)
-	if err := guard(ctx, os.Args[4:], os.Stdin, os.Getenv); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
 }

@@ -22,9 +22,9 @@ func Kinds() []rig.Kind {
 
 // Engine is one libvirtd with a storage pool named "disks".
 type Engine struct {
-	owner  testing.TB
-	dir    string
-	server *rig.Server
+	// Guests keep running while it is down. Coming up counts as a boot, so autostart acts.
+	*rig.Service
+	dir string
 }
 
 // prepare lays out the daemon's folders in $1. Only two of its drivers are loaded, and
@@ -49,6 +49,7 @@ END`
 // serve runs in a mount namespace of its own. What libvirtd learns of QEMU takes seconds,
 // so engines share that cache, $2.
 const serve = `cd "$1"
+rm -f run/libvirt/qemu/autostarted
 mount --bind etc /etc/libvirt
 mount --bind passwd /etc/passwd
 mount --bind group /etc/group
@@ -63,7 +64,13 @@ LIBVIRT_DRIVER_DIR=$1/drivers exec libvirtd`
 func Boot(t testing.TB) *Engine {
 	t.Helper()
 	rig.Isolated(t)
-	e := &Engine{owner: t, dir: rig.Dir(t)}
+	e := &Engine{dir: rig.Dir(t)}
+	e.Service = rig.NewService(
+		func() *rig.Server {
+			return rig.Serve(t, nil, "unshare", "--mount", "sh", "-ec", serve, "sh", e.dir, sharedCache())
+		},
+		func() error { _, err := e.Virsh("list"); return err },
+	)
 	_, err := rig.Command(nil, "", "sh", "-ec", prepare, "sh", e.dir, sharedCache())
 	rig.Must(t, err)
 	e.assembleGuest(t)
@@ -121,30 +128,4 @@ func (e *Engine) Must(t testing.TB, args ...string) string {
 	output, err := e.Virsh(args...)
 	rig.Must(t, err)
 	return output
-}
-
-// Down implements [rig.Daemon]. Guests keep running.
-func (e *Engine) Down(testing.TB) {
-	e.server.Stop()
-	e.server = nil
-}
-
-// Hang implements [rig.Daemon].
-func (e *Engine) Hang(t testing.TB) {
-	t.Helper()
-	rig.Must(t, e.server.Signal(syscall.SIGSTOP))
-}
-
-// Up implements [rig.Daemon]. A start counts as a boot of the host, so autostart acts.
-func (e *Engine) Up(t testing.TB) {
-	t.Helper()
-	if e.server == nil {
-		rig.Must(t, os.RemoveAll(e.Path("run/libvirt/qemu/autostarted")))
-		e.server = rig.Serve(e.owner, nil, "unshare", "--mount", "sh", "-ec", serve, "sh", e.dir, sharedCache())
-	}
-	rig.Must(t, e.server.Signal(syscall.SIGCONT))
-	rig.Eventually(t, func() error {
-		_, err := e.Virsh("list")
-		return err
-	})
 }

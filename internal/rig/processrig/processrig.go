@@ -33,7 +33,7 @@ func boot(t testing.TB) rig.Engine {
 
 // killAll stops every sandbox under the root, whoever created it.
 func (e engine) killAll(t testing.TB) {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute) //nolint:usetesting // The test's own has ended.
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	d := e.Open(t)
 	snapshot, err := d.Observe(ctx, nil)

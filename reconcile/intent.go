@@ -118,10 +118,8 @@ func (j *job) outlastResumes(ctx context.Context) error {
 	if !j.seen.Stopped() || !j.intends(schema.ActionResume) {
 		return nil
 	}
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(secondLook):
+	if err := pause(ctx, secondLook); err != nil {
+		return err
 	}
 	if j.look(ctx); !j.seen.Stopped() {
 		return nil

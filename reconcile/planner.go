@@ -199,16 +199,15 @@ func (d *decision) wantHeld() {
 	}
 	before := len(d.steps)
 
-	switch blocked := d.unstoppable(); {
-	case d.seen.Stopped() || blocked == "" && !d.wantsFreeze():
+	switch {
+	case d.seen.Stopped() || d.unstoppable() == "" && !d.wantsFreeze():
 		d.wantStopped(why)
 	case !d.freezes:
 		d.wanted = new(schema.Suspended)
 	default:
 		d.wanted = new(schema.Paused)
 		if d.seen.Phase != schema.Paused {
-			d.move(freeze, schema.ActionSuspend, d.seen.Phase, schema.Paused, why).Effect =
-				cmp.Or(blocked, "keeps memory and files") + "; frozen, not stopped"
+			d.move(freeze, schema.ActionSuspend, d.seen.Phase, schema.Paused, why).Effect = d.freezeEffect()
 		}
 	}
 

@@ -118,7 +118,7 @@ func (j *job) awaitRunning(ctx context.Context, budget time.Duration) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func(endpoint string, sb drivers.Sandbox, known []schema.Record) {
-		for tick := time.Tick(holdPoll); ctx.Err() == nil; <-tick {
+		for pause(ctx, holdPoll) == nil {
 			holds, _ := read(ctx, j.store, func(tx *state.Tx) ([]schema.Record, error) { return holdsNow(tx, endpoint, sb, known) })
 			if vetoOf(holds) != nil {
 				cancel(errGaveWay)

@@ -27,8 +27,15 @@ func (j *job) stop(ctx context.Context, s *step) error {
 				return err
 			}
 		}
-		if err := j.outlastResumes(ctx); err != nil || j.contained(s) {
+		if err := j.outlastResumes(ctx); err != nil {
 			return err
+		}
+		if j.contained(s) {
+			// The planner may have had only a blind look, and chosen the other of the two.
+			if s.To = new(schema.Suspended); j.seen.Phase == schema.Paused {
+				s.To, s.Effect = new(schema.Paused), j.freezeEffect()
+			}
+			return nil
 		}
 	}
 	return errors.New("it keeps starting again")

@@ -80,6 +80,10 @@ func (s *subject) unstoppable() string {
 	return ""
 }
 
+func (s *subject) freezeEffect() string {
+	return cmp.Or(s.unstoppable(), "keeps memory and files") + "; frozen, not stopped"
+}
+
 // mode is the declared mode, or the one that the schedule gives.
 func (s *subject) mode(now time.Time) schema.Mode {
 	if s.declared.Schedule != nil {

@@ -21,7 +21,7 @@ const (
 func (j *job) await(ctx context.Context, budget time.Duration, done func() bool) error {
 	deadline := time.NewTimer(budget)
 	defer deadline.Stop()
-	pause := &backoff.ExponentialBackOff{InitialInterval: 5 * time.Millisecond, Multiplier: 2, MaxInterval: pollBlind}
+	pace := &backoff.ExponentialBackOff{InitialInterval: 5 * time.Millisecond, Multiplier: 2, MaxInterval: pollBlind}
 	var woken <-chan struct{}
 	for {
 		if j.look(ctx); done() {
@@ -31,7 +31,7 @@ func (j *job) await(ctx context.Context, budget time.Duration, done func() bool)
 			var leave func()
 			woken, leave = j.waker.subscribe(j.seen.Name)
 			defer leave() //nolint:gocritic // Once, for the rest of the wait.
-			pause.MaxInterval = pollWatched
+			pace.MaxInterval = pollWatched
 		}
 		select {
 		case <-ctx.Done():
@@ -39,8 +39,18 @@ func (j *job) await(ctx context.Context, budget time.Duration, done func() bool)
 		case <-deadline.C:
 			return fmt.Errorf("gave up waiting after %s", budget.Round(time.Second/10))
 		case <-woken:
-		case <-time.After(pause.NextBackOff()):
+		case <-time.After(pace.NextBackOff()):
 		}
+	}
+}
+
+// pause waits for d, unless ctx ends first.
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
 	}
 }
 

@@ -190,7 +190,6 @@ func (saved *savedSandbox) recheck(s *subject, o order) *decision {
 	}
 
 	d := decide(s, o)
-	enforcing := slices.ContainsFunc(fresh, func(row Change) bool { return row.Enforces })
 	d.steps = slices.DeleteFunc(d.steps, func(step step) bool {
 		return !slices.ContainsFunc(fresh, func(row Change) bool {
 			// A hold's marker and its stop are part of the hold, whatever the phase was.
@@ -207,7 +206,7 @@ func (saved *savedSandbox) recheck(s *subject, o order) *decision {
 			stale, cause = append(stale, row), cmp.Or(cause, "it is no longer wanted: a hold or its expiry has changed")
 		}
 	}
-	d.refused = len(d.steps) == 0 && !enforcing
+	d.refused = len(d.steps) == 0 && !d.held()
 	d.bar(stale, cause)
 	return d
 }

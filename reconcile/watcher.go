@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -107,12 +108,12 @@ func (w *watcher) run() {
 	}
 }
 
-// rest is how long until a pass is due even if nothing is announced.
+// rest is how long until a pass is due even if nothing is announced. A resync comes as a briefing.
 func (w *watcher) rest(v *survey, took time.Duration) time.Duration {
 	if v == nil || v.unreachable != nil {
 		return retry
 	}
-	rest := w.config.Resync
+	rest := time.Duration(math.MaxInt64)
 	if !can[drivers.Watcher](v.backend) {
 		rest = min(rest, max(retry, took*pollRest))
 	}

@@ -65,7 +65,6 @@ func (m *Monitor) collect(out chan<- prometheus.Metric) {
 		gauge("sandhold_held", "Sandboxes with an Active hold.", held, labels)
 		gauge("sandhold_held_unconfirmed", "Held sandboxes whose stop or marker is not confirmed.", unconfirmed, labels)
 		gauge("sandhold_last_pass_timestamp_seconds", "When the target was last surveyed.", float64(p.at.Unix()), labels)
-		m.metrics.violations.WithLabelValues(target) // An alert on an increase needs the 0 before the first 1.
 	}
 }
 

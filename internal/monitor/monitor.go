@@ -63,6 +63,7 @@ func (m *Monitor) Surveyed(target string, report *reconcile.Report) {
 	m.passes[target] = pass{report, time.Now()}
 	if !known && target != files {
 		m.log.Info("watching", "target", target, "sandboxes", len(report.Sandboxes))
+		m.metrics.violations.WithLabelValues(target) // An alert on an increase needs the 0 before the first 1.
 	}
 
 	gone := map[reconcile.Problem]bool{}

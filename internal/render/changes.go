@@ -77,11 +77,11 @@ func quote(reason string) string {
 	return `"` + reason + `"`
 }
 
-// standing returns the sandboxes with an open hold that no row of changes shows.
+// standing returns the sandboxes with an open hold that no row of changes accounts for.
 func standing(report *reconcile.Report) []reconcile.Status {
 	changing := map[string]bool{}
 	for _, c := range report.Changes {
-		changing[c.Name] = changing[c.Name] || c.Outcome != schema.Refused
+		changing[c.Name] = changing[c.Name] || c.Outcome != schema.Refused && c.Action != schema.ActionUpdate
 	}
 	return slices.DeleteFunc(slices.Clone(report.Sandboxes), func(s reconcile.Status) bool {
 		return changing[s.Name] || len(s.Holds) == 0 || s.Holds[0].State == schema.Closed

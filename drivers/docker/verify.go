@@ -26,6 +26,7 @@ func (d *driver) VerifyGuard(ctx context.Context) (drivers.GuardStatus, error) {
 	return drivers.GuardStatus{
 		Verified:        true,
 		ProtectsStorage: strings.HasSuffix(err.Error(), protectsStorage),
+		RefusesThaw:     true,
 		Detail:          "the authorization plugin refused a probe",
 	}, nil
 }

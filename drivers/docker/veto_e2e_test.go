@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/drivers/drivertest"
 	"github.com/sandhold/sandhold/internal/rig"
 	"github.com/sandhold/sandhold/internal/rig/containerrig"
 	"github.com/sandhold/sandhold/schema"
@@ -55,6 +56,11 @@ func (g guarded) allows(commands ...string) {
 	for _, command := range commands {
 		g.engine.Client(g.t, strings.Fields(command)...)
 	}
+}
+
+func TestTheDriverConformsBehindItsGuard(t *testing.T) {
+	t.Parallel()
+	drivertest.Run(t, bootGuarded(t, true).engine)
 }
 
 func TestTheGuardRefusesWhatWouldRunAHeldContainer(t *testing.T) {
@@ -100,6 +106,9 @@ func TestTheGuardKeepsAFrozenContainerFrozen(t *testing.T) {
 	g.allows("pause box")
 	g.refuses("unpause box", "stop box", "kill --signal=TERM box", "restart box")
 	g.allows("kill box")
+	if status := g.Verify(); !status.RefusesThaw {
+		t.Errorf("the status is %+v", status)
+	}
 }
 
 func TestTheGuardKeepsActiveMarkers(t *testing.T) {

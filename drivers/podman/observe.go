@@ -93,8 +93,10 @@ func (d *driver) find(ctx context.Context, ref drivers.Ref) (moby.Container, err
 		c.Phase, c.Detail = schema.Starting, fmt.Sprintf("restarting after exit status %d", state.ExitCode)
 	}
 	if version := header.Get("Libpod-Api-Version"); c.Revival != "" && versions.LessThan(version, updatesPolicy) {
-		c.Warnings = append(c.Warnings, fmt.Sprintf(
-			"Podman %s cannot switch off its %s, so podman-restart.service may start it at boot", version, c.Revival))
+		if !c.Policy.IsOnFailure() { // That one ends with a stop, and plays no part at boot.
+			c.Warnings = append(c.Warnings, fmt.Sprintf(
+				"Podman %s cannot switch off its %s, so podman-restart.service may start it at boot", version, c.Revival))
+		}
 		c.Revival = ""
 	}
 	return c, nil

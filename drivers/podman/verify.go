@@ -27,11 +27,10 @@ func (d *driver) VerifyGuard(ctx context.Context) (status drivers.GuardStatus, e
 		return drivers.GuardStatus{Detail: "no guard is installed: there is no volume " + guardVolume}, err
 	}
 	name := "sandhold-probe-" + strings.ToLower(rand.Text())
-	container := libpod + "/containers/" + name
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), hookTimeout/5)
 		defer cancel()
-		if _, removal := d.Raw(ctx, http.MethodDelete, container+"?force=true&timeout=0", nil, nil); !moby.NoSuch("container", removal) {
+		if removal := d.remove(ctx, name); !moby.NoSuch("container", removal) {
 			err = errors.Join(err, removal)
 		}
 	}()
@@ -43,7 +42,7 @@ func (d *driver) VerifyGuard(ctx context.Context) (status drivers.GuardStatus, e
 		return drivers.GuardStatus{}, err
 	}
 
-	_, refusal := d.Raw(ctx, http.MethodPost, container+"/init", nil, nil)
+	_, refusal := d.Raw(ctx, http.MethodPost, libpod+"/containers/"+name+"/init", nil, nil)
 	switch {
 	case refusal != nil && (strings.Contains(refusal.Error(), errProbe.Error()) || crunRefusal.MatchString(refusal.Error())):
 		return drivers.GuardStatus{Verified: true, Detail: "the OCI hook refused a probe container"}, nil

@@ -85,15 +85,21 @@ func (d *Driver) Resume(ctx context.Context, sb drivers.Sandbox) error {
 
 // Delete implements [drivers.Driver]. Of the volumes, the engine removes the anonymous ones.
 func (d *Driver) Delete(ctx context.Context, sb drivers.Sandbox) error {
+	return d.DeleteBy(ctx, sb, func(id string) error {
+		return d.Do(ctx, func(api *client.Client) error {
+			return api.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
+		})
+	})
+}
+
+// DeleteBy is Delete, with another request for removing the container.
+func (d *Driver) DeleteBy(ctx context.Context, sb drivers.Sandbox, remove func(id string) error) error {
 	c, err := d.Find(ctx, sb.Ref)
 	if err != nil || c.NativeID == "" {
 		return drivers.NoEffect(err)
 	}
 	if c.Phase != schema.Missing {
-		err := d.Do(ctx, func(api *client.Client) error {
-			return api.ContainerRemove(ctx, c.NativeID, container.RemoveOptions{Force: true, RemoveVolumes: true})
-		})
-		if err := d.unlessIn(ctx, c, err, schema.Deleting, schema.Missing); err != nil {
+		if err := d.unlessIn(ctx, c, remove(c.NativeID), schema.Deleting, schema.Missing); err != nil {
 			return err
 		}
 	}

@@ -25,15 +25,16 @@ func TestStopping(t *testing.T) {
 		rule{"another controller's container is never stopped", ownedIsKept},
 		rule{"a stop without a reply has an unknown outcome, and a kill cuts it short", lostReply},
 		rule{"a crash loop is not stopped until it is suspended", crashLoop},
+		rule{"delete does not wait for the container", deleteKills},
 		rule{"delete removes anonymous volumes only", deleteKeepsSharedStorage},
 	)
 }
 
 // runScript starts a container that has a folder at /out, once its script has set traps.
-func (b box) runScript(name, traps, loop string) (out string) {
+func (b box) runScript(name, traps, loop string, flags ...string) (out string) {
 	b.Helper()
 	out = b.TempDir()
-	b.run(name, "--volume", out+":/out", image, "/bin/sh", "-c", traps+"; : >/out/ready; while :; do "+loop+"; done")
+	b.run(name, append(flags, "--volume", out+":/out", image, "/bin/sh", "-c", traps+"; : >/out/ready; while :; do "+loop+"; done")...)
 	b.awaitFile(out, "ready")
 	return out
 }
@@ -57,13 +58,16 @@ func graceDecidesOnHandler(b box) {
 }
 
 func pausedRunsNoCode(b box) {
-	out := b.runScript("paused", handler, "echo >>/out/ticks")
+	out := b.runScript("paused", handler, "echo >>/out/ticks", "--restart=always")
 	b.awaitFile(out, "ticks")
 	seenRunning := b.See("paused")
 	b.client("pause", "paused")
 	before, err := os.Stat(filepath.Join(out, "ticks"))
 	b.must(err)
 
+	if seenRunning.Revival != "" {
+		b.disarm("paused")
+	}
 	b.must(b.Suspend(b.Ctx, seenRunning, time.Minute))
 	b.Await("paused", schema.Suspended)
 	after, err := os.Stat(filepath.Join(out, "ticks"))
@@ -146,11 +150,28 @@ func crashLoop(b box) {
 			b.Fatalf("Inspect gives %s, and Observe %s", seen.Phase, listed.Phase)
 		}
 	}
+	if sb.Revival != "" {
+		b.disarm("crasher")
+	}
 	b.Stop("crasher", 0)
 	last := b.field("crasher", "{{.State.StartedAt}}")
 	b.run("bystander", image) // This takes longer than a turn of the loop.
 	if again := b.field("crasher", "{{.State.StartedAt}}"); again != last || !b.See("crasher").Stopped() {
 		b.Errorf("it last started at %s, and again at %s", last, again)
+	}
+}
+
+func deleteKills(b box) {
+	for _, name := range []string{"doomed", "doomed-frozen"} {
+		out := b.runScript(name, handler, "sleep 60 & wait")
+		if name == "doomed-frozen" {
+			b.client("pause", name)
+		}
+		b.must(b.Delete(b.Ctx, b.See(name)))
+		b.Await(name, schema.Missing)
+		if _, err := os.Stat(filepath.Join(out, "handled")); err == nil {
+			b.Errorf("the handler of %s ran", name)
+		}
 	}
 }
 

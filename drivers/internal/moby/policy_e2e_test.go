@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/drivers/docker"
@@ -55,17 +56,30 @@ func policyStaysOff(b box) {
 	if sb.Revival != "restart policy always" {
 		b.Errorf("Revival is %q", sb.Revival)
 	}
-	b.disarm("phoenix")
-	b.Stop("phoenix", 0)
+	b.run("failer", "--restart=on-failure", image)
+	b.run("armed", "--restart=always", image)
+	b.Stop("armed", time.Minute)
+	disarmed := []string{"phoenix", "failer"}
+	for _, name := range disarmed {
+		b.disarm(name)
+		b.Stop(name, 0)
+	}
 	b.engine.Down(b.T)
 	b.engine.Up(b.T)
-	if sb = b.See("phoenix"); sb.Phase != schema.Suspended || sb.Revival != "" {
-		b.Errorf("it is %s, with the Revival %q", sb.Phase, sb.Revival)
+	if b.kind == "docker" {
+		b.Await("armed", schema.Running)
+	}
+	for _, name := range disarmed {
+		if sb := b.See(name); sb.Phase != schema.Suspended || sb.Revival != "" {
+			b.Errorf("%s is %s, with the Revival %q", name, sb.Phase, sb.Revival)
+		}
 	}
 	if memory := b.field("phoenix", "{{.HostConfig.Memory}}"); memory != fmt.Sprint(64<<20) {
 		b.Errorf("its memory limit became %s", memory)
 	}
-	b.must(b.Delete(b.Ctx, sb))
+	for _, name := range disarmed {
+		b.must(b.Delete(b.Ctx, b.See(name)))
+	}
 	if left := b.engine.Volumes(b.T); len(left) != 0 {
 		b.Errorf("Delete leaves %q", left)
 	}

@@ -24,8 +24,10 @@ lint:
 generate:
 	scripts/generate
 
+# Each scenario syncs a database, so it runs in memory where there is a place for that.
+CHECKS = 100000
 soak:
-	go test ./reconcile -run Simulation -timeout 0 -rapid.checks=100000
+	TMPDIR=$(firstword $(wildcard /dev/shm) /tmp) go test ./reconcile -run Simulation -timeout 0 -rapid.checks=$(CHECKS)
 
 bench:
 	scripts/bench

@@ -119,7 +119,7 @@ func (a *app) adviseAfterHold(p render.Printer, desired schema.Desired, req reco
 
 // placeFlags repeats the flags by which this run found its files and its state.
 func (a *app) placeFlags() []string {
-	words := slices.Concat(repeated("-f", a.files), repeated("-t", a.tags))
+	words := slices.Concat(repeated("-f", a.files), repeated("-t", a.tags), a.remote.words())
 	if a.statePath != "" {
 		words = append(words, "--state", a.statePath)
 	}

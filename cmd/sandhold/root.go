@@ -84,7 +84,7 @@ Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 
 			if a.timeout > 0 {
 				time.AfterFunc(a.timeout, func() { a.cancel(fmt.Errorf("timed out after %s", a.timeout)) })
 			}
-			return nil
+			return a.remote.check(cmd)
 		},
 	}
 	root.SetIn(a.stdin)

@@ -104,6 +104,7 @@ func (e *Engine) Env() []string {
 		"SANDHOLD_GUARD_NAMESPACE=" + e.Namespace,
 		"RIG_ADMIN_KUBECONFIG=" + e.adminKubeconfig,
 		"RIG_NAMESPACE=" + e.Namespace,
+		"RIG_IMAGE=" + Image,
 	}
 }
 

@@ -1,0 +1,39 @@
+//go:build e2e
+
+package main
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/sandhold/sandhold/internal/rig"
+	"github.com/sandhold/sandhold/internal/rig/containerrig"
+	"github.com/sandhold/sandhold/internal/rig/kuberig"
+	"github.com/sandhold/sandhold/internal/rig/libvirtrig"
+	"github.com/sandhold/sandhold/internal/rig/processrig"
+)
+
+func engineKinds() []rig.Kind {
+	// The cluster stays up once booted, so it goes last.
+	return slices.Concat(containerrig.Kinds(), libvirtrig.Kinds(), kuberig.Kinds())
+}
+
+func TestScriptsOnEngines(t *testing.T) {
+	for _, kind := range engineKinds() {
+		if rig.Chosen(kind.Driver) {
+			t.Run(kind.Name, func(t *testing.T) {
+				for _, folder := range []string{"every", "engines", string(kind.Driver), "guards"} {
+					runScripts(t, folder, kind)
+				}
+			})
+		}
+	}
+}
+
+func TestScriptsOnAllEnginesAtOnce(t *testing.T) {
+	kinds := slices.CompactFunc(slices.Concat(processrig.Kinds(), engineKinds()), func(a, b rig.Kind) bool { return a.Driver == b.Driver })
+	if slices.ContainsFunc(kinds, func(kind rig.Kind) bool { return !rig.Chosen(kind.Driver) }) {
+		t.Skip("ENGINE leaves one out")
+	}
+	runScripts(t, "together", kinds...)
+}

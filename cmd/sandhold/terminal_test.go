@@ -1,0 +1,105 @@
+package main
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/creack/pty"
+
+	"github.com/sandhold/sandhold/internal/rig"
+	"github.com/sandhold/sandhold/internal/rig/processrig"
+)
+
+// terminal is sandhold running with a person at the keyboard.
+type terminal struct {
+	*testing.T
+	cmd  *exec.Cmd
+	tty  *os.File
+	seen bytes.Buffer
+}
+
+// desk returns a running sandbox named box that the files want suspended, and a way to type commands.
+func desk(t *testing.T) (rig.Engine, func(env string, args ...string) *terminal) {
+	t.Helper()
+	engine, dir := processrig.Kinds()[0].Boot(t), t.TempDir()
+	engine.Create(t, "box")
+	fields := engine.Declaration("box")
+	fields["mode"] = "Suspended"
+	rig.Must(t, writeDeclaration(filepath.Join(dir, "sandboxes.json"), "box", fields))
+	return engine, func(env string, args ...string) *terminal {
+		cmd := exec.CommandContext(t.Context(), "sandhold", args...)
+		cmd.Dir, cmd.Env = dir, append(engine.Env(), "PATH="+os.Getenv("PATH"), "TERM=xterm", "GORACE=atexit_sleep_ms=0", env)
+		tty, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 30, Cols: 120})
+		rig.Must(t, err)
+		hangUp := time.AfterFunc(2*time.Minute, func() { _ = cmd.Process.Kill() })
+		t.Cleanup(func() { hangUp.Stop(); _ = tty.Close() })
+		return &terminal{T: t, cmd: cmd, tty: tty}
+	}
+}
+
+func (s *terminal) expect(text string) *terminal {
+	s.Helper()
+	for buffer := make([]byte, 4096); !strings.Contains(s.seen.String(), text); {
+		n, err := s.tty.Read(buffer)
+		if s.seen.Write(buffer[:n]); n == 0 && err != nil {
+			s.Fatalf("%q never appeared in %q", text, s.seen.String())
+		}
+	}
+	return s
+}
+
+func (s *terminal) press(keys string) *terminal {
+	s.Helper()
+	_, err := s.tty.WriteString(keys)
+	rig.Must(s.T, err)
+	return s
+}
+
+func (s *terminal) exits(code int) string {
+	s.Helper()
+	_, _ = s.seen.ReadFrom(s.tty) // Linux ends a terminal with an error.
+	if _ = s.cmd.Wait(); s.cmd.ProcessState.ExitCode() != code {
+		s.Fatalf("%v, want exit code %d, after %q", s.cmd.ProcessState, code, s.seen.String())
+	}
+	return s.seen.String()
+}
+
+func TestATerminalIsAskedAndOnlyYesApproves(t *testing.T) {
+	engine, run := desk(t)
+	for _, refusal := range []string{"\n", "no\n", "\x04", "\x03"} {
+		run("", "apply").expect("[y/N]").press(refusal).expect("nothing was changed").exits(1)
+	}
+	run("", "delete", "box").expect("storage").expect("[y/N]").press("n\n").exits(1)
+	if !engine.Running(t, "box") {
+		t.Fatal("it was stopped without approval")
+	}
+	run("", "apply").expect("Running → Suspended").expect("[y/N]").press("y\n").expect("Applied: 1 suspended").exits(0)
+	run("", "delete", "box").expect("[y/N]").press("YES\n").expect("box is Missing").exits(0)
+}
+
+func TestColourIsForTerminalsThatWantIt(t *testing.T) {
+	_, run := desk(t)
+	for env, want := range map[string]bool{"NO_COLOR=": true, "NO_COLOR=1": false, "TERM=dumb": false} {
+		if shown := run(env, "plan").exits(0); strings.Contains(shown, "\x1b[") != want {
+			t.Errorf("with %s: %q", env, shown)
+		}
+	}
+	if shown := run("", "plan", "--no-color").exits(0); strings.Contains(shown, "\x1b[") {
+		t.Errorf("with --no-color: %q", shown)
+	}
+}
+
+func TestATerminalShowsProgressWhileAStopTakesItsTime(t *testing.T) {
+	_, run := desk(t)
+	run("FAULT=Suspend=hang", "apply", "--auto-approve").expect("box: suspending 1s").press("\x03").exits(1)
+}
+
+func TestWatchDrawsALiveTableAndRestoresTheScreen(t *testing.T) {
+	_, run := desk(t)
+	run("NO_COLOR=1", "watch").expect("\x1b[?1049h").expect("Suspended   Suspended").press("\x03").expect("\x1b[?1049l").exits(0)
+}

@@ -9,6 +9,7 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sandhold/sandhold/internal/text"
 	"github.com/sandhold/sandhold/internal/wire"
 	"github.com/sandhold/sandhold/reconcile"
 )
@@ -63,7 +64,11 @@ func failure(code reconcile.Code, format string, args ...any) *connect.Error {
 
 func errorOf(p reconcile.Problem) *connect.Error {
 	p.Message = fmt.Sprintf("%.*s", maxMessageRunes, p.Message)
-	err := connect.NewError(statusOf(p), errors.New(wire.Text(p.Error())))
+	err := connect.NewError(statusOf(p), errors.New(text.Escape(p.Error())))
+	// Details are protobuf in base64, which a client with only HTTP and JSON cannot read.
+	if err.Meta().Set("Sandhold-Code", string(p.Code)); p.HoldID != "" {
+		err.Meta().Set("Sandhold-Hold-Id", p.HoldID)
+	}
 	attach(err, wire.EncodeProblem(p))
 	return err
 }

@@ -22,6 +22,10 @@ import (
 // maxCalls bounds the calls under way of each method apart, so that no other can crowd out a hold.
 const maxCalls = 128
 
+// healthCheck is open to all, since a probe has no token. Health's Watch is not served:
+// anyone could hold that stream open.
+const healthCheck = "/" + grpchealth.HealthV1ServiceName + "/Check"
+
 // rule says who may call a method, and counts those who do.
 type rule struct {
 	// scope is empty where any token will do.
@@ -29,7 +33,7 @@ type rule struct {
 	slots *semaphore.Weighted
 }
 
-// gate stands before every handler. A path that has no rule is closed, health aside.
+// gate stands before every handler. A path that has no rule is closed.
 type gate struct {
 	rules        map[string]rule
 	tokens       tokens.File
@@ -74,8 +78,8 @@ func callerOf(ctx context.Context) caller {
 func (g *gate) guard(next http.Handler) http.Handler {
 	errorWriter := connect.NewErrorWriter()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if path.Dir(r.URL.Path) == "/"+grpchealth.HealthV1ServiceName {
-			next.ServeHTTP(w, r) // A probe has no token, and learns nothing.
+		if r.URL.Path == healthCheck {
+			next.ServeHTTP(w, r)
 			return
 		}
 		rule, known := g.rules[r.URL.Path]

@@ -102,10 +102,7 @@ func (s *Server) handler(life context.Context) http.Handler {
 	mux.Handle(pb.NewSandboxServiceHandler(&service{Config: s.config, life: life, gate: gate, listings: newListings()}, options))
 	mux.Handle(grpcreflect.NewHandlerV1(reflector, options))
 	mux.Handle(grpcreflect.NewHandlerV1Alpha(reflector, options))
-	mux.Handle(grpchealth.NewHandler(checkOnly{grpchealth.NewStaticChecker(pb.SandboxServiceName)}, options))
+	mux.Handle(grpchealth.NewHandler(grpchealth.NewStaticChecker(pb.SandboxServiceName), options))
 	// The limit on a message alone would read all of an endless one, to report its size.
 	return http.MaxBytesHandler(impatient(gate.guard(mux), s.patience), 2*maxRequestBytes)
 }
-
-// checkOnly hides a checker's Watch, a stream that anyone could hold open.
-type checkOnly struct{ grpchealth.Checker }

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/pflag"
+
+	"github.com/sandhold/sandhold/api/server"
+	"github.com/sandhold/sandhold/internal/filecache"
+	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/schema/load"
+)
+
+// listenFlags say where watch serves the API, and to whom.
+type listenFlags struct{ address, tokens, certFile, keyFile string }
+
+func (l *listenFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&l.address, "listen", "", "serve the API at this `address`: unix:///PATH, or HOST:PORT, which needs tokens")
+	flags.StringVar(&l.tokens, "tokens", "", "require a token from this `file`, on a unix socket too (default for TCP: tokens.json beside the state)")
+	flags.StringVar(&l.certFile, "tls-cert", "", "the API's certificate, as a PEM `file`; needed off loopback")
+	flags.StringVar(&l.keyFile, "tls-key", "", "the certificate's key, as a PEM `file`")
+}
+
+// listen serves the API, if it was asked for, until ctx ends.
+func (w *watchRun) listen(ctx context.Context, reconciler *reconcile.Reconciler) error {
+	if w.api == (listenFlags{}) {
+		return nil
+	} else if w.api.address == "" {
+		return errors.New("--tokens, --tls-cert and --tls-key need --listen")
+	}
+	tokens, err := w.tokenFile(w.api.tokens)
+	if err != nil {
+		return err
+	}
+	files := &filecache.Cache{Read: w.config.Load, Roots: func() []string { return load.Roots(w.loadOptions()) }}
+	api, err := server.Listen(server.Config{
+		Address: w.api.address, Tokens: string(tokens), RequireToken: w.api.tokens != "", CertFile: w.api.certFile, KeyFile: w.api.keyFile,
+		Reconciler: reconciler, HoldsDir: w.config.HoldsDir, Files: files.Load, Sandboxes: w.monitor.Sandboxes, Log: w.log,
+	})
+	if err != nil {
+		return err
+	}
+	w.log.Info("serving the API", "address", api.Addr().String())
+	w.helpers.Go(func() {
+		if err := api.Serve(ctx); err != nil {
+			w.log.Error("problem", "error", err) // The watcher goes on enforcing holds.
+		}
+	})
+	return nil
+}

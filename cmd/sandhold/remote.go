@@ -1,0 +1,129 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/sandhold/sandhold/api"
+	"github.com/sandhold/sandhold/internal/remote"
+	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// operations are those of a [reconcile.Reconciler] that a server can do in its place.
+type operations interface {
+	Status(context.Context, schema.Desired, reconcile.StatusRequest) (*reconcile.Report, error)
+	Hold(context.Context, schema.Desired, reconcile.HoldRequest) (*reconcile.Report, error)
+	Release(context.Context, schema.Desired, reconcile.ReleaseRequest) (*reconcile.Report, error)
+	Suspend(context.Context, schema.Desired, reconcile.Scope) (*reconcile.Report, error)
+	Resume(context.Context, schema.Desired, reconcile.ResumeRequest) (*reconcile.Report, error)
+	Delete(context.Context, schema.Desired, reconcile.DeleteRequest) (*reconcile.Report, error)
+	History(context.Context, schema.Desired, reconcile.Scope, schema.HistoryFilter) ([]schema.Event, *reconcile.Report, error)
+	Prune(context.Context, time.Time) (int64, error)
+}
+
+// remoteFlags say which server to go through. The token has no flag, since any user can
+// read a command line.
+type remoteFlags struct{ address, caFile string }
+
+func (r *remoteFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&r.address, "server", "", "go through the watch that listens at this `address`, with $SANDHOLD_TOKEN (default $SANDHOLD_SERVER)")
+	flags.StringVar(&r.caFile, "server-ca", "", "trust the server's certificate by this PEM `file` (default $SANDHOLD_SERVER_CA, or the system's roots)")
+}
+
+// check keeps a command that was told to use a server from acting here. The variable is
+// no such order: apply and watch ignore it, so that one shell can run them all.
+func (r *remoteFlags) check(cmd *cobra.Command) error {
+	served := []string{"status", "history", "hold", "release", "suspend", "resume", "delete"}
+	switch {
+	case !cmd.Flags().Changed("server"):
+		return nil
+	case !slices.Contains(served, cmd.Name()) || cmd.Parent() != cmd.Root():
+		return usageError(cmd, "%s works only on this machine, so it takes no --server", cmd.CommandPath())
+	case r.address == "":
+		return usageError(cmd, "--server is empty")
+	}
+	return nil
+}
+
+// words repeats the flags, for a command that is printed.
+func (r *remoteFlags) words() (words []string) {
+	if r.address != "" {
+		words = append(words, "--server", r.address)
+	}
+	if r.caFile != "" {
+		words = append(words, "--server-ca", r.caFile)
+	}
+	return words
+}
+
+// hereOrRemote makes the body of a command that also works through a server.
+func (a *app) hereOrRemote(do func(context.Context, operations, schema.Desired, []string) (outcome, error)) func(*cobra.Command, []string) error {
+	here := a.inWorkspace(func(ctx context.Context, w *workspace, args []string) (outcome, error) {
+		return do(ctx, w, a.optionalFiles(ctx), args)
+	})
+	return func(cmd *cobra.Command, args []string) error {
+		address := cmp.Or(a.remote.address, a.getenv("SANDHOLD_SERVER"))
+		if address == "" && a.remote.caFile != "" {
+			return usageError(cmd, "--server-ca needs --server")
+		} else if address == "" {
+			return here(cmd, args)
+		}
+		server, err := a.connect(cmd, address)
+		if err != nil {
+			return err
+		}
+		result, err := do(cmd.Context(), server, schema.Desired{}, args)
+		if err == nil {
+			a.conclude(result.report, result.view)
+		}
+		return err
+	}
+}
+
+func (a *app) connect(cmd *cobra.Command, address string) (operations, error) {
+	for _, name := range []string{"file", "tag", "state", "audit-log", "parallelism", "call-timeout", "stop-timeout", "resume-timeout"} {
+		if cmd.Flags().Changed(name) {
+			return nil, usageError(cmd, "the server has its own --%s: leave that out, or work here, with no --server or SANDHOLD_SERVER", name)
+		}
+	}
+	opts := api.Options{Token: a.getenv("SANDHOLD_TOKEN")}
+	if opts.Token != "" && a.actor != "" {
+		return nil, usageError(cmd, "the token's name is the actor, so leave out --actor")
+	}
+	origin, err := a.origin()
+	if err != nil {
+		return nil, err
+	}
+	opts.Actor = origin.Actor
+	if opts.TLS, err = trusting(cmp.Or(a.remote.caFile, a.getenv("SANDHOLD_SERVER_CA"))); err != nil {
+		return nil, fmt.Errorf("the server's CA cannot be read: %w", err)
+	}
+	client, err := api.NewClient(address, opts)
+	return remote.Server{Client: client, Address: address, Selector: a.selector.text}, err
+}
+
+func trusting(caFile string) (*tls.Config, error) {
+	if caFile == "" {
+		return nil, nil
+	}
+	pem, err := os.ReadFile(caFile)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, errors.New(caFile + " has no certificate in PEM")
+	}
+	return &tls.Config{RootCAs: roots}, nil
+}

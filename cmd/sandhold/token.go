@@ -1,0 +1,143 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandhold/sandhold/internal/render"
+	"github.com/sandhold/sandhold/internal/tokens"
+	"github.com/sandhold/sandhold/reconcile"
+)
+
+// tokenRun is one run of a token command.
+type tokenRun struct {
+	*app
+	path string
+}
+
+func (a *app) tokenCommand() *cobra.Command {
+	t := &tokenRun{app: a}
+	cmd := &cobra.Command{
+		Use:   "token",
+		Short: "Create, list and revoke the API's tokens",
+		Long: `Tokens are kept as hashes, in a file on the server's machine. watch --listen reads it for
+every request, so a change needs no restart.`,
+		Example: `  sandhold token create alerts --scope hold
+  sandhold token revoke alerts`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return usageError(cmd, "say create, list or revoke") },
+	}
+	cmd.PersistentFlags().StringVar(&t.path, "tokens", "", "the `file` of tokens (default tokens.json beside the state)")
+	cmd.AddCommand(t.createCommand(), t.listCommand(), t.revokeCommand())
+	return cmd
+}
+
+func (t *tokenRun) createCommand() *cobra.Command {
+	var scopes []string
+	cmd := &cobra.Command{
+		Use:   "create NAME --scope SCOPE",
+		Short: "Create a token, and print its secret once",
+		Long: `NAME is recorded as the actor of all that the token does. No scope implies another:
+
+  read      status, history, plan and the stream
+  operate   suspend and resume
+  hold      hold
+  release   release; with operate, also a resume that closes a Released hold
+  delete    delete`,
+		Example: `  sandhold token create alerts --scope hold
+  export SANDHOLD_TOKEN=$(sandhold token create portal --scope read,operate)`,
+		Args: arguments(1, 1),
+		RunE: t.withFile(func(file tokens.File, args []string) (view, error) {
+			token := tokens.Token{Name: args[0], CreatedAt: t.now().UTC().Truncate(time.Second)}
+			for _, scope := range scopes {
+				if !token.Has(tokens.Scope(scope)) {
+					token.Scopes = append(token.Scopes, tokens.Scope(scope))
+				}
+			}
+			secret, err := file.Create(token)
+			return view{result: map[string]any{"token": token, "secret": secret}, text: func(p render.Printer) {
+				t.printer(t.stderr).Linef("Created %s in %s. Its secret is shown only this once.", token.Name, file)
+				p.Linef("%s", secret)
+			}}, err
+		}),
+	}
+	cmd.Flags().StringSliceVar(&scopes, "scope", nil, "read, operate, hold, release or delete; repeatable")
+	_ = cmd.MarkFlagRequired("scope")
+	_ = cmd.RegisterFlagCompletionFunc("scope", cobra.FixedCompletions(scopeWords(tokens.Scopes()), cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+func (t *tokenRun) listCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "list",
+		Short:   "Show each token's name and scopes",
+		Example: "  sandhold token list",
+		Args:    arguments(0, 0),
+		RunE: t.withFile(func(file tokens.File, _ []string) (view, error) {
+			all, err := file.List()
+			return view{result: map[string]any{"tokens": all}, text: func(p render.Printer) {
+				if len(all) == 0 {
+					p.Linef("No tokens in %s.", file)
+					return
+				}
+				table := tabwriter.NewWriter(p.Out, 0, 0, 3, ' ', 0)
+				fmt.Fprintln(table, "NAME\tSCOPES\tCREATED")
+				for _, token := range all { // A name or a scope that needs escaping is not valid.
+					fmt.Fprintf(table, "%s\t%s\t%s\n", token.Name, strings.Join(scopeWords(token.Scopes), ","), token.CreatedAt.Format(time.DateOnly))
+				}
+				_ = table.Flush() // The run reports output that was not written.
+			}}, err
+		}),
+	}
+}
+
+func (t *tokenRun) revokeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "revoke NAME",
+		Short:   "Revoke a token, and end its streams",
+		Example: "  sandhold token revoke alerts",
+		Args:    arguments(1, 1),
+		RunE: t.withFile(func(file tokens.File, args []string) (view, error) {
+			return view{
+				result: map[string]string{"revoked": args[0]},
+				text:   func(p render.Printer) { p.Linef("Revoked %s.", args[0]) },
+			}, file.Revoke(args[0])
+		}),
+	}
+}
+
+func (t *tokenRun) withFile(do func(tokens.File, []string) (view, error)) func(*cobra.Command, []string) error {
+	return func(_ *cobra.Command, args []string) error {
+		file, err := t.tokenFile(t.path)
+		if err != nil {
+			return err
+		}
+		shown, err := do(file, args)
+		if err == nil {
+			t.conclude(reconcile.Failed(nil), shown)
+		}
+		return err
+	}
+}
+
+// tokenFile is the given file, or else the one beside the state.
+func (a *app) tokenFile(given string) (tokens.File, error) {
+	if given != "" {
+		return tokens.File(given), nil
+	}
+	state, err := a.stateFile()
+	return tokens.File(filepath.Join(filepath.Dir(state), "tokens.json")), err
+}
+
+func scopeWords(scopes []tokens.Scope) []string {
+	words := make([]string, len(scopes))
+	for i, scope := range scopes {
+		words[i] = string(scope)
+	}
+	return words
+}

@@ -1,0 +1,137 @@
+//go:build e2e
+
+package examples_test
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/sandhold/sandhold/internal/rig"
+	"github.com/sandhold/sandhold/internal/rig/containerrig"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// fleet is the two engines that the example repos manage, and the secrets that reach them.
+type fleet struct {
+	lab, prod *containerrig.Engine
+	secrets   vars
+}
+
+// bootFleet leaves out the notebooks, whose mode depends on the time of day.
+func bootFleet(t *testing.T) fleet {
+	t.Helper()
+	f := fleet{containerrig.Docker(t), containerrig.Docker(t), vars{}}
+	for name, engine := range map[string]*containerrig.Engine{"LAB_CONTEXT": f.lab, "PROD_CONTEXT": f.prod} {
+		f.secrets[name] = mustBash(t, "", machine(t).with(vars{"SOCKET": engine.Socket}),
+			`docker context create fleet --docker "host=unix://$SOCKET" >&2; docker context export fleet - | base64 | tr -d '\n'`)
+	}
+	f.lab.Client(t, "create", "--network=none", "--name=research-agent", containerrig.Image)
+	f.lab.Run(t, "trial-agent", containerrig.Image)
+	f.prod.Client(t, "create", "--network=none", "--name=crawler-7f3a", "--label=role=crawler", containerrig.Image)
+	f.prod.Run(t, "crawler-canary", "--label=role=crawler", containerrig.Image)
+	f.prod.Run(t, "scraper", containerrig.Image)
+	return f
+}
+
+func (f fleet) wantRunning(t *testing.T, want ...string) {
+	t.Helper()
+	got := strings.Fields(f.lab.Client(t, "ps", "--format={{.Names}}") + " " + f.prod.Client(t, "ps", "--format={{.Names}}"))
+	if slices.Sort(got); !slices.Equal(got, want) {
+		t.Fatalf("%v run; want %v", got, want)
+	}
+}
+
+func TestRepos(t *testing.T) {
+	if !rig.Chosen(schema.Docker) {
+		t.Skip("ENGINE does not list docker")
+	}
+	binary := build(t)
+	t.Run("plan alike", func(t *testing.T) { planAlike(t, binary) })
+	for _, repo := range []string{"repo-yaml", "repo-cue"} {
+		t.Run(repo+" on GitHub", func(t *testing.T) { runPipelines(t, binary, repo, (*forge).github) })
+		t.Run(repo+" on GitLab", func(t *testing.T) { runPipelines(t, binary, repo, (*forge).gitlab) })
+	}
+}
+
+func planAlike(t *testing.T, binary string) {
+	fleet := bootFleet(t)
+	fleet.lab.Run(t, "notebook-up", "--label=role=notebook", containerrig.Image)
+	fleet.lab.Client(t, "create", "--network=none", "--name=notebook-down", "--label=role=notebook", containerrig.Image)
+	env := machine(t).with(fleet.secrets).with(vars{"SANDHOLD": binary})
+	mustBash(t, "repo-yaml", env, "ci/connect")
+
+	always := []string{"hold prod/scraper", "resume lab/research-agent", "resume prod/crawler-7f3a", "suspend prod/crawler-canary", "suspend prod/scraper"}
+	for at, also := range map[string][]string{
+		"2026-09-28T06:00:00Z": {"resume lab/notebook-down"},                           // Monday, 08:00 in Berlin.
+		"2026-09-30T17:00:00Z": {"suspend lab/notebook-up", "suspend lab/trial-agent"}, // 19:00, and the trial's end.
+	} {
+		const plan = `"$SANDHOLD" plan --holds-dir sandboxes/holds --at "$AT" `
+		env["AT"] = at
+		if diff := cmp.Diff(mustBash(t, "repo-yaml", env, plan), mustBash(t, "repo-cue", env, plan)); diff != "" {
+			t.Errorf("the plans for %s differ (-YAML +CUE):\n%s", at, diff)
+		}
+		rows := mustBash(t, "repo-cue", env, plan+`-o json | jq --raw-output '[.changes[] | .action + " " + .address] | sort[]'`)
+		if diff := cmp.Diff(slices.Sorted(slices.Values(slices.Concat(always, also))), strings.Split(rows, "\n")); diff != "" {
+			t.Errorf("the plan for %s (-want +got):\n%s", at, diff)
+		}
+	}
+}
+
+func runPipelines(t *testing.T, binary, repo string, run func(*forge, *testing.T, event) codes) {
+	fleet, forge := bootFleet(t), newForge(t)
+	forge.origin, forge.binary, forge.secrets = t.TempDir(), binary, fleet.secrets
+	var head string
+	commit := func(script string) {
+		t.Helper()
+		head = mustBash(t, forge.origin, machine(t), script+`
+			git add --all; git -c user.name=test -c user.email=test@example.com commit --quiet -m change; git rev-parse HEAD`)
+	}
+	fire := func(e event, want codes) {
+		t.Helper()
+		if e.commit == "" {
+			e.commit = head
+		}
+		if got := run(forge, t, e); !maps.Equal(got, want) {
+			t.Fatalf("on %+v the jobs exited %v; want %v", e, got, want)
+		}
+	}
+	review, merge := event{kind: "pull_request"}, event{kind: "push"}
+	hourly, drift := event{kind: "schedule"}, event{kind: "schedule", drift: true}
+	mustBash(t, repo, machine(t).with(vars{"ORIGIN": forge.origin}), `cp -R . "$ORIGIN"`)
+	commit("git init --quiet --initial-branch main")
+	first := head
+
+	t.Log("A fork gets validate alone. A branch also gets a plan, which changes nothing.")
+	fire(event{kind: "pull_request", fork: true}, codes{"validate": 0})
+	fire(review, codes{"validate": 0, "plan": 0})
+	wantIn(t, forge.newComments(), "Holds and releases", "hold INC-4711", "Suspended → Running")
+	fleet.wantRunning(t, "crawler-canary", "scraper", "trial-agent")
+
+	t.Log("A merge applies.")
+	fire(merge, codes{"apply": 0})
+	fleet.wantRunning(t, "crawler-7f3a", "research-agent")
+	fire(drift, codes{"drift": 0})
+
+	t.Log("One timer reports a start from outside, and the other undoes it.")
+	rig.Must(t, fleet.prod.Start(t, "scraper"))
+	fire(drift, codes{"drift": 2})
+	fire(hourly, codes{"apply": 0})
+	fleet.wantRunning(t, "crawler-7f3a", "research-agent")
+
+	t.Log("A release outside the holds folder is refused, and the comment says why.")
+	commit(`sed -i '/^\s*state:/s/Active/Closed/' sandboxes/holds/*; mv sandboxes/holds/* sandboxes`)
+	fire(review, codes{"validate": 0, "plan": 4})
+	wantIn(t, forge.newComments(), "counts only in a file under sandboxes/holds")
+	fire(merge, codes{"apply": 4})
+	fleet.wantRunning(t, "crawler-7f3a", "research-agent")
+
+	t.Log("Inside it counts. A repeat of the first run applies the newest commit, and records that one.")
+	commit("mv sandboxes/INC-* sandboxes/holds")
+	fire(event{kind: "push", commit: first}, codes{"apply": 0})
+	fleet.wantRunning(t, "crawler-7f3a", "research-agent", "scraper")
+	wantIn(t, forge.artifact, `"release"`, `"merger"`, head, forge.url)
+}

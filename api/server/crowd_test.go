@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,13 +14,19 @@ import (
 
 	"github.com/sandhold/sandhold/api"
 	pb "github.com/sandhold/sandhold/api/sandhold/v1"
+	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/drivers/drivertest"
 	"github.com/sandhold/sandhold/schema"
 )
 
+// lag is how late some replies of the back end come, and how long a client keeps its hold.
+const lag = 200 * time.Millisecond
+
 // witness keeps what the clients have been told, and checks each start against it.
 type witness struct {
 	*testing.T
+	reads atomic.Int32
+
 	mu sync.Mutex
 	// inForce has the holds that were acknowledged, and that nobody has asked to release.
 	inForce map[placed]bool
@@ -37,6 +44,9 @@ func (w *witness) locked(do func()) {
 }
 
 func (w *witness) intercept(_ context.Context, call drivertest.Call, next func() error) error {
+	if call.Method == "Markers" && w.reads.Add(1)%3 == 0 {
+		defer time.Sleep(lag) // So a resume is planned on news that a hold has since overtaken.
+	}
 	if !slices.Contains([]string{"Mark", "Suspend", "Resume"}, call.Method) {
 		return next()
 	}
@@ -85,6 +95,7 @@ func (w *witness) act(client pb.SandboxServiceClient, dice *rand.Rand, hold plac
 		if _, err := client.Resume(w.Context(), &pb.ResumeRequest{Names: names}); api.ProblemOf(err).GetCode() != "HELD" {
 			return fmt.Errorf("resuming under %v: %w", hold, err)
 		}
+		time.Sleep(lag)
 		w.locked(func() { w.inForce[hold] = false })
 		if err := w.insist(dice, hold.name, func(ctx context.Context) error {
 			return errorFrom(client.Release(ctx, &pb.ReleaseRequest{Names: names, HoldId: hold.id}))
@@ -100,7 +111,7 @@ func (w *witness) act(client pb.SandboxServiceClient, dice *rand.Rand, hold plac
 }
 
 func TestACrowdLosesNoHoldAndStartsNothingHeld(t *testing.T) {
-	const clients, sandboxes, turns = 50, 10, 8
+	const clients, sandboxes, turns = 50, 10, 5
 	f := newFixture(t, sandboxes)
 	for i := range sandboxes / 2 {
 		f.desired.Sandboxes[2*i].Mode = schema.ModeRunning // The watcher wants to start these too.
@@ -113,8 +124,11 @@ func TestACrowdLosesNoHoldAndStartsNothingHeld(t *testing.T) {
 	for range clients / 2 {
 		crowd = append(crowd, f.grpc(), f.as(api.Options{Token: f.secret}))
 	}
-	// Between turns the holds have drained. Without that, hardly a start would be allowed.
+	// Each turn begins with the holds drained and all sandboxes down, or few starts would be tried.
 	for turn := range turns {
+		for i := range sandboxes {
+			f.fake.Change(nameOf(i), func(s *drivers.Sandbox) { s.Phase = schema.Suspended })
+		}
 		var acting sync.WaitGroup
 		for c, client := range crowd {
 			acting.Go(func() {

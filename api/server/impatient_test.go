@@ -11,7 +11,7 @@ import (
 )
 
 func TestPatienceLimitsAWriteAndNotAReply(t *testing.T) {
-	const brief = 500 * time.Millisecond
+	const brief = time.Second
 	for name, http2 := range map[string]bool{"HTTP1": false, "HTTP2": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -96,7 +96,7 @@ func (p *Plan) brake(limit int) {
 		return
 	}
 	p.general = merge(p.general, Failed(problem(CodeTooManyChanges,
-		"%d changes are more than the limit of %d, so only holds are enforced; review the plan, then raise the limit", count, limit)))
+		"too many changes (%d, and the limit is %d), so only holds are enforced; review the plan, then raise the limit", count, limit)))
 	for _, part := range p.parts {
 		for i, d := range part.decisions {
 			if barred := elective(d); len(barred) > 0 {

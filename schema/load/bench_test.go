@@ -12,7 +12,9 @@ func BenchmarkFiles(b *testing.B) {
 		yamlEntry = "  agent-%d:\n    target: docker\n    mode: Running\n    gracePeriod: 20s\n    labels: {team: ml}\n"
 		jsonEntry = `"agent-%d": {"target": "docker", "mode": "Running", "gracePeriod": "20s", "labels": {"team": "ml"}},` + "\n"
 	)
-	asJSON := func(n int) string { return `{"sandboxes": {` + strings.TrimSuffix(repeat(n, jsonEntry), ",\n") + "}}\n" }
+	asJSON := func(n int) string {
+		return `{"sandboxes": {` + strings.TrimSuffix(repeat(n, jsonEntry), ",\n") + "}}\n"
+	}
 	large := []int{1_000, 10_000, 100_000}
 	for _, layout := range []struct {
 		name  string

@@ -33,7 +33,7 @@ func FuzzJSON(f *testing.F) {
 	})
 }
 
-// FuzzCUE uses a worker, since nothing else ends an input that runs away.
+// FuzzCUE evaluates in this process, so that coverage can guide it.
 func FuzzCUE(f *testing.F) {
 	f.Add(`for n in ["a", "b"] {sandboxes: "\(n)-1": {target: *"docker" | string, holds: h: reason: n}}`)
 	f.Add(`sandboxes: a: {target: "docker", schedule: {timeZone: "UTC", running: ["Mon 08:00-09:00"]}, labels: {[string]: "x", k: _}}`)
@@ -43,11 +43,7 @@ func FuzzCUE(f *testing.F) {
 		rewrite(t, dir, "sandboxes.cue", text)
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
-		desired := Files(ctx, Options{Dir: dir, Worker: worker(t)})
-		if desired.Err != nil && strings.Contains(desired.Err.Error(), "the worker process failed") {
-			t.Fatal(desired.Err)
-		}
-		survivesEncoding(t, desired)
+		survivesEncoding(t, Files(ctx, Options{Dir: dir}))
 	})
 }
 

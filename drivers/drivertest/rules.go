@@ -221,5 +221,5 @@ func watch(s *suite) {
 	s.suspend(sb, 0)
 	expect(sb.Ref)
 	cancel()
-	<-done
+	s.Log("Watch ended with:", <-done)
 }

@@ -83,7 +83,7 @@ func TestUndeclaredExpiryIsLeftAloneUntilDisarmed(t *testing.T) {
 func TestAnyExpiryOfAClaimIsADisposal(t *testing.T) {
 	f := parallel(t)
 	f.pool(0)
-	sb := f.claim("ttlSecondsAfterFinished: 60, shutdownTime: "+future)
+	sb := f.claim("ttlSecondsAfterFinished: 60, shutdownTime: " + future)
 	f.contains(sb.Disposal, "the claim's shutdownTime "+future+" and the claim's ttlSecondsAfterFinished 60")
 	f.contains(fmt.Sprint(sb.Warnings), "Retain keeps only the claim")
 	f.patch("sandboxclaim/research", `{"spec": {"lifecycle": {"shutdownPolicy": "DeleteForeground"}}}`)

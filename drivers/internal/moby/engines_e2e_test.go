@@ -59,9 +59,9 @@ func (b box) client(args ...string) string {
 	return b.engine.Client(b.T, args...)
 }
 
-func (b box) run(name string, args ...string) string {
+func (b box) run(name string, args ...string) {
 	b.Helper()
-	return b.engine.Run(b.T, name, args...)
+	b.engine.Run(b.T, name, args...)
 }
 
 func (b box) field(name, template string) string {

@@ -77,7 +77,7 @@ func rootFS(t testing.TB) string {
 	add(tar.Header{Name: "tmp/"}, "")
 	add(tar.Header{Name: "bin/busybox"}, string(busybox))
 	add(tar.Header{Name: "bin/idle"}, "#!/bin/sh\ntrap 'exit 0' TERM\nwhile :; do sleep 3600 & wait; done\n")
-	for _, tool := range strings.Fields(tools) {
+	for tool := range strings.FieldsSeq(tools) {
 		if tool != "busybox" {
 			add(tar.Header{Name: "bin/" + tool, Typeflag: tar.TypeSymlink, Linkname: "busybox"}, "")
 		}

@@ -13,18 +13,22 @@ func manpagesCommand() *cobra.Command {
 		Use: "manpages FOLDER", Hidden: true, Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			root := cmd.Root()
-			prepareManpages(root)
+			root.DisableAutoGenTag = true
+			root.InitDefaultVersionFlag()
+			escapeHelp(root)
 			header := &doc.GenManHeader{Source: "sandhold " + buildVersion(), Manual: "sandhold manual"}
 			return doc.GenManTree(root, header, args[0])
 		},
 	}
 }
 
-// prepareManpages keeps the help's text literal, since the generator reads it as Markdown.
-func prepareManpages(cmd *cobra.Command) {
-	cmd.DisableAutoGenTag = true
+// escapeHelp keeps the help's text literal, since the generator reads it as Markdown.
+func escapeHelp(cmd *cobra.Command) {
+	if cmd.Name() == "completion" { // This one is cobra's, and is Markdown.
+		return
+	}
 	cmd.Long = strings.NewReplacer(`*`, `\*`, `_`, `\_`, `<`, `\<`, `[`, `\[`).Replace(cmd.Long)
 	for _, sub := range cmd.Commands() {
-		prepareManpages(sub)
+		escapeHelp(sub)
 	}
 }

@@ -1,0 +1,55 @@
+//go:build e2e
+
+package packaging_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sandhold/sandhold/internal/rig"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// shell runs bash in a folder outside the checkout, which $SOURCE names.
+type shell struct {
+	dir string
+	env []string
+}
+
+func newShell(t *testing.T) shell {
+	t.Helper()
+	if !rig.Chosen(schema.Process) {
+		t.Skip("ENGINE does not list process")
+	}
+	rig.Isolated(t)
+	source, err := filepath.Abs("..")
+	rig.Must(t, err)
+	s := shell{dir: t.TempDir(), env: []string{"SOURCE=" + source, "HOME=" + t.TempDir(), "LC_ALL=C"}}
+	for _, name := range []string{"PATH", "TMPDIR", "GOCACHE", "GOMODCACHE"} {
+		s.env = append(s.env, name+"="+os.Getenv(name))
+	}
+	s.run(t, `git config --global safe.directory "$SOURCE"`) // Under sudo, the checkout is another user's.
+	return s
+}
+
+// run returns the trimmed stdout of a script that has to succeed.
+func (s shell) run(t *testing.T, script string, args ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "bash", append([]string{"-eo", "pipefail", "-c", script, "bash"}, args...)...)
+	cmd.Dir, cmd.Env, cmd.Stderr = s.dir, s.env, t.Output()
+	stdout, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s\nwith %q: %v\n%s", script, args, err, stdout)
+	}
+	return strings.TrimSpace(string(stdout))
+}
+
+func (s shell) want(t *testing.T, want, script string, args ...string) {
+	t.Helper()
+	if got := s.run(t, script, args...); got != want {
+		t.Errorf("%s\nprinted %q; want %q", script, got, want)
+	}
+}

@@ -74,7 +74,7 @@ func TestAction(t *testing.T) {
 	})
 
 	t.Run("broken files fail, and the comment says why", func(t *testing.T) {
-		j := start(t, "pull_request", vars{"sandboxes.yaml": "sandboxes: {a: {target: proces}}"})
+		j := start(t, "pull_request", vars{"sandboxes.yaml": "sandboxes: {a: {target: nowhere}}"})
 		use(t, j, 1, vars{"command": "validate"})
 		report := use(t, j, 1, vars{"command": "plan", "comment": "true"})
 		if wantIn(t, report, "sandboxes.yaml:1"); forge.newComments() != report {

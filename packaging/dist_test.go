@@ -24,7 +24,8 @@ const (
 // TestDist builds two of the four platforms, since each takes minutes from a cold cache.
 func TestDist(t *testing.T) {
 	s := newShell(t)
-	s.run(t, `VERSION=$1 PLATFORMS="linux/$2 darwin/arm64" "$SOURCE/scripts/dist" .`, version, runtime.GOARCH)
+	s.tagOrigin(t, version)
+	s.run(t, `git clone --quiet origin clone; make -C clone dist PLATFORMS="linux/$1 darwin/arm64"; mv clone/dist/* .`, runtime.GOARCH)
 	s.want(t, darwin+".tar.gz: OK\n"+linux+".deb: OK\n"+linux+".tar.gz: OK", "sha256sum --check SHA256SUMS")
 	s.run(t, `tar -xf "$1.tar.gz"; tar -xf "$2.tar.gz"; dpkg-deb --raw-extract "$1.deb" deb`, linux, darwin)
 
@@ -98,7 +99,7 @@ func checkManPages(t *testing.T, s shell) {
 		shown := s.run(t, `MANWIDTH=500 LC_ALL=C.UTF-8 man --no-hyphenation --manpath deb/usr/share/man "$1"`, name)
 		help := s.run(t, `deb/usr/bin/${1//-/ } --help`, name)
 		description, _, _ := strings.Cut(help, "\nUsage:")
-		for _, word := range strings.Fields(help) {
+		for word := range strings.FieldsSeq(help) {
 			word = strings.Trim(word, `"#`)
 			if (strings.HasPrefix(word, "--") || strings.Contains(description, word)) && !strings.Contains(shown, word) {
 				t.Errorf("man %s lacks %q", name, word)

@@ -8,13 +8,8 @@ import "testing"
 // repo that has this checkout's files. The other modules come from the module cache.
 func TestGoInstall(t *testing.T) {
 	s := newShell(t)
-	s.run(t, `
-		git config --global user.name test
-		git config --global user.email test@example.com
-		git config --global "url.file://$PWD/origin.insteadOf" https://github.com/sandhold/sandhold
-		git init --quiet --bare origin
-		export GIT_DIR=$PWD/origin GIT_WORK_TREE=$SOURCE
-		git add --all; git commit --quiet -m release; git tag v0.9.1`)
+	s.tagOrigin(t, "v0.9.1")
+	s.run(t, `git config --global "url.file://$PWD/origin.insteadOf" https://github.com/sandhold/sandhold`)
 	s.run(t, `GOPROXY=file://$GOMODCACHE/cache/download GOMODCACHE=$PWD/modules GOPRIVATE=github.com/sandhold/sandhold GOSUMDB=off \
 		GOBIN=$PWD CGO_ENABLED=0 go install -trimpath -modcacherw github.com/sandhold/sandhold/cmd/sandhold@v0.9.1`)
 	s.want(t, "v0.9.1", "./sandhold version -o json | jq --raw-output .result.version")

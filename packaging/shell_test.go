@@ -53,3 +53,11 @@ func (s shell) want(t *testing.T, want, script string, args ...string) {
 		t.Errorf("%s\nprinted %q; want %q", script, got, want)
 	}
 }
+
+// tagOrigin makes the git repo origin, with the checkout's files as they are now in one tagged commit.
+func (s shell) tagOrigin(t *testing.T, tag string) {
+	t.Helper()
+	s.run(t, `git init --quiet --bare origin
+		export GIT_DIR=$PWD/origin GIT_WORK_TREE=$SOURCE
+		git add --all; git -c user.name=test -c user.email=test@example.com commit --quiet -m release; git tag "$1"`, tag)
+}

@@ -28,10 +28,10 @@ func (j *job) lock(ctx context.Context) (state.Lock, bool) {
 		if err == nil || ctx.Err() != nil {
 			return lock, err == nil
 		}
-		if _ = j.refresh(ctx); j.intends(schema.ActionResume) {
+		if _ = j.refresh(ctx); j.intends(schema.ActionResume) || j.intends(schema.ActionDelete) {
 			return j.overtake(ctx, &j.steps[i])
 		}
-		// No start is under way, and none can begin now that the hold is on disk.
+		// No start or expiry is under way, and none can begin now that the hold is on disk.
 		if j.takeSteps(ctx, func(s *step) bool { return s.Enforces }); !j.unfinished() {
 			j.catchUp(ctx)
 			return state.Lock{}, false
@@ -44,8 +44,8 @@ func (j *job) lock(ctx context.Context) (state.Lock, bool) {
 	return lock, err == nil
 }
 
-// overtake stops a held sandbox whose start another run is still waiting for. Only that
-// run can know when its call has landed, so the stop is confirmed under the lock.
+// overtake stops a held sandbox that another run is starting or deleting. Only that run
+// can know when its call has landed, so the result is confirmed under the lock.
 func (j *job) overtake(ctx context.Context, s *step) (state.Lock, bool) {
 	if j.held() && !j.contained(s) {
 		s.precaution = false

@@ -192,8 +192,9 @@ func (m *model) judgeCall(w *witness, f fact) {
 }
 
 func (m *model) judgeEffect(w *witness, f fact) {
+	deleted := f.method == "Delete" && f.seen[f.box].Phase == schema.Missing
 	for k, state := range f.before {
-		m.require(f.holds.has(k, state) || f.method == "Delete" && m.conditional && k.box == f.box, 2, "a marker shrank")
+		m.require(f.holds.has(k, state) || deleted && m.conditional && k.box == f.box, 2, "a marker shrank")
 		if f.failed || k.box != f.box {
 			continue
 		}
@@ -201,7 +202,7 @@ func (m *model) judgeEffect(w *witness, f fact) {
 			m.require(!m.conditional, 1, "a start got past compare-and-swap")
 			w.overtaken[f.box] = k
 		}
-		m.require(f.method != "Delete" || w.is("delete") || !m.conditional, 7, "an expiry got past compare-and-swap")
+		m.require(!deleted || w.is("delete") || !m.conditional, 7, "an expiry got past compare-and-swap")
 	}
 }
 

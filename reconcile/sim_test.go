@@ -120,7 +120,8 @@ func scenarios() *rapid.Generator[scenario] {
 			kind: oneOf(t, "apply", "apply", "apply", "apply", "apply", "hold", "hold", "hold", "release", "release", "resume", "resume", "resume",
 				"suspend", "delete", "plan", "apply saved", "apply later", "apply selected", "status", "history", "watch", "hold without files",
 				"edit mode", "edit mode", "edit hold", "edit hold", "edit expiry", "undeclare", "break files", "revert",
-				"outside start", "outside stop", "outside pause", "outside failure", "lose markers", "recreate", "wipe state"),
+				"outside start", "outside stop", "outside pause", "outside failure", "lose markers", "recreate", "wipe state",
+				"race", "race", "race"),
 			machine: oneOf(t, 0, 1, 2),
 			box:     oneOf(t, "a", "a", "a", "b"),
 			hold:    oneOf(t, "h", "h", "h", "g", "f"),
@@ -144,8 +145,29 @@ func scenarios() *rapid.Generator[scenario] {
 			s.phases[i], s.modes[i] = oneOf(t, schema.Suspended, schema.Running), mode(t)
 		}
 		for range 3 { // Rapid's slices are short, and three make a longer one that still shrinks to nothing.
-			s.moves = append(s.moves, rapid.SliceOfN(moves, 0, 12).Draw(t, "moves")...)
+			for _, m := range rapid.SliceOfN(moves, 0, 12).Draw(t, "moves") {
+				s.moves = append(s.moves, m.spelledOut(t)...)
+			}
 		}
 		return s
 	})
+}
+
+// spelledOut turns a race into its moves: a hold that comes while a start or a delete is on
+// its way. Chance alone seldom lines them up.
+func (m move) spelledOut(t *rapid.T) []move {
+	if m.kind != "race" {
+		return []move{m}
+	}
+	const ms = time.Millisecond
+	method := oneOf(t, "Resume", "Resume", "Resume", "Delete")
+	setUp := move{kind: "edit mode", box: m.box, mode: schema.ModeRunning}
+	if method == "Delete" {
+		setUp = move{kind: "edit expiry", box: m.box, policy: schema.Delete}
+	}
+	runner := move{kind: oneOf(t, "apply", "apply", "resume", "watch"), machine: oneOf(t, 0, 1, 2), box: m.box, span: m.span}
+	runner.faults = []fault{{kind: oneOf(t, "slow request", "slow request", "slow reply", "late", "killed"), method: method, delay: oneOf(t, 300*ms, 1500*ms)}}
+	runner.pause = oneOf(t, 1*ms, 5*ms, 12*ms, 30*ms, 200*ms)
+	m.kind = "hold"
+	return []move{setUp, {kind: "outside stop", box: m.box}, runner, m}
 }

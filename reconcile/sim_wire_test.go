@@ -74,7 +74,8 @@ func (w *wire) exchange(ctx context.Context, call fact, effect func(answer *fact
 		before := w.markers()
 		err := effect(&answer, f)
 		if changesBackEnd(call.method) {
-			w.note(fact{kind: landed, run: w.run, method: call.method, box: call.box, failed: err != nil, before: before, holds: w.markers()})
+			after := map[string]drivers.Sandbox{call.box: w.fake.Get(call.box)}
+			w.note(fact{kind: landed, run: w.run, method: call.method, box: call.box, failed: err != nil, before: before, holds: w.markers(), seen: after})
 		}
 		w.mu.Unlock()
 		time.Sleep(back)

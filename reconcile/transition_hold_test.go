@@ -11,16 +11,22 @@ import (
 )
 
 func TestAHoldGoesStateMarkerSettingsStop(t *testing.T) {
-	inLab(t, schema.Running, schema.ModeRunning, func(l *lab, m *laptop) {
-		l.Change("box", func(sb *drivers.Sandbox) { sb.Revival, sb.Disposal = "always", "Delete" })
-		l.on(func(_ context.Context, next func() error) error { m.wantHistory("hold done"); return next() }, "Mark")
-		l.on(func(_ context.Context, next func() error) error {
-			m.wantHistory("hold done, suspend open")
-			return next()
-		}, "Suspend")
-		m.hold("h").want("hold done, update done, suspend done")
-		l.wantCalls("Mark DisarmDisposal DisarmRevival Suspend")
-	})
+	for _, command := range []func(*laptop) ending{(*laptop).apply, func(m *laptop) ending { return m.hold("h") }} {
+		inLab(t, schema.Running, schema.ModeRunning, func(l *lab, m *laptop) {
+			after := func(history string) interceptor {
+				return func(_ context.Context, next func() error) error {
+					m.wantHistory(history)
+					return next()
+				}
+			}
+			l.declare("h", schema.Active)
+			l.Change("box", func(sb *drivers.Sandbox) { sb.Revival, sb.Disposal = "always", "Delete" })
+			l.on(after("hold done"), "Mark")
+			l.on(after("hold done, suspend open"), "Suspend")
+			command(m).want("hold done, update done, suspend done")
+			l.wantCalls("Mark DisarmDisposal DisarmRevival Suspend")
+		})
+	}
 }
 
 func TestAFailedMarkerOrSettingDoesNotKeepTheStopFromBeingTried(t *testing.T) {

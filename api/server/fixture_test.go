@@ -107,8 +107,8 @@ func (f *fixture) start(adjust ...func(*Server)) *fixture {
 	return f
 }
 
-func (f *fixture) watch() (stop func()) {
-	return f.background(func(ctx context.Context) {
+func (f *fixture) watch() {
+	f.background(func(ctx context.Context) {
 		f.config.Reconciler.Watch(ctx, reconcile.WatchConfig{Load: f.config.Files, Surveyed: f.monitor.Surveyed, Acted: f.monitor.Acted})
 	})
 }

@@ -110,7 +110,7 @@ func TestHealthIsOpenAndReflectionTakesAnyToken(t *testing.T) {
 
 	list := func(authorization string) ([]protoreflect.FullName, error) {
 		stream := grpcreflect.NewClient(f.http2(authorization), "http://"+f.address, connect.WithGRPC()).NewStream(t.Context())
-		defer stream.Close() //nolint:errcheck // It repeats the error of the call.
+		defer stream.Close()
 		return stream.ListServices()
 	}
 	if _, err := list(""); connect.CodeOf(err) != connect.CodeUnauthenticated {

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -31,10 +32,8 @@ func (f *fixture) follow(ctx context.Context, client pb.SandboxServiceClient, na
 func (f *fixture) await(s *stream, done func(*pb.Sandbox) bool) {
 	f.Helper()
 	for s.Receive() {
-		for _, sandbox := range s.Msg().Sandboxes {
-			if done(sandbox) {
-				return
-			}
+		if slices.ContainsFunc(s.Msg().Sandboxes, done) {
+			return
 		}
 	}
 	f.Fatal("the stream ended: ", s.Err())

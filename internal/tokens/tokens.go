@@ -197,8 +197,8 @@ func parse(data []byte) ([]entry, error) {
 // edit replaces the file under a lock, so that a creation cannot undo a revocation.
 func (f File) edit(change func([]entry) ([]entry, error)) error {
 	path := string(f)
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		path = real // A server may read it by that name.
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target // A server may read it by that name.
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err

@@ -106,5 +106,5 @@ func detail(state string, exitCode int) string {
 	if state == "exited" || state == stopped {
 		return fmt.Sprintf("exited with status %d", exitCode)
 	}
-	return state
+	return moby.Detail(state)
 }

@@ -35,7 +35,7 @@ func (d *driver) Suspend(ctx context.Context, sb drivers.Sandbox, grace time.Dur
 		}
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("the container is still %s: %w", c.Detail, ctx.Err())
+			return fmt.Errorf("the container is still %s: %w", c.Phase, ctx.Err())
 		case <-time.After(stopInterval):
 		}
 	}

@@ -92,12 +92,20 @@ func Phase(status string) schema.Phase {
 	}
 }
 
+// Detail returns an engine's word for a state, unless its phase says the same.
+func Detail(status string) string {
+	if strings.EqualFold(status, Phase(status).String()) {
+		return ""
+	}
+	return status
+}
+
 func detail(state *container.State) string {
 	switch {
 	case state.Status == container.StateRestarting:
 		return fmt.Sprintf("restarting after exit status %d", state.ExitCode)
 	case state.Status != container.StateExited:
-		return state.Status
+		return Detail(state.Status)
 	case state.OOMKilled:
 		return "killed for lack of memory"
 	default:

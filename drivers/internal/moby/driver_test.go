@@ -98,6 +98,23 @@ func TestOnlyARefusalOfTheFirstWriteHasNoEffect(t *testing.T) {
 	}
 }
 
+func TestAPolicyIsSetInSpiteOfACrashAtThatInstant(t *testing.T) {
+	for failure, want := range map[string]int{"Cannot update container a: cannot update a stopped container": 2, "disk full": 1} {
+		requests := 0
+		d := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			if requests++; requests == 1 {
+				http.Error(w, failure, http.StatusInternalServerError)
+				return
+			}
+			fmt.Fprint(w, `{}`)
+		})
+		err := d.setPolicy(t.Context(), Container{Sandbox: drivers.Sandbox{Ref: drivers.Ref{NativeID: "a"}}}, container.RestartPolicy{})
+		if requests != want || (err == nil) != (want == 2) {
+			t.Errorf("%q gives %v after %d requests", failure, err, requests)
+		}
+	}
+}
+
 func TestEveryStateHasItsPhase(t *testing.T) {
 	for state, want := range map[string]struct {
 		phase   schema.Phase

@@ -167,8 +167,13 @@ func deleteKills(b box) {
 		if name == "doomed-frozen" {
 			b.client("pause", name)
 		}
+		if sb := b.See(name); sb.Detail != "" || b.engine.Running(b.T, name) != (sb.Phase == schema.Running) {
+			b.Errorf("the engine's client disagrees that %s is %s, or the detail %q repeats it", name, sb.Phase, sb.Detail)
+		}
 		b.must(b.Delete(b.Ctx, b.See(name)))
-		b.Await(name, schema.Missing)
+		if b.Await(name, schema.Missing); b.engine.Running(b.T, name) {
+			b.Errorf("%s still runs", name)
+		}
 		if _, err := os.Stat(filepath.Join(out, "handled")); err == nil {
 			b.Errorf("the handler of %s ran", name)
 		}

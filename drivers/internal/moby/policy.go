@@ -4,7 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
+	"time"
 
+	"github.com/cenkalti/backoff/v5"
+	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/client"
 
@@ -83,9 +87,17 @@ func (d *Driver) forgetPolicy(ctx context.Context, id string) error {
 	return d.RemoveVolume(ctx, v.Name)
 }
 
+// setPolicy outlasts the instant in which a crashing container has died but Docker still
+// takes it for running. An update then fails with status 500, and is rolled back.
 func (d *Driver) setPolicy(ctx context.Context, c Container, policy container.RestartPolicy) error {
-	return d.Do(ctx, func(api *client.Client) error {
-		_, err := api.ContainerUpdate(ctx, c.NativeID, container.UpdateConfig{RestartPolicy: policy})
-		return err
-	})
+	_, err := backoff.Retry(ctx, func() (container.UpdateResponse, error) {
+		response, err := Call(ctx, d, func(api *client.Client) (container.UpdateResponse, error) {
+			return api.ContainerUpdate(ctx, c.NativeID, container.UpdateConfig{RestartPolicy: policy})
+		})
+		if errdefs.IsInternal(err) && strings.Contains(err.Error(), "Cannot update container") {
+			return response, err
+		}
+		return response, backoff.Permanent(err)
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxTries(20))
+	return err
 }

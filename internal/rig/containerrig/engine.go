@@ -148,9 +148,13 @@ func (e *Engine) Start(_ testing.TB, name string) error {
 // Running implements [rig.Engine].
 func (e *Engine) Running(t testing.TB, name string) bool {
 	t.Helper()
-	live := []string{name + " running", name + " restarting", name + " stopping"}
-	listed := strings.Split(e.Client(t, "ps", "--all", "--format", "{{.Names}} {{.State}}"), "\n")
-	return slices.ContainsFunc(listed, func(line string) bool { return slices.Contains(live, line) })
+	// The state in Podman 4's ps is prose, such as "Up 3 seconds".
+	seen, err := e.Try("container", "inspect", "--format", "{{.Name}} {{.State.Status}}", name)
+	if err != nil && strings.Contains(strings.ToLower(err.Error()), "no such container") {
+		return false
+	}
+	rig.Must(t, err)
+	return slices.Contains([]string{name + " running", name + " restarting", name + " stopping"}, strings.TrimPrefix(seen, "/"))
 }
 
 // Remove implements [rig.Engine].

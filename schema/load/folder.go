@@ -11,7 +11,7 @@ import (
 var (
 	errOutside  = errors.New("a symbolic link leads out of its folder: move the file in, or name its real path with -f")
 	errTooLarge = fmt.Errorf("the file is larger than %d MiB: split it", maxFileBytes>>20)
-	errSpecial  = errors.New("not a regular file: remove it")
+	errSpecial  = errors.New("not a regular file: only files and folders are read, and a pipe if -f names it")
 )
 
 // workingDir is the absolute folder that paths and positions are relative to.

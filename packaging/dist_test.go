@@ -25,7 +25,8 @@ const (
 func TestDist(t *testing.T) {
 	s := newShell(t)
 	s.tagOrigin(t, version)
-	s.run(t, `git clone --quiet origin clone; make -C clone dist PLATFORMS="linux/$1 darwin/arm64"; mv clone/dist/* .`, runtime.GOARCH)
+	// With the go command's own stamp off, the version can only come from the script.
+	s.run(t, `git clone --quiet origin clone; GOFLAGS=-buildvcs=false make -C clone dist PLATFORMS="linux/$1 darwin/arm64"; mv clone/dist/* .`, runtime.GOARCH)
 	s.want(t, darwin+".tar.gz: OK\n"+linux+".deb: OK\n"+linux+".tar.gz: OK", "sha256sum --check SHA256SUMS")
 	s.run(t, `tar -xf "$1.tar.gz"; tar -xf "$2.tar.gz"; dpkg-deb --raw-extract "$1.deb" deb`, linux, darwin)
 

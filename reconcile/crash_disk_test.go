@@ -87,7 +87,7 @@ func TestAStateOnABadDiskStartsNothingAndLosesNothing(t *testing.T) {
 		_ = m.disk.Close()
 
 		spoil()
-		l.declare("h", schema.Closed)
+		l.declare(schema.Closed)
 		disk, err := state.Open(l.t.Context(), path)
 		if err == nil {
 			_ = disk.Close()

@@ -32,7 +32,7 @@ func drills() []drill {
 	held := func(_ *lab, m *laptop) { m.hold("h") }
 	released := func(_ *lab, m *laptop) { m.hold("h"); m.release("h") }
 	declared := func(state schema.HoldState, first func(*lab, *laptop)) func(*lab, *laptop) {
-		return func(l *lab, m *laptop) { first(l, m); l.declare("h", state) }
+		return func(l *lab, m *laptop) { first(l, m); l.declare(state) }
 	}
 	expired := func(l *lab, _ *laptop) { l.entry.ShutdownTime, l.entry.ShutdownPolicy = time.Now(), schema.Delete }
 	extended := func(l *lab, _ *laptop) { l.driver, l.entry.ShutdownTime = expiring{l}, time.Now().Add(time.Hour) }

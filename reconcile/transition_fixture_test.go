@@ -103,8 +103,9 @@ func (l *lab) files() schema.Desired {
 	return schema.Desired{Targets: map[string]schema.Target{"lab": {Driver: schema.Docker}}, Sandboxes: []schema.Sandbox{l.entry}}
 }
 
-func (l *lab) declare(id string, state schema.HoldState) {
-	l.entry.Holds = []schema.DeclaredHold{{Hold: schema.Hold{ID: id, State: state, Reason: "leak"}}}
+// declare puts the hold h in the files.
+func (l *lab) declare(state schema.HoldState) {
+	l.entry.Holds = []schema.DeclaredHold{{Hold: schema.Hold{ID: "h", State: state, Reason: "leak"}}}
 }
 
 func (l *lab) setPhase(phase schema.Phase) {

@@ -19,7 +19,7 @@ func TestAHoldGoesStateMarkerSettingsStop(t *testing.T) {
 					return next()
 				}
 			}
-			l.declare("h", schema.Active)
+			l.declare(schema.Active)
 			l.Change("box", func(sb *drivers.Sandbox) { sb.Revival, sb.Disposal = "always", "Delete" })
 			l.on(after("hold done"), "Mark")
 			l.on(after("hold done, suspend open"), "Suspend")
@@ -91,6 +91,18 @@ func TestReleasingStartsNothing(t *testing.T) {
 		l.laptop().apply().want("")
 		l.wantCalls("Mark Suspend Mark")
 		m.resume().want("close done, resume done")
+	})
+}
+
+func TestAMarkerKeepsEveryHold(t *testing.T) {
+	inLab(t, schema.Running, schema.ModeRunning, func(l *lab, m *laptop) {
+		l.Conditional = true
+		m.hold("g")
+		m.hold("h")
+		m.release("h")
+		if s := l.laptop().status(); !s.Held || len(s.Holds) != 2 {
+			l.t.Errorf("another machine sees %+v", s.Holds)
+		}
 	})
 }
 

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
@@ -22,6 +23,19 @@ func TestASuspendDisarmsAndAResumeRestores(t *testing.T) {
 		m.wantHistory("suspend done, resume done")
 		if got := l.Get("box").Revival; got != "always" {
 			t.Errorf("its revival is %q", got)
+		}
+	})
+}
+
+func TestASettledApplyOnlyLists(t *testing.T) {
+	inLab(t, schema.Running, schema.ModeRunning, func(l *lab, m *laptop) {
+		l.declare(schema.Active)
+		m.apply()
+		counter := &saboteur{store: m.disk}
+		m.store, l.Intercept = counter, counter.call
+		m.apply().want("")
+		if !slices.Equal(counter.steps, []string{"Observe"}) {
+			l.t.Errorf("its steps were %v", counter.steps)
 		}
 	})
 }

@@ -30,7 +30,7 @@ func (j *job) await(ctx context.Context, budget time.Duration, done func() bool)
 		if woken == nil && can[drivers.Watcher](j.part.backend) {
 			var leave func()
 			woken, leave = j.waker.subscribe(j.seen.Name)
-			defer leave() //nolint:gocritic // Once, for the rest of the wait.
+			defer leave() // Once, for the rest of the wait.
 			pace.MaxInterval = pollWatched
 		}
 		select {

@@ -106,7 +106,9 @@ type StatusRequest struct {
 
 // Status reports what is wanted and what is seen. It writes nothing.
 func (r *Reconciler) Status(ctx context.Context, desired schema.Desired, req StatusRequest) (*Report, error) {
+	var looked atomic.Bool
 	report := r.eachSite(ctx, desired, req.Scope, func(v *survey) *Report {
+		looked.Store(true)
 		p := v.plan(ctx, v.chosen(), func(s *subject) *decision {
 			d := decide(s, r.blankOrder())
 			if desired.Err == nil {
@@ -136,6 +138,11 @@ func (r *Reconciler) Status(ctx context.Context, desired schema.Desired, req Sta
 		}
 		return v.verifyGuard(ctx, p.report(forecast))
 	})
+	if !looked.Load() && desired.Err == nil && report.Err() == nil {
+		// A check in the wrong folder must not pass for a clean bill of health.
+		code := map[bool]Code{true: CodeNotFound, false: CodeNotice}[req.Check]
+		report = Failed(problem(code, "no target was looked at, since neither files nor the state name one: pass -f or --target"))
+	}
 	return conclude(Failed(desired.Err), report)
 }
 

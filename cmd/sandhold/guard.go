@@ -40,7 +40,7 @@ on the engine's own machine, as a user who may change the engine's configuration
 		Example: `  sudo sandhold guard install docker
   sandhold guard print kubernetes --protect-storage
   sandhold guard status docker`,
-		Args: cobra.NoArgs,
+		Args: subcommandsOnly,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	verb := func(name, short string, do func(context.Context) error) *cobra.Command {

@@ -51,7 +51,7 @@ the same hold. It exits 3 if the hold is recorded but the stop was not seen.`,
 			switch {
 			case !req.DryRun:
 				p.Outcome(report)
-				a.adviseAfterHold(p, desired, req, report)
+				a.adviseAfterHold(p, req, report)
 			case !blind(report):
 				p.Plan(report)
 				p.Linef("This was a dry run: nothing is held.")
@@ -73,7 +73,7 @@ the same hold. It exits 3 if the hold is recorded but the stop was not seen.`,
 }
 
 // adviseAfterHold prints how to release the hold, and how to put it in the files.
-func (a *app) adviseAfterHold(p render.Printer, desired schema.Desired, req reconcile.HoldRequest, report *reconcile.Report) {
+func (a *app) adviseAfterHold(p render.Printer, req reconcile.HoldRequest, report *reconcile.Report) {
 	var ids []string
 	names := map[string][]string{}
 	var entries []schema.Sandbox
@@ -92,8 +92,9 @@ func (a *app) adviseAfterHold(p render.Printer, desired schema.Desired, req reco
 		if s.Key == "" {
 			entry.Key, entry.Address = strings.ReplaceAll(s.Address.String(), "/", "-"), s.Address
 		}
-		if target, _ := desired.Target(s.Address.Target); s.Key != "" || target.Driver != schema.Process {
-			entries = append(entries, entry) // An undeclared process would need its command too.
+		// Only the process driver's endpoint is a path. Its entry would need the command too.
+		if s.Key != "" || !path.IsAbs(s.Endpoint) {
+			entries = append(entries, entry)
 		}
 	}
 	if len(ids) == 0 {
@@ -110,7 +111,7 @@ func (a *app) adviseAfterHold(p render.Printer, desired schema.Desired, req reco
 	}
 	if yaml, err := load.Encode(load.YAML, schema.Desired{Sandboxes: entries}); err == nil && len(entries) > 0 {
 		p.Linef("")
-		p.Linef("To keep it in git, commit this as %s; it is then released there:", path.Join("sandboxes", "hold-"+ids[0]+".yaml"))
+		p.Linef("To keep it in git, commit this as %s; it is then released there:", path.Join("sandboxes", "holds", ids[0]+".yaml"))
 		for line := range strings.Lines(string(yaml)) {
 			p.Linef("  %s", strings.TrimSuffix(line, "\n"))
 		}

@@ -30,7 +30,11 @@ func (a *app) importCommand() *cobra.Command {
 		if format := load.Format(language); format != load.YAML && format != load.CUE {
 			return outcome{}, usageError(cmd, "--format is yaml or cue")
 		}
-		imported, err := w.Import(ctx, a.optionalFiles(ctx), args[0], withMode)
+		desired := a.optionalFiles(ctx)
+		if errors.Is(desired.Err, load.ErrEmpty) { // As a shell leaves it for "import docker >sandboxes.yaml".
+			desired.Err = nil
+		}
+		imported, err := w.Import(ctx, desired, args[0], withMode)
 		if err != nil {
 			return outcome{}, err
 		}

@@ -71,6 +71,8 @@ Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 
 		Example: `  sandhold plan                                    # what would change, and why
   sandhold apply                                   # make it so
   sandhold hold docker/agent-7 --reason "leaking"  # stop it now, and keep it down`,
+		Args:          subcommandsOnly,
+		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -127,6 +129,18 @@ Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 
 
 func usageError(cmd *cobra.Command, format string, args ...any) error {
 	return fmt.Errorf("%s; see %s --help", fmt.Sprintf(format, args...), cmd.CommandPath())
+}
+
+// subcommandsOnly words cobra's own refusal as one line.
+func subcommandsOnly(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	cmd.SuggestionsMinimumDistance = 2
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return fmt.Errorf("unknown command %q: did you mean %q?", args[0], near[0])
+	}
+	return usageError(cmd, "unknown command %q", args[0])
 }
 
 // arguments accepts between least and most of them.

@@ -28,7 +28,9 @@ a held or named sandbox it adds the native ID, the image and where the storage i
 			req.Names, req.Labels = names, a.selector.chooses
 			report, _ := w.Status(ctx, desired, req)
 			return outcome{report, view{text: func(p render.Printer) {
-				if !blind(report) {
+				if req.Held && len(report.Sandboxes) == 0 && report.Err() == nil {
+					p.Linef("No sandboxes are held.")
+				} else if len(report.Sandboxes) > 0 || report.Err() == nil {
 					p.Status(report.Sandboxes, len(names) > 0 && len(report.Sandboxes) <= detailed)
 				}
 			}}}, nil

@@ -25,7 +25,7 @@ func (p Printer) Status(sandboxes []reconcile.Status, detailAll bool) {
 // Overview prints the table alone.
 func (p Printer) Overview(sandboxes []reconcile.Status) {
 	if len(sandboxes) == 0 {
-		p.Linef("No sandboxes.")
+		p.Linef("No sandboxes are declared or held.")
 		return
 	}
 	rows := [][]string{{"NAME", "TARGET", "MODE", "PHASE", "NOTES"}}

@@ -24,8 +24,12 @@ const (
 	maxDepth     = 100
 )
 
-// ErrNoFiles means that no paths were given and that none of the default ones exists.
-var ErrNoFiles = errors.New("found no sandboxes.yaml, .yml, .json or .cue and no sandboxes/ folder: create one, or name the files with -f")
+var (
+	// ErrNoFiles means that no paths were given and that none of the default ones exists.
+	ErrNoFiles error = &schema.FileError{Message: "found no sandboxes.yaml, .yml, .json or .cue and no sandboxes/ folder: create one, or name the files with -f"}
+	// ErrEmpty means that there are files, with nothing in them and nothing wrong.
+	ErrEmpty error = &schema.FileError{Message: `the files declare nothing: add a sandbox, or write "sandboxes: {}" if there are none`}
+)
 
 // Options says what to read.
 type Options struct {
@@ -47,7 +51,7 @@ type Options struct {
 }
 
 // Files reads and checks the files. Everything wrong with them is in the result's Err:
-// either [ErrNoFiles], or a join of [*schema.FileError] sorted by place.
+// either [ErrNoFiles], or a join of [*schema.FileError] sorted by place, such as [ErrEmpty].
 //
 // In spite of errors, the result holds each sandbox with no error in its address, and each
 // target and hold with no error of its own. A faulty target that is named after a driver
@@ -85,7 +89,7 @@ func Files(ctx context.Context, opts Options) schema.Desired {
 	job.run(ctx, opts.Worker, &d.report, d.document)
 
 	if !d.found && d.total == 0 {
-		d.errorf(schema.Position{}, `the files declare nothing: add a sandbox, or write "sandboxes: {}" if there are none`)
+		return schema.Desired{Err: errors.Join(ErrEmpty)}
 	}
 	return d.resolve()
 }

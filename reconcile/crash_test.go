@@ -62,6 +62,7 @@ type mishap struct {
 func TestFailedAtAnyStepARerunEndsAsAnUndisturbedRun(t *testing.T) {
 	for _, d := range drills() {
 		t.Run(d.name, func(t *testing.T) {
+			t.Parallel()
 			for _, conditional := range []bool{false, true} {
 				want, steps := d.rehearse(t, conditional, nil)
 				for i, step := range steps {

@@ -20,6 +20,10 @@ func (r *Reconciler) Apply(ctx context.Context, plan *Plan) (*Report, error) {
 	if plan.preview || plan.general == nil {
 		return fail(problem(CodeInvalid, "this plan is a preview of another time, or has been applied"))
 	}
+	if origin := r.config.Origin; origin.Commit == "" {
+		origin.Commit = plan.origin.Commit
+		r = r.As(origin)
+	}
 	reports := make([]*Report, len(plan.parts))
 	var wg sync.WaitGroup
 	for i, p := range plan.parts {
@@ -31,10 +35,14 @@ func (r *Reconciler) Apply(ctx context.Context, plan *Plan) (*Report, error) {
 }
 
 // Converge plans and applies with no pause between. Each target goes ahead as soon as it
-// is planned, unless MaxChanges makes it wait for the count.
+// is planned, though with MaxChanges only its holds do, and the rest waits for the count.
 func (r *Reconciler) Converge(ctx context.Context, desired schema.Desired, opts Options) (*Report, error) {
-	if opts.MaxChanges != nil || !opts.At.IsZero() {
-		plan, _ := r.Plan(ctx, desired, opts) // Apply reports the plan's problems.
+	if !opts.At.IsZero() {
+		return fail(problem(CodeInvalid, "a preview of another time cannot be applied"))
+	}
+	if opts.MaxChanges != nil {
+		// Apply reports the plan's problems.
+		plan, _ := r.plan(ctx, desired, opts, func(p *part) *Report { return r.execute(ctx, p.takeHolds()) })
 		return r.Apply(ctx, plan)
 	}
 	report := r.eachSite(ctx, desired, Scope{Labels: opts.Labels, Targets: opts.Targets}, func(v *survey) *Report {

@@ -45,6 +45,8 @@ func (r *Reconciler) Resume(ctx context.Context, desired schema.Desired, req Res
 			return refuse(s, o, asFiled.firstTrouble())
 		case asFiled.held(), req.KeepReleased && vetoOf(s.holds) != nil:
 			return refuse(&asFiled.subject, o, vetoOf(asFiled.holds))
+		case s.markerErr != nil: // Which groups it is in, and so which holds it has, is unknown.
+			return refuse(s, o, problem(CodeUnreachable, "not resumed: %v", s.markerErr))
 		case s.mode(o.now) == schema.ModeSuspended:
 			return refuse(s, o, s.against("resumed", schema.ModeSuspended, "; change that, and apply"))
 		case s.declared.Expired(o.now):
@@ -98,7 +100,7 @@ func (r *Reconciler) Delete(ctx context.Context, desired schema.Desired, req Del
 // StatusRequest says which sandboxes to report on.
 type StatusRequest struct {
 	Scope
-	// Held leaves out those with no Active hold.
+	// Held leaves out those with no Active hold, and adds the targets where the state has one.
 	Held bool
 	// Check makes it a problem that a hold's stop or marker is not confirmed.
 	Check bool
@@ -106,18 +108,26 @@ type StatusRequest struct {
 
 // Status reports what is wanted and what is seen. It writes nothing.
 func (r *Reconciler) Status(ctx context.Context, desired schema.Desired, req StatusRequest) (*Report, error) {
+	if req.Held {
+		req.recall = func(h schema.Hold) bool { return h.State == schema.Active }
+	}
 	var looked atomic.Bool
 	report := r.eachSite(ctx, desired, req.Scope, func(v *survey) *Report {
 		looked.Store(true)
 		p := v.plan(ctx, v.chosen(), func(s *subject) *decision {
-			d := decide(s, r.blankOrder())
+			filed := decide(s, r.blankOrder())
 			if desired.Err == nil {
-				d = decideFiles(s, r.blankOrder(), "")
+				filed = decideFiles(s, r.blankOrder(), "")
 			}
+			// A hold counts from when a file declares it, but a release only once it is applied.
+			applied := filed.order
+			applied.holds = applied.holdsOnly().holds
+			d := decide(s, applied)
+			d.findings = filed.findings
 			for i := range d.findings {
 				d.findings[i].Severity = Warning
 			}
-			for _, pending := range d.steps {
+			for _, pending := range filed.steps {
 				if pending.Hold != nil {
 					d.report(problem(CodeNotice, "the files declare %s %s, which has not been applied", pending.Hold.ID, pending.Hold.State))
 				}

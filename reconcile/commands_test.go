@@ -13,7 +13,6 @@ import (
 	"github.com/sandhold/sandhold/drivers/drivertest"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
-	"github.com/sandhold/sandhold/state"
 )
 
 func TestANoOpPlanMakesOneCallAtAnySize(t *testing.T) {
@@ -36,30 +35,30 @@ func TestHoldingOneSandboxDoesNotListTheFleet(t *testing.T) {
 	}
 }
 
-func TestAHungTargetDelaysNoOther(t *testing.T) {
-	inBubble(t, func(y *yard) {
-		hung := &drivertest.Fake{Endpoint: "hung", Intercept: func(ctx context.Context, _ drivertest.Call, _ func() error) error {
-			<-ctx.Done()
-			return ctx.Err()
-		}}
-		store, err := state.Open(t.Context(), y.path)
-		y.must(err)
-		defer store.Close()
-		r := reconcile.New(reconcile.Config{Store: store, Open: func(target schema.Target) (drivers.Driver, error) {
-			return map[schema.Driver]drivers.Driver{schema.Docker: y.fake, schema.Podman: hung}[target.Driver], nil
-		}})
-		desired := declaring(y.add("box", schema.ModeSuspended), schema.Sandbox{Key: "far", Address: schema.Address{Target: "podman", Name: "far"}})
-		done := make(chan error)
-		go func() {
-			_, err := r.Converge(y.Context(), desired, reconcile.Options{})
-			done <- err
-		}()
-		after(time.Second)
-		y.expect("box", schema.Suspended)
-		if problem, _ := errors.AsType[*reconcile.Problem](<-done); problem == nil || problem.Code != reconcile.CodeUnreachable {
-			t.Errorf("got %v", problem)
-		}
-	})
+func TestAHungTargetDelaysNoOtherNorAHoldThatWaitsForNoCount(t *testing.T) {
+	for _, limit := range []*int{nil, new(5)} {
+		inBubble(t, func(y *yard) {
+			hung := &drivertest.Fake{Endpoint: "hung", Intercept: func(ctx context.Context, _ drivertest.Call, _ func() error) error {
+				<-ctx.Done()
+				return ctx.Err()
+			}}
+			r := y.over(func(target schema.Target) drivers.Driver {
+				return map[schema.Driver]drivers.Driver{schema.Docker: y.fake, schema.Podman: hung}[target.Driver]
+			})
+			desired := declaring(y.add("box", schema.ModeSuspended), filing(y.add("held", ""), "H1", schema.Active),
+				schema.Sandbox{Key: "far", Address: schema.Address{Target: "podman", Name: "far"}})
+			done := make(chan reconcile.Code)
+			go func() { done <- codeOf(r.Converge(y.Context(), desired, reconcile.Options{MaxChanges: limit})) }()
+			after(time.Second)
+			if y.expect("held", schema.Suspended); limit == nil {
+				y.expect("box", schema.Suspended)
+			}
+			if code := <-done; code != reconcile.CodeUnreachable {
+				t.Errorf("got %q", code)
+			}
+			y.expect("box", schema.Suspended)
+		})
+	}
 }
 
 func TestAnImageMatchesHoweverItIsSpelled(t *testing.T) {
@@ -103,4 +102,78 @@ func TestASavedPlanIsNotStaleForWhatElseHappened(t *testing.T) {
 	}
 	y.expect("todo", schema.Suspended)
 	y.expect("moved", schema.Paused)
+}
+
+func filing(entry schema.Sandbox, id string, state schema.HoldState) schema.Sandbox {
+	entry.Holds = []schema.DeclaredHold{{Hold: schema.Hold{ID: id, State: state, Reason: "filed"}}}
+	return entry
+}
+
+func codeOf(_ *reconcile.Report, err error) reconcile.Code {
+	if problem, ok := errors.AsType[*reconcile.Problem](err); ok {
+		return problem.Code
+	}
+	return ""
+}
+
+func TestAReleaseThatIsOnlyInTheFilesIsNotYetAFact(t *testing.T) {
+	y := newYard(t)
+	box, named := y.add("box", schema.ModeRunning), reconcile.Scope{Names: []string{"box"}}
+	_, err := y.Converge(t.Context(), declaring(filing(box, "H1", schema.Active)), reconcile.Options{})
+	y.must(err)
+	y.force("box", schema.Running)
+	closed := declaring(filing(box, "H1", schema.Closed))
+	if code := codeOf(y.Status(t.Context(), closed, reconcile.StatusRequest{Held: true, Check: true})); code != reconcile.CodeStopNotConfirmed {
+		t.Errorf("the check gave %q", code)
+	}
+
+	// Nor may a new hold ride on an ID that the next apply will close.
+	if code := codeOf(y.Hold(t.Context(), closed, reconcile.HoldRequest{Scope: named, ID: "H1", Reason: "filed"})); code != reconcile.CodeSpentHold {
+		t.Errorf("holding under that ID gave %q", code)
+	}
+	_, err = y.Hold(t.Context(), closed, reconcile.HoldRequest{Scope: named, Reason: "filed"})
+	y.must(err)
+	_, err = y.Converge(t.Context(), closed, reconcile.Options{})
+	y.must(err)
+	y.expect("box", schema.Suspended)
+}
+
+func TestReleasingAllTakesNoSelector(t *testing.T) {
+	y := newYard(t)
+	none := reconcile.Scope{Labels: func(map[string]string) bool { return false }}
+	if code := codeOf(y.Release(t.Context(), y.fleet(1), reconcile.ReleaseRequest{Scope: none, ID: "H1", All: true})); code != reconcile.CodeInvalid {
+		t.Errorf("got %q", code)
+	}
+}
+
+func TestACheckOfHoldsReachesTargetsThatTheFilesDoNotUse(t *testing.T) {
+	y := newYard(t)
+	y.add("box", "")
+	y.hold("box")
+	y.force("box", schema.Running)
+	r := y.over(func(target schema.Target) drivers.Driver {
+		return map[schema.Driver]drivers.Driver{schema.Docker: y.fake, schema.Podman: &drivertest.Fake{Endpoint: "other"}}[target.Driver]
+	})
+	elsewhere := schema.Desired{Targets: map[string]schema.Target{"podman": {Driver: schema.Podman}}}
+	if code := codeOf(r.Status(t.Context(), elsewhere, reconcile.StatusRequest{Held: true, Check: true})); code != reconcile.CodeStopNotConfirmed {
+		t.Errorf("got %q", code)
+	}
+}
+
+type blindToImages struct{ *drivertest.Fake }
+
+func (blindToImages) ResolveImage(context.Context, string) (string, error) {
+	return "", errors.New("no answer")
+}
+
+func TestNothingStartsWhileItsGroupsAreUnknown(t *testing.T) {
+	y := newYard(t)
+	y.fake.Add(drivers.Sandbox{Ref: drivers.Ref{Name: "box"}, Phase: schema.Suspended, Images: []string{"sha256:1"}})
+	group := schema.Sandbox{Key: "bad", Address: schema.Address{Target: "docker"}, Match: &schema.Match{Image: "agent:bad"}}
+	r := y.over(func(schema.Target) drivers.Driver { return blindToImages{y.fake} })
+	req := reconcile.ResumeRequest{Scope: reconcile.Scope{Names: []string{"docker/box"}}}
+	if code := codeOf(r.Resume(t.Context(), declaring(filing(group, "H1", schema.Active)), req)); code != reconcile.CodeUnreachable {
+		t.Errorf("got %q", code)
+	}
+	y.expect("box", schema.Suspended)
 }

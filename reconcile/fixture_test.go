@@ -43,19 +43,24 @@ func newYard(t testing.TB) *yard {
 		}
 		return next()
 	}
-	store, err := state.Open(t.Context(), y.path)
+	y.Reconciler = y.over(func(schema.Target) drivers.Driver { return y.fake })
+	return y
+}
+
+// over returns a Reconciler with the yard's state, and the given drivers.
+func (y *yard) over(open func(schema.Target) drivers.Driver) *reconcile.Reconciler {
+	store, err := state.Open(y.Context(), y.path)
 	y.must(err)
-	t.Cleanup(func() { y.must(store.Close()) })
-	y.Reconciler = reconcile.New(reconcile.Config{
+	y.Cleanup(func() { y.must(store.Close()) })
+	return reconcile.New(reconcile.Config{
 		Store: store,
-		Open:  func(schema.Target) (drivers.Driver, error) { return y.fake, nil },
+		Open:  func(target schema.Target) (drivers.Driver, error) { return open(target), nil },
 		Audit: func(e schema.Event) {
 			y.mu.Lock()
 			defer y.mu.Unlock()
 			y.events = append(y.events, e)
 		},
 	})
-	return y
 }
 
 func (y *yard) must(err error) {

@@ -53,11 +53,14 @@ func (r *Reconciler) Hold(ctx context.Context, desired schema.Desired, req HoldR
 			o.grace, o.holds = req.Grace, []schema.DeclaredHold{{Hold: shared}}
 			if id, ok := s.activeLike(hold); ok && req.ID == "" {
 				o.holds[0].ID = id
-			} else if req.ID == "" && slices.ContainsFunc(s.holds, func(r schema.Record) bool { return r.ID == shared.ID }) {
+			} else if req.ID == "" && s.knows(shared.ID) {
 				o.holds[0].ID = hold.ID
 			}
 			if s.seen.Phase == schema.Missing && (!s.creates || s.declared.Workdir == "") {
 				return refuse(s, o, problem(CodeNotFound, "%s does not exist, so nothing was held; check the name", s.address))
+			}
+			if filed, ok := s.declaration(o.holds[0].ID); ok && filed.State != schema.Active {
+				return refuse(s, o, problem(CodeSpentHold, "%s declares %s %s; an ID is used once, so use a new ID", filed.At, filed.ID, filed.State).about(filed.ID))
 			}
 			d := decide(s, o)
 			if req.Freeze && !s.freezes && s.seen.Phase != schema.Unknown {
@@ -73,10 +76,11 @@ func (r *Reconciler) Hold(ctx context.Context, desired schema.Desired, req HoldR
 	return conclude(asWarnings(desired.Err), report)
 }
 
-// activeLike finds an Active hold that was placed for the same reason, in the same way.
+// activeLike finds an Active hold that was placed for the same reason, in the same way,
+// and that no file is about to release.
 func (s *subject) activeLike(hold schema.Hold) (id string, ok bool) {
 	for _, r := range s.holds {
-		if r.State == schema.Active && r.Reason == hold.Reason && r.Freeze == hold.Freeze {
+		if filed, _ := s.declaration(r.ID); max(r.State, filed.State) == schema.Active && r.Reason == hold.Reason && r.Freeze == hold.Freeze {
 			return r.ID, true
 		}
 	}
@@ -120,13 +124,13 @@ func (r *Reconciler) Release(ctx context.Context, desired schema.Desired, req Re
 		return r.command(ctx, desired, req.Scope, planner)
 	}
 
-	if len(req.Names) > 0 {
-		return fail(problem(CodeInvalid, "name the sandboxes or release them all, not both"))
+	if len(req.Names) > 0 || req.Labels != nil || req.Match != nil {
+		return fail(problem(CodeInvalid, "choose the sandboxes or release them all, not both"))
 	}
 	if desired.Err != nil {
 		return fail(desired.Err)
 	}
-	req.holdID = req.ID
+	req.recall = func(h schema.Hold) bool { return h.ID == req.ID }
 	var found atomic.Bool
 	report := r.eachSite(ctx, desired, req.Scope, func(v *survey) *Report {
 		bound := slices.DeleteFunc(v.subjects, func(s *subject) bool { return !s.knows(req.ID) })

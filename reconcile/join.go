@@ -101,12 +101,19 @@ func (v *survey) declare(s *subject, entry *schema.Sandbox) {
 }
 
 func (v *survey) joinAsked() {
+	if len(v.asked) == 0 {
+		return
+	}
+	declared := map[schema.Address]*subject{}
+	for _, s := range v.subjects {
+		if s.declared.Key != "" {
+			declared[s.address] = s
+		}
+	}
 	for _, address := range v.asked {
 		address.Name = v.qualify(address.Name)
-		s := v.byName[address.Name]
-		if i := slices.IndexFunc(v.subjects, func(s *subject) bool { return s.declared.Key != "" && s.address == address }); i >= 0 {
-			s = v.subjects[i]
-		} else if s == nil {
+		s := cmp.Or(declared[address], v.byName[address.Name])
+		if s == nil {
 			s = v.addAbsent(drivers.Ref{Name: address.Name})
 		}
 		if s.declared.Key == "" {

@@ -18,7 +18,7 @@ import (
 // sandbox made from it is found under any of its tags, or none.
 func (v *survey) resolveImages(ctx context.Context) {
 	resolver, resolves := drivers.As[drivers.ImageResolver](v.driver)
-	v.images = map[string]string{}
+	v.images, v.alike = map[string]string{}, map[[2]string]bool{}
 	matches := []*schema.Match{v.scope.Match}
 	for _, entry := range v.entries {
 		if entry.Match != nil {
@@ -27,6 +27,9 @@ func (v *survey) resolveImages(ctx context.Context) {
 	}
 	for _, m := range matches {
 		if m == nil || m.Image == "" || !resolves || v.unreachable != nil {
+			continue
+		}
+		if _, known := v.images[m.Image]; known {
 			continue
 		}
 		v.unreachable = v.call(ctx, func(ctx context.Context) (err error) {
@@ -49,7 +52,11 @@ func (v *survey) matches(m schema.Match, sb drivers.Sandbox) bool {
 		return false
 	}
 	return m.Image == "" || slices.ContainsFunc(sb.Images, func(image string) bool {
-		return image == v.images[m.Image] || sameImage(image, m.Image)
+		pair := [2]string{image, m.Image}
+		if _, known := v.alike[pair]; !known {
+			v.alike[pair] = image == v.images[m.Image] || sameImage(image, m.Image)
+		}
+		return v.alike[pair]
 	})
 }
 

@@ -48,14 +48,20 @@ type part struct {
 // Plan compares the files with the state and the back ends. If the files are broken, it
 // plans only to enforce the recorded holds. The plan is usable even with an error.
 func (r *Reconciler) Plan(ctx context.Context, desired schema.Desired, opts Options) (*Plan, error) {
+	return r.plan(ctx, desired, opts, func(*part) *Report { return &Report{} })
+}
+
+// plan shows each part to early as soon as it is ready, and keeps what that reports.
+func (r *Reconciler) plan(ctx context.Context, desired schema.Desired, opts Options, early func(*part) *Report) (*Plan, error) {
 	plan := &Plan{origin: r.config.Origin, made: r.now(), preview: !opts.At.IsZero()}
 	var mu sync.Mutex
 	plan.general = r.eachSite(ctx, desired, Scope{Labels: opts.Labels, Targets: opts.Targets}, func(v *survey) *Report {
 		p := r.planFiles(ctx, v, desired, opts).compact()
+		report := early(p)
 		mu.Lock()
 		defer mu.Unlock()
 		plan.parts = append(plan.parts, p)
-		return &Report{}
+		return report
 	})
 	plan.general = merge(Failed(desired.Err), plan.general, selectorNotice(desired, opts))
 	return plan, plan.finish(opts.MaxChanges)
@@ -107,6 +113,19 @@ func (p *Plan) brake(limit int) {
 			}
 		}
 	}
+}
+
+// takeHolds moves the sandboxes that need nothing but their holds enforced to a part of their own.
+func (p *part) takeHolds() *part {
+	holds := &part{survey: &survey{site: p.site}}
+	p.decisions = slices.DeleteFunc(p.decisions, func(d *decision) bool {
+		urgent := len(d.steps) > 0 && !slices.ContainsFunc(d.steps, func(s step) bool { return !s.Enforces })
+		if urgent {
+			holds.decisions = append(holds.decisions, d)
+		}
+		return urgent
+	})
+	return holds
 }
 
 func (o order) holdsOnly() order {

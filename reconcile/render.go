@@ -75,9 +75,9 @@ func (d *decision) verdict() error {
 	case d.unstoppable() != "":
 		unconfirmed("it is %s, and was not stopped since %s", d.seen.Phase, d.unstoppable())
 	case d.stopErr != nil && d.seen.Phase == schema.Unknown:
-		unconfirmed("%v; the hold stays in force, and the next apply tries again", d.stopErr)
+		unconfirmed("%v; the hold stays in force, so run this again", d.stopErr)
 	case d.stopErr != nil:
-		unconfirmed("%v; it is %s; the hold stays in force, and the next apply tries again", d.stopErr, describe(d.seen))
+		unconfirmed("%v; it is %s; the hold stays in force, so run this again", d.stopErr, describe(d.seen))
 	default:
 		unconfirmed("it is %s", describe(d.seen))
 	}

@@ -105,6 +105,7 @@ func (r *Reconciler) LoadPlan(ctx context.Context, from io.Reader, opts Options)
 		plan.general = Failed(problem(CodeInvalid, "not a usable saved plan: %v", err))
 		return plan, plan.finish(nil)
 	}
+	plan.origin = saved.Origin
 	desired := schema.Desired{Targets: map[string]schema.Target{}}
 	rows := make(map[string]*savedSandbox, len(saved.Sandboxes))
 	for i, s := range saved.Sandboxes {

@@ -27,8 +27,8 @@ type Scope struct {
 	// Match, if set, chooses among all sandboxes on the targets, declared or not.
 	Match *schema.Match
 
-	// holdID adds the targets on which the state has that hold.
-	holdID string
+	// recall adds the targets on which the state has such a hold.
+	recall func(schema.Hold) bool
 	// everything chooses every sandbox, declared or not.
 	everything bool
 }
@@ -43,6 +43,9 @@ type site struct {
 	// asked are the sandboxes that the scope names, and groups the keys with a match.
 	asked  []schema.Address
 	groups []string
+	// siblings are the other sites at this endpoint, and ceded the namespaces that are theirs.
+	siblings []*site
+	ceded    map[string]bool
 }
 
 func (s *site) target() string { return s.targets[0].Name }
@@ -57,6 +60,7 @@ type atlas struct {
 	desired    schema.Desired
 	remembered []state.Target
 	sites      []*site
+	byKey      map[string]*schema.Sandbox // made on first use
 }
 
 // locate returns the sites in scope. A name that it cannot place is an error that keeps
@@ -94,22 +98,34 @@ func (r *Reconciler) locate(ctx context.Context, desired schema.Desired, scope S
 			s.entries = append(s.entries, entry)
 		}
 	}
-	if !everywhere {
-		return a.sites[:wanted], errors.Join(unknown...)
-	}
-	var holds []state.Hold
-	if scope.holdID != "" {
-		if holds, err = read(ctx, r.store, (*state.Tx).Holds); err != nil {
+	if everywhere {
+		if err := a.recall(ctx, scope.recall); err != nil {
 			return nil, err
 		}
 	}
-	for _, t := range remembered {
-		has := func(h state.Hold) bool { return h.ID == scope.holdID && h.Endpoint == t.Endpoint && h.Target == t.Name }
-		if scope.holdID == "" && !a.sound() || slices.ContainsFunc(holds, has) {
+	divideNamespaces(a.sites, everywhere)
+	var sites []*site
+	for i, s := range a.sites {
+		if everywhere || len(s.asked)+len(s.groups) > 0 || i < wanted && len(scope.Names) == 0 {
+			sites = append(sites, s)
+		}
+	}
+	return sites, errors.Join(unknown...)
+}
+
+// recall adds the remembered targets that have such a hold or, without sound files, all of them.
+func (a *atlas) recall(ctx context.Context, such func(schema.Hold) bool) (err error) {
+	var holds []state.Hold
+	if such != nil {
+		holds, err = read(ctx, a.store, (*state.Tx).Holds)
+	}
+	for _, t := range a.remembered {
+		has := func(h state.Hold) bool { return such(h.Hold) && h.Endpoint == t.Endpoint && h.Target == t.Name }
+		if !a.sound() || slices.ContainsFunc(holds, has) {
 			a.add(t.Name, t.Target, t.Endpoint)
 		}
 	}
-	return a.sites, nil
+	return err
 }
 
 // sound reports whether there are files, and they can be trusted to be whole.
@@ -162,10 +178,13 @@ func (a *atlas) ask(ctx context.Context, name string) error {
 }
 
 func (a *atlas) entry(key string) *schema.Sandbox {
-	if i := slices.IndexFunc(a.desired.Sandboxes, func(s schema.Sandbox) bool { return s.Key == key }); i >= 0 {
-		return &a.desired.Sandboxes[i]
+	if a.byKey == nil {
+		a.byKey = make(map[string]*schema.Sandbox, len(a.desired.Sandboxes))
+		for i, entry := range a.desired.Sandboxes {
+			a.byKey[entry.Key] = &a.desired.Sandboxes[i]
+		}
 	}
-	return nil
+	return a.byKey[key]
 }
 
 func (a *atlas) suggest(name string) string {

@@ -26,7 +26,8 @@ type survey struct {
 	// partial is set when only the sandboxes asked for were looked at.
 	partial  bool
 	snapshot drivers.Snapshot
-	images   map[string]string // IDs by reference
+	images   map[string]string  // IDs by reference
+	alike    map[[2]string]bool // whether two references name one image
 
 	rows    []state.Hold
 	intents []schema.Event
@@ -121,7 +122,9 @@ func (v *survey) namespaces() map[string]bool {
 		all[v.namespace(v.scope.Match.Namespace)] = true
 	}
 	for _, row := range v.rows {
-		if row.Endpoint == v.Endpoint && open(row.Record) && v.serves(row.Target) {
+		// The target that a hold was placed through may have been renamed since.
+		theirs := slices.ContainsFunc(v.siblings, func(s *site) bool { return s.serves(row.Target) })
+		if row.Endpoint == v.Endpoint && open(row.Record) && !theirs {
 			all[path.Dir(row.Name)] = true
 		}
 	}
@@ -184,7 +187,7 @@ func (v *survey) join() {
 		s.selected = s.selected || len(v.asked)+len(v.groups) == 0 && v.chooses(s)
 	}
 	v.subjects = slices.DeleteFunc(v.subjects, func(s *subject) bool {
-		return !s.selected && (v.partial || !s.inFiles() && len(s.holds)+len(s.intents) == 0)
+		return v.ceded[path.Dir(s.seen.Name)] || !s.selected && (v.partial || !s.inFiles() && len(s.holds)+len(s.intents) == 0)
 	})
 }
 

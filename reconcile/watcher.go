@@ -222,8 +222,9 @@ func (w *watcher) recheck(name string, t *track) {
 	t.again, t.checking = false, true
 	focus := *w.site
 	focus.asked = []schema.Address{{Target: w.name, Name: name}}
-	desired, queued := w.desired, w.queued
+	desired, queued, key := w.desired, w.queued, t.key
 	w.tasks.Go(func() {
+		focus.entries = slices.DeleteFunc(slices.Clone(focus.entries), func(e *schema.Sandbox) bool { return e.Match == nil && e.Key != key })
 		if v, err := w.survey(w.ctx, &focus, Scope{}); err == nil {
 			// The rest is the next pass's business, which knows the scope.
 			v.subjects = slices.DeleteFunc(v.chosen(), func(s *subject) bool { return !s.held() })

@@ -21,6 +21,8 @@ const (
 
 // track is what a watcher remembers of one sandbox.
 type track struct {
+	// key is that of its entry in the files.
+	key string
 	// holdID is its Active hold, and down whether it has been seen stopped under that.
 	holdID string
 	down   bool
@@ -43,6 +45,7 @@ func (t *track) sawDown(s *subject) bool {
 
 // note remembers what was seen of a sandbox's hold.
 func (t *track) note(s *subject) {
+	t.key = s.declared.Key
 	hold, held := ledger.First(s.holds, schema.Active)
 	switch {
 	case !held:

@@ -104,7 +104,7 @@ func (a *app) adviseAfterHold(p render.Printer, req reconcile.HoldRequest, repor
 	fmt.Fprintln(p.Out, "\nTo release, which starts nothing:")
 	for _, id := range ids {
 		words := slices.Concat([]string{"sandhold", "release"}, names[id], []string{"--hold-id", id})
-		if len(req.Names) == 0 {
+		if len(req.Names) == 0 && (req.Match == nil || req.Match.Namespace == "") {
 			words = slices.Concat([]string{"sandhold", "release", "--hold-id", id, "--all"}, repeated("--target", req.Targets))
 		}
 		p.Linef("  %s", text.Command(slices.Concat(words, a.placeFlags())...))
@@ -114,6 +114,9 @@ func (a *app) adviseAfterHold(p render.Printer, req reconcile.HoldRequest, repor
 		p.Linef("To keep it in git, commit this as %s; it is then released there:", path.Join("sandboxes", "holds", ids[0]+".yaml"))
 		for line := range strings.Lines(string(yaml)) {
 			p.Linef("  %s", strings.TrimSuffix(line, "\n"))
+		}
+		if slices.ContainsFunc(report.Sandboxes, func(s reconcile.Status) bool { return s.Key == "" && len(s.Groups) > 0 }) {
+			p.Linef("An entry of its own takes a sandbox out of its group's mode, so delete the file once the hold is closed.")
 		}
 	}
 }

@@ -32,9 +32,9 @@ func runScripts(t *testing.T, folder string, kinds ...rig.Kind) {
 	rig.Must(t, err)
 	t.Run(folder, func(t *testing.T) {
 		testscript.Run(t, testscript.Params{
-			Dir:                 filepath.Join(root, "testdata/scripts", folder),
-			UpdateScripts:       *update,
-			RequireUniqueNames:  true,
+			Dir:                filepath.Join(root, "testdata/scripts", folder),
+			UpdateScripts:      *update,
+			RequireUniqueNames: true,
 			Setup: func(env *testscript.Env) error {
 				s := &stage{TB: env.T().(testing.TB), engines: map[schema.Driver]rig.Engine{}, usual: kinds[0].Driver}
 				env.Values[stageKey{}] = s

@@ -208,6 +208,7 @@ func (j *job) skipRest() {
 		case s.verb == record:
 			j.finish(s, schema.Done)
 		default:
+			j.unchecked = j.unchecked || s.precaution && j.held()
 			j.finish(s, schema.Skipped)
 		}
 	}

@@ -186,7 +186,8 @@ func (m *model) judgeCall(w *witness, f fact) {
 		expires := past(wish, f.at) && wish.ShutdownPolicy == schema.Delete && w.approved(schema.ActionDelete, f.box)
 		m.require(w.told("delete", f.box) || expires && m.clearOf(w, f, schema.Active, schema.Released, schema.Closed),
 			7, "a delete that nobody asked for, or by expiry of a sandbox that has been held")
-		m.require(w.is("watch") || w.sightings[f.box][0].NativeID == f.about.NativeID, 7, "a delete of another sandbox than was planned")
+		first := slices.IndexFunc(w.sightings[f.box], func(sb drivers.Sandbox) bool { return sb.Phase != schema.Missing })
+		m.require(w.is("watch") || first >= 0 && w.sightings[f.box][first].NativeID == f.about.NativeID, 7, "a delete of another sandbox than was planned")
 		m.require(intends(schema.ActionDelete), 5, "a delete with no intent on disk")
 	}
 }

@@ -39,6 +39,8 @@ type subject struct {
 	last schema.Action
 	// wasDown is set by a watcher that has seen it stopped under its hold.
 	wasDown bool
+	// unchecked is set when a run ended between committing a hold and looking for a start under way.
+	unchecked bool
 }
 
 // traits are what the planner needs to know of a back end.
@@ -67,7 +69,9 @@ func (s *subject) intends(action schema.Action) bool {
 }
 
 // stopConfirmed is the one place that decides whether sandhold may say "stopped".
-func (s *subject) stopConfirmed() bool { return s.seen.Stopped() && !s.intends(schema.ActionResume) }
+func (s *subject) stopConfirmed() bool {
+	return s.seen.Stopped() && !s.intends(schema.ActionResume) && !s.unchecked
+}
 
 // unstoppable says why a stop must not be tried, or is empty.
 func (s *subject) unstoppable() string {

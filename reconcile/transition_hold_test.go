@@ -80,6 +80,15 @@ func TestAnInterruptedHoldIsRecorded(t *testing.T) {
 	})
 }
 
+func TestAnInterruptedHoldDoesNotConfirmWhatItSawBeforeItsCommit(t *testing.T) {
+	inLab(t, schema.Suspended, schema.ModeRunning, func(l *lab, m *laptop) {
+		l.on(hanging, "Mark")
+		if s := m.until(time.Second).hold("h").Sandboxes[0]; !s.Held || s.StopConfirmed {
+			l.t.Errorf("the status is %+v", s)
+		}
+	})
+}
+
 func TestReleasingStartsNothing(t *testing.T) {
 	inLab(t, schema.Running, schema.ModeRunning, func(l *lab, m *laptop) {
 		m.hold("h").want("hold done, suspend done")

@@ -29,7 +29,7 @@ func (a *app) tokenCommand() *cobra.Command {
 every request, so a change needs no restart.`,
 		Example: `  sandhold token create alerts --scope hold
   sandhold token revoke alerts`,
-		Args: cobra.NoArgs,
+		Args: subcommandsOnly,
 		RunE: func(cmd *cobra.Command, _ []string) error { return usageError(cmd, "say create, list or revoke") },
 	}
 	cmd.PersistentFlags().StringVar(&t.path, "tokens", "", "the `file` of tokens (default tokens.json beside the state)")

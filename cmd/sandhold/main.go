@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sandhold/sandhold/drivers"
+	_ "github.com/sandhold/sandhold/internal/lategc" // For a quicker start.
 	"github.com/sandhold/sandhold/schema"
 )
 

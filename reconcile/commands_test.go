@@ -45,7 +45,7 @@ func TestAHungTargetDelaysNoOtherNorAHoldThatWaitsForNoCount(t *testing.T) {
 			r := y.over(func(target schema.Target) drivers.Driver {
 				return map[schema.Driver]drivers.Driver{schema.Docker: y.fake, schema.Podman: hung}[target.Driver]
 			})
-			desired := declaring(y.add("box", schema.ModeSuspended), filing(y.add("held", ""), "H1", schema.Active),
+			desired := declaring(y.add("box", schema.ModeSuspended), filing(y.add("held", ""), schema.Active),
 				schema.Sandbox{Key: "far", Address: schema.Address{Target: "podman", Name: "far"}})
 			done := make(chan reconcile.Code)
 			go func() { done <- codeOf(r.Converge(y.Context(), desired, reconcile.Options{MaxChanges: limit})) }()
@@ -104,8 +104,9 @@ func TestASavedPlanIsNotStaleForWhatElseHappened(t *testing.T) {
 	y.expect("moved", schema.Paused)
 }
 
-func filing(entry schema.Sandbox, id string, state schema.HoldState) schema.Sandbox {
-	entry.Holds = []schema.DeclaredHold{{Hold: schema.Hold{ID: id, State: state, Reason: "filed"}}}
+// filing gives the entry the hold H1.
+func filing(entry schema.Sandbox, state schema.HoldState) schema.Sandbox {
+	entry.Holds = []schema.DeclaredHold{{Hold: schema.Hold{ID: "H1", State: state, Reason: "filed"}}}
 	return entry
 }
 
@@ -119,10 +120,10 @@ func codeOf(_ *reconcile.Report, err error) reconcile.Code {
 func TestAReleaseThatIsOnlyInTheFilesIsNotYetAFact(t *testing.T) {
 	y := newYard(t)
 	box, named := y.add("box", schema.ModeRunning), reconcile.Scope{Names: []string{"box"}}
-	_, err := y.Converge(t.Context(), declaring(filing(box, "H1", schema.Active)), reconcile.Options{})
+	_, err := y.Converge(t.Context(), declaring(filing(box, schema.Active)), reconcile.Options{})
 	y.must(err)
 	y.force("box", schema.Running)
-	closed := declaring(filing(box, "H1", schema.Closed))
+	closed := declaring(filing(box, schema.Closed))
 	if code := codeOf(y.Status(t.Context(), closed, reconcile.StatusRequest{Held: true, Check: true})); code != reconcile.CodeStopNotConfirmed {
 		t.Errorf("the check gave %q", code)
 	}
@@ -172,7 +173,7 @@ func TestNothingStartsWhileItsGroupsAreUnknown(t *testing.T) {
 	group := schema.Sandbox{Key: "bad", Address: schema.Address{Target: "docker"}, Match: &schema.Match{Image: "agent:bad"}}
 	r := y.over(func(schema.Target) drivers.Driver { return blindToImages{y.fake} })
 	req := reconcile.ResumeRequest{Scope: reconcile.Scope{Names: []string{"docker/box"}}}
-	if code := codeOf(r.Resume(t.Context(), declaring(filing(group, "H1", schema.Active)), req)); code != reconcile.CodeUnreachable {
+	if code := codeOf(r.Resume(t.Context(), declaring(filing(group, schema.Active)), req)); code != reconcile.CodeUnreachable {
 		t.Errorf("got %q", code)
 	}
 	y.expect("box", schema.Suspended)

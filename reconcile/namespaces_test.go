@@ -47,7 +47,7 @@ func cluster(t *testing.T) (*yard, *reconcile.Reconciler, schema.Desired) {
 
 func TestAnotherTargetOfTheSameClusterDoesNotGetAroundTheFiles(t *testing.T) {
 	y, r, desired := cluster(t)
-	desired.Sandboxes = []schema.Sandbox{filing(schema.Sandbox{Key: "box", Address: schema.Address{Target: "prod", Name: "box"}}, "H1", schema.Active)}
+	desired.Sandboxes = []schema.Sandbox{filing(schema.Sandbox{Key: "box", Address: schema.Address{Target: "prod", Name: "box"}}, schema.Active)}
 	_, err := r.Converge(t.Context(), desired, reconcile.Options{})
 	y.must(err)
 	req := reconcile.ReleaseRequest{Scope: reconcile.Scope{Names: []string{"kubernetes/agents/box"}}, ID: "H1"}

@@ -108,7 +108,7 @@ func (p *Plan) brake(limit int) {
 			if barred := elective(d); len(barred) > 0 {
 				braked := decide(d.before, d.order.holdsOnly())
 				braked.steps = slices.DeleteFunc(braked.steps, func(s step) bool { return !s.Enforces })
-				braked.settled, braked.findings = append(d.settled, barred...), d.findings
+				braked.settled, braked.findings = slices.Concat(d.settled, barred), d.findings
 				part.decisions[i] = braked
 			}
 		}

@@ -8,7 +8,7 @@ import (
 )
 
 // Problem is something that went wrong, or that a person should know.
-type Problem struct {
+type Problem struct { //nolint:errname // It may be only a warning.
 	Severity Severity `json:"severity"`
 	Code     Code     `json:"code"`
 	// Name and Address are empty when it concerns no one sandbox.

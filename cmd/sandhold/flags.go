@@ -58,12 +58,19 @@ func (s *selector) Set(value string) error {
 	return nil
 }
 
-// momentFlag adds a flag that takes a time, a date in UTC, or a duration from now, which
-// counts backwards if direction is -1.
-func (a *app) momentFlag(flags *pflag.FlagSet, into *time.Time, name string, direction time.Duration, usage string) {
+// direction is the way that a duration counts from now.
+type direction int
+
+const (
+	ago   direction = -1
+	hence direction = 1
+)
+
+// momentFlag adds a flag that takes a time, a date in UTC, or a duration from now.
+func (a *app) momentFlag(flags *pflag.FlagSet, into *time.Time, name string, way direction, usage string) {
 	flags.Func(name, usage, func(value string) error {
 		if d, err := time.ParseDuration(value); err == nil {
-			*into = a.now().Add(direction * d)
+			*into = a.now().Add(time.Duration(way) * d)
 			return nil
 		}
 		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", time.DateOnly} {

@@ -62,7 +62,7 @@ not even a state file.`,
 	flags.add(cmd.Flags())
 	cmd.Flags().StringVar(&out, "out", "", "save the plan in this `file`, for apply")
 	cmd.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit 2 if there are changes")
-	a.momentFlag(cmd.Flags(), &flags.At, "at", 1, "plan as of this `time`, or this long from now")
+	a.momentFlag(cmd.Flags(), &flags.At, "at", hence, "plan as of this `time`, or this long from now")
 	cmd.MarkFlagsMutuallyExclusive("at", "out")
 	return cmd
 }

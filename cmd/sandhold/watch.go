@@ -90,7 +90,7 @@ func (w *watchRun) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer space.close() //nolint:errcheck // The audit log's failures have been logged.
+	defer space.close() // The audit log's failures have been logged.
 	// Requests that are winding down still need the state.
 	defer w.helpers.Wait()
 	defer cancel()

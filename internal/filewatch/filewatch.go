@@ -45,7 +45,7 @@ func Watch(ctx context.Context, roots func() []string) (<-chan struct{}, error) 
 					overdue = time.After(patience)
 				}
 				continue
-			case <-events.Errors: // Events were lost.
+			case <-events.Errors: //nolint:errcheck // Whatever the cause, events were lost, so it counts as a change.
 			case <-settled:
 			case <-overdue:
 			}

@@ -52,7 +52,7 @@ func (s *Screen) Show(ctx context.Context, m *Monitor, p render.Printer, height 
 		sandboxes, changed := m.Sandboxes()
 		// What does not fit is cut off, so the held come first.
 		held := slices.DeleteFunc(slices.Clone(sandboxes), func(s reconcile.Status) bool { return !s.Held })
-		sandboxes = append(held, slices.DeleteFunc(sandboxes, func(s reconcile.Status) bool { return s.Held })...)
+		sandboxes = slices.Concat(held, slices.DeleteFunc(sandboxes, func(s reconcile.Status) bool { return s.Held }))
 		shown := sandboxes[:min(len(sandboxes), max(1, height()-logLines-5))]
 
 		var page bytes.Buffer

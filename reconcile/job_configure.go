@@ -12,6 +12,7 @@ import (
 // configure writes the declared settings, from a fresh look at the holds.
 func (j *job) configure(ctx context.Context, s *step) error {
 	configurer, _ := drivers.As[drivers.Configurer](j.part.driver)
+	wasStopped := j.seen.Stopped()
 	err := untilFresh(func() error {
 		if j.look(ctx); j.seen.Phase == schema.Unknown {
 			return errors.New(j.seen.Detail)
@@ -27,10 +28,13 @@ func (j *job) configure(ctx context.Context, s *step) error {
 	if err != nil {
 		return err
 	}
-	j.look(ctx)
 	event := j.newEvent(s)
 	event.Outcome = schema.Done
-	return j.write(context.WithoutCancel(ctx), func(tx *journal) error { return tx.log(&event) })
+	err = j.write(context.WithoutCancel(ctx), func(tx *journal) error { return tx.log(&event) })
+	// Until its back end has acknowledged the change, a stopped sandbox may show as Stopping.
+	// If it never does, the report has what was last seen.
+	_ = j.await(ctx, j.config.Timeouts.Stop, func() bool { return !wasStopped || j.seen.Phase != schema.Stopping })
+	return err
 }
 
 // intendRevival commits the resume that is to follow a later shutdown time. With no mode

@@ -208,3 +208,15 @@ func TestALaterShutdownTimeRevivesUnlessAHoldCameFirst(t *testing.T) {
 		l.wantPhase(schema.Suspended)
 	})
 }
+
+func TestAHeldSandboxIsConfirmedOnlyOnceItsNewSettingsAreAcknowledged(t *testing.T) {
+	for delay, want := range map[time.Duration]string{time.Second: "update done", time.Minute: "update done, STOP_NOT_CONFIRMED"} {
+		inLab(t, schema.Suspended, "", func(l *lab, m *laptop) {
+			m.hold("h").want("hold done")
+			l.driver, l.entry.ShutdownTime = expiring{l}, time.Now().Add(time.Hour)
+			l.on(l.thenShows(schema.Stopping), "Configure")
+			time.AfterFunc(delay, func() { l.setPhase(schema.Suspended) })
+			l.laptop().apply().want(want)
+		})
+	}
+}

@@ -17,7 +17,6 @@ import (
 )
 
 func TestAnInstallOrUninstallCanBeCutAfterAnyStep(t *testing.T) {
-	t.Parallel()
 	e := containerrig.Docker(t)
 	s, original := e.Session(t), readConfig(t, e)
 	guard, opts := s.Guarder(), s.GuardOptions()
@@ -69,7 +68,6 @@ func TestAnInstallOrUninstallCanBeCutAfterAnyStep(t *testing.T) {
 }
 
 func TestUninstallWorksWhileTheGuardIsDown(t *testing.T) {
-	t.Parallel()
 	for name, meanwhile := range map[string]func(*testing.T, *containerrig.Engine){
 		"and the daemon runs": func(*testing.T, *containerrig.Engine) {},
 		"and the daemon too":  func(t *testing.T, e *containerrig.Engine) { e.Down(t) },
@@ -78,7 +76,6 @@ func TestUninstallWorksWhileTheGuardIsDown(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			g := bootGuarded(t, false)
 			g.engine.StopGuard(t)
 			meanwhile(t, g.engine)
@@ -91,7 +88,6 @@ func TestUninstallWorksWhileTheGuardIsDown(t *testing.T) {
 }
 
 func TestTheDaemonIsNotToldOfAGuardThatDoesNotAnswer(t *testing.T) {
-	t.Parallel()
 	e := containerrig.Docker(t)
 	s, original := e.Session(t), readConfig(t, e)
 	opts := s.GuardOptions()
@@ -105,7 +101,6 @@ func TestTheDaemonIsNotToldOfAGuardThatDoesNotAnswer(t *testing.T) {
 }
 
 func TestAChangeThatTheDaemonRejectsIsTakenBack(t *testing.T) {
-	t.Parallel()
 	e := containerrig.Docker(t)
 	s, original := e.Session(t), readConfig(t, e)
 	steps, err := s.Guarder().PlanInstall(s.Ctx, s.GuardOptions())
@@ -118,7 +113,6 @@ func TestAChangeThatTheDaemonRejectsIsTakenBack(t *testing.T) {
 }
 
 func TestWithoutSystemdTheGuardRunsUnderAnySupervisor(t *testing.T) {
-	t.Parallel()
 	e := containerrig.Docker(t)
 	s := e.Session(t)
 	opts := s.GuardOptions()
@@ -142,7 +136,6 @@ func TestWithoutSystemdTheGuardRunsUnderAnySupervisor(t *testing.T) {
 }
 
 func TestSystemdAcceptsTheUnits(t *testing.T) {
-	t.Parallel()
 	dir := rig.Dir(t)
 	opts := drivers.GuardOptions{Executable: filepath.Join(dir, "100% of $HOME"), ConfigDir: dir}
 	rig.Must(t, os.Symlink("/bin/true", opts.Executable))

@@ -21,7 +21,8 @@ import (
 
 const image = containerrig.Image
 
-// guarded is a daemon with the guard installed.
+// guarded is a daemon with the guard installed. No test of the guard is parallel: all
+// daemons share one folder of plugins, and stall on any socket there that has just died.
 type guarded struct {
 	containerrig.Session
 	engine *containerrig.Engine
@@ -59,12 +60,10 @@ func (g guarded) allows(commands ...string) {
 }
 
 func TestTheDriverConformsBehindItsGuard(t *testing.T) {
-	t.Parallel()
 	drivertest.Run(t, bootGuarded(t, true).engine)
 }
 
 func TestTheGuardRefusesWhatWouldRunAHeldContainer(t *testing.T) {
-	t.Parallel()
 	g := bootGuarded(t, false)
 	g.engine.Create(t, "box")
 	g.engine.Write(t, "box", "evidence")
@@ -99,7 +98,6 @@ func TestTheGuardRefusesWhatWouldRunAHeldContainer(t *testing.T) {
 }
 
 func TestTheGuardKeepsAFrozenContainerFrozen(t *testing.T) {
-	t.Parallel()
 	g := bootGuarded(t, false)
 	g.engine.Create(t, "box")
 	g.Record("box", schema.Active)
@@ -112,7 +110,6 @@ func TestTheGuardKeepsAFrozenContainerFrozen(t *testing.T) {
 }
 
 func TestTheGuardKeepsActiveMarkers(t *testing.T) {
-	t.Parallel()
 	g := bootGuarded(t, false)
 	g.Record("box", schema.Active)
 	marker := g.engine.Volumes(t)[0]
@@ -133,7 +130,6 @@ func TestTheGuardKeepsActiveMarkers(t *testing.T) {
 }
 
 func TestTheGuardRefusesCompose(t *testing.T) {
-	t.Parallel()
 	g := bootGuarded(t, false)
 	rig.Must(t, composeUp(g.engine, "first"))
 	g.hold("box")
@@ -144,7 +140,6 @@ func TestTheGuardRefusesCompose(t *testing.T) {
 }
 
 func TestProtectedStorageIsRemovedOnlyBySandhold(t *testing.T) {
-	t.Parallel()
 	g := bootGuarded(t, true)
 	if status := g.Verify(); !status.ProtectsStorage {
 		t.Errorf("the status is %+v", status)

@@ -12,7 +12,7 @@ start() {
 	socket=$(setting ListenStream unit.socket)
 	eval "set -- $(setting ExecStart unit.service)"
 	mkdir -p "$(dirname "$socket")"
-	# Every daemon in this namespace waits for a dead socket, so it goes with its process.
+	# Later daemons in this namespace would wait for a dead socket, so it goes with its process.
 	{
 		setsid systemd-socket-activate --listen "$socket" "$@" &
 		echo $! >pid

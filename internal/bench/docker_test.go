@@ -111,7 +111,7 @@ func BenchmarkTransitionsAgainstBareCalls(b *testing.B) {
 }
 
 func BenchmarkHoldAgainstKill(b *testing.B) {
-	const rounds = 15
+	const rounds = 31
 	d := newDock(b)
 	d.composeFleet()
 	for _, beside := range []string{"idle", "busy"} {

@@ -22,6 +22,8 @@ type job struct {
 	attempted []int64
 	// disarmed is set once that has been tried.
 	disarmed bool
+	// overtaken is set once a hold has come in during this job's resume.
+	overtaken bool
 }
 
 func (j *job) run(ctx context.Context) {

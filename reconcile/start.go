@@ -151,6 +151,7 @@ func (j *job) awaitRunning(ctx context.Context, budget time.Duration) error {
 func (j *job) giveWay(ctx context.Context) {
 	j.report(j.storeLearned(ctx))
 	j.look(ctx)
+	j.overtaken = true
 	j.disarmed = false // The resume has restored what was switched off.
 	undo := step{verb: stop, precaution: true, Change: j.change(schema.ActionSuspend, "a hold came in during the resume")}
 	undo.To, undo.Enforces, j.order.grace = new(schema.Suspended), true, new(time.Duration(0))

@@ -42,7 +42,7 @@ func (j *job) stop(ctx context.Context, s *step) error {
 }
 
 func (j *job) stopOnce(ctx context.Context, s *step) error {
-	if cause := j.unstoppable(); cause != "" && (!j.held() || !j.freezes) {
+	if cause := j.unstoppable(); cause != "" && (!j.enforcing() || !j.freezes) {
 		return problem(CodeUnsafe, "not suspended: %s", cause)
 	}
 	if s.precaution {
@@ -50,7 +50,7 @@ func (j *job) stopOnce(ctx context.Context, s *step) error {
 		j.config.Progress(s.Change)
 	}
 	it, err := j.begin(ctx, s, nil)
-	if err != nil && !j.held() {
+	if err != nil && !j.enforcing() {
 		return err
 	}
 	// The hold is on disk already, so nothing that fails from here on may keep it running.
@@ -70,8 +70,11 @@ func (j *job) stopOnce(ctx context.Context, s *step) error {
 	return err
 }
 
+// enforcing reports whether the stop is for a hold, so that it does what it can.
+func (j *job) enforcing() bool { return j.held() || j.overtaken }
+
 func (j *job) freezing(s *step) bool {
-	return j.freezes && j.held() && (s.verb == freeze && j.wantsFreeze() || j.unstoppable() != "")
+	return j.freezes && j.enforcing() && (s.verb == freeze && j.wantsFreeze() || j.unstoppable() != "")
 }
 
 func (j *job) contained(s *step) bool {

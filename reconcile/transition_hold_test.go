@@ -178,6 +178,20 @@ func TestAStartThatAHoldOvertakesIsUndone(t *testing.T) {
 	})
 }
 
+func TestAnOvertakenStartIsUndoneThoughItsHoldWasReleasedMeanwhile(t *testing.T) {
+	for transient, want := range map[string]schema.Phase{"": schema.Suspended, "it was started with --rm": schema.Paused} {
+		inLab(t, schema.Suspended, schema.ModeRunning, func(l *lab, m *laptop) {
+			l.Change("box", func(sb *drivers.Sandbox) { sb.Transient = transient })
+			l.on(taking(3*time.Second), "Resume")
+			apply, holder := meanwhile(m.apply), l.laptop()
+			holder.hold("h").want("hold done")
+			holder.release("h").want("release done")
+			apply().want("resume refused, suspend done, HELD")
+			l.wantPhase(want)
+		})
+	}
+}
+
 func TestAResumeThatIsWaitingGivesWay(t *testing.T) {
 	eachHolder(t, func(l *lab, m, holder *laptop) {
 		l.on(l.thenShows(schema.Starting), "Resume")

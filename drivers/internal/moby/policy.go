@@ -87,17 +87,23 @@ func (d *Driver) forgetPolicy(ctx context.Context, id string) error {
 	return d.RemoveVolume(ctx, v.Name)
 }
 
-// setPolicy outlasts the instant in which a crashing container has died but Docker still
-// takes it for running. An update then fails with status 500, and is rolled back.
+// setPolicy outlasts the instant in which a crashing container has died but the engine
+// still takes it for running. The runtime then fails the update.
 func (d *Driver) setPolicy(ctx context.Context, c Container, policy container.RestartPolicy) error {
 	_, err := backoff.Retry(ctx, func() (container.UpdateResponse, error) {
 		response, err := Call(ctx, d, func(api *client.Client) (container.UpdateResponse, error) {
 			return api.ContainerUpdate(ctx, c.NativeID, container.UpdateConfig{RestartPolicy: policy})
 		})
-		if errdefs.IsInternal(err) && strings.Contains(err.Error(), "Cannot update container") {
+		if runtimeRefusedUpdate(err) {
 			return response, err
 		}
 		return response, backoff.Permanent(err)
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxTries(20))
 	return err
+}
+
+// runtimeRefusedUpdate knows Docker's words for that, and Podman's.
+func runtimeRefusedUpdate(err error) bool {
+	return errdefs.IsInternal(err) &&
+		(strings.Contains(err.Error(), "Cannot update container") || strings.Contains(err.Error(), "updating container: "))
 }

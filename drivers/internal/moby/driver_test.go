@@ -99,7 +99,12 @@ func TestOnlyARefusalOfTheFirstWriteHasNoEffect(t *testing.T) {
 }
 
 func TestAPolicyIsSetInSpiteOfACrashAtThatInstant(t *testing.T) {
-	for failure, want := range map[string]int{"Cannot update container a: cannot update a stopped container": 2, "disk full": 1} {
+	for failure, want := range map[string]int{
+		"Cannot update container a: cannot update a stopped container":   2,
+		"Cannot update container a: runc did not terminate successfully": 2,
+		"updating container: `runc update a` failed: exit status 1":      2,
+		"disk full": 1,
+	} {
 		requests := 0
 		d := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 			if requests++; requests == 1 {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/sandhold/sandhold/internal/rig"
-	"github.com/sandhold/sandhold/internal/rig/containerrig"
+	"github.com/sandhold/sandhold/internal/testing/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig/containerrig"
 	"github.com/sandhold/sandhold/schema"
 )
 

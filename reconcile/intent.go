@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sandhold/sandhold/drivers"
-	"github.com/sandhold/sandhold/internal/ledger"
+	"github.com/sandhold/sandhold/internal/base/ledger"
 	"github.com/sandhold/sandhold/schema"
 	"github.com/sandhold/sandhold/state"
 )

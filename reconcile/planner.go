@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sandhold/sandhold/internal/ledger"
+	"github.com/sandhold/sandhold/internal/base/ledger"
 	"github.com/sandhold/sandhold/schema"
 )
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/sandhold/sandhold/internal/ledger"
+	"github.com/sandhold/sandhold/internal/base/ledger"
 	"github.com/sandhold/sandhold/schema"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/sandhold/sandhold/drivers"
-	"github.com/sandhold/sandhold/internal/ledger"
+	"github.com/sandhold/sandhold/internal/base/ledger"
 	"github.com/sandhold/sandhold/schema"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/sandhold/sandhold/internal/ledger"
+	"github.com/sandhold/sandhold/internal/base/ledger"
 	"github.com/sandhold/sandhold/schema"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	pb "github.com/sandhold/sandhold/api/sandhold/v1"
-	"github.com/sandhold/sandhold/internal/tokens"
-	"github.com/sandhold/sandhold/internal/wire"
+	"github.com/sandhold/sandhold/internal/front/tokens"
+	"github.com/sandhold/sandhold/internal/front/wire"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
 )

@@ -15,7 +15,7 @@ import (
 	pb "github.com/sandhold/sandhold/api/sandhold/v1"
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/drivers/drivertest"
-	"github.com/sandhold/sandhold/internal/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
 )

@@ -9,8 +9,8 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/sandhold/sandhold/internal/text"
-	"github.com/sandhold/sandhold/internal/wire"
+	"github.com/sandhold/sandhold/internal/base/text"
+	"github.com/sandhold/sandhold/internal/front/wire"
 	"github.com/sandhold/sandhold/reconcile"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sandhold/sandhold/internal/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig"
 )
 
 func TestPatienceLimitsAWriteAndNotAReply(t *testing.T) {

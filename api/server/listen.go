@@ -12,7 +12,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/sandhold/sandhold/internal/tokens"
+	"github.com/sandhold/sandhold/internal/front/tokens"
 )
 
 // Listen opens the address, unless that would leave the API open to strangers or show

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sandhold/sandhold/internal/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig"
 )
 
 // Each of these is refused before anything is bound.

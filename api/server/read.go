@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	pb "github.com/sandhold/sandhold/api/sandhold/v1"
-	"github.com/sandhold/sandhold/internal/wire"
+	"github.com/sandhold/sandhold/internal/front/wire"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
 )

@@ -15,7 +15,7 @@ import (
 	"connectrpc.com/grpcreflect"
 
 	pb "github.com/sandhold/sandhold/api/sandhold/v1"
-	"github.com/sandhold/sandhold/internal/tokens"
+	"github.com/sandhold/sandhold/internal/front/tokens"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
 )

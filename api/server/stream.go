@@ -10,8 +10,8 @@ import (
 	"connectrpc.com/connect"
 
 	pb "github.com/sandhold/sandhold/api/sandhold/v1"
-	"github.com/sandhold/sandhold/internal/tokens"
-	"github.com/sandhold/sandhold/internal/wire"
+	"github.com/sandhold/sandhold/internal/front/tokens"
+	"github.com/sandhold/sandhold/internal/front/wire"
 	"github.com/sandhold/sandhold/reconcile"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/sandhold/sandhold/api"
 	pb "github.com/sandhold/sandhold/api/sandhold/v1"
-	"github.com/sandhold/sandhold/internal/rig"
-	"github.com/sandhold/sandhold/internal/tokens"
+	"github.com/sandhold/sandhold/internal/front/tokens"
+	"github.com/sandhold/sandhold/internal/testing/rig"
 	"github.com/sandhold/sandhold/reconcile"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sandhold/sandhold/internal/render"
-	"github.com/sandhold/sandhold/internal/text"
+	"github.com/sandhold/sandhold/internal/base/text"
+	"github.com/sandhold/sandhold/internal/front/render"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
 	"github.com/sandhold/sandhold/schema/load"

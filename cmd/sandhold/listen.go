@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sandhold/sandhold/api/server"
-	"github.com/sandhold/sandhold/internal/filecache"
+	"github.com/sandhold/sandhold/internal/front/filecache"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema/load"
 )

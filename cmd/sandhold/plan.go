@@ -9,8 +9,8 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/sandhold/sandhold/internal/render"
-	"github.com/sandhold/sandhold/internal/text"
+	"github.com/sandhold/sandhold/internal/base/text"
+	"github.com/sandhold/sandhold/internal/front/render"
 	"github.com/sandhold/sandhold/reconcile"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sandhold/sandhold/api"
-	"github.com/sandhold/sandhold/internal/remote"
+	"github.com/sandhold/sandhold/internal/front/remote"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
 )

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	pb "github.com/sandhold/sandhold/api/sandhold/v1"
-	"github.com/sandhold/sandhold/internal/rig"
-	"github.com/sandhold/sandhold/internal/rig/processrig"
+	"github.com/sandhold/sandhold/internal/testing/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig/processrig"
 	"github.com/sandhold/sandhold/schema"
 )
 

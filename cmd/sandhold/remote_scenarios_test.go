@@ -6,8 +6,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sandhold/sandhold/internal/rig"
-	"github.com/sandhold/sandhold/internal/rig/processrig"
+	"github.com/sandhold/sandhold/internal/testing/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig/processrig"
 	"github.com/sandhold/sandhold/schema"
 )
 

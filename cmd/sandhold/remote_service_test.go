@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sandhold/sandhold/internal/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig"
 	"github.com/sandhold/sandhold/schema"
 )
 

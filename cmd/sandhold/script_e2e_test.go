@@ -6,11 +6,11 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sandhold/sandhold/internal/rig"
-	"github.com/sandhold/sandhold/internal/rig/containerrig"
-	"github.com/sandhold/sandhold/internal/rig/kuberig"
-	"github.com/sandhold/sandhold/internal/rig/libvirtrig"
-	"github.com/sandhold/sandhold/internal/rig/processrig"
+	"github.com/sandhold/sandhold/internal/testing/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig/containerrig"
+	"github.com/sandhold/sandhold/internal/testing/rig/kuberig"
+	"github.com/sandhold/sandhold/internal/testing/rig/libvirtrig"
+	"github.com/sandhold/sandhold/internal/testing/rig/processrig"
 )
 
 func engineKinds() []rig.Kind {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/sandhold/sandhold/internal/rig"
-	"github.com/sandhold/sandhold/internal/rig/processrig"
+	"github.com/sandhold/sandhold/internal/testing/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig/processrig"
 )
 
 // terminal is sandhold running with a person at the keyboard.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sandhold/sandhold/internal/render"
-	"github.com/sandhold/sandhold/internal/tokens"
+	"github.com/sandhold/sandhold/internal/front/render"
+	"github.com/sandhold/sandhold/internal/front/tokens"
 	"github.com/sandhold/sandhold/reconcile"
 )
 

@@ -20,9 +20,9 @@ import (
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/drivers/docker"
-	"github.com/sandhold/sandhold/internal/ledger"
-	"github.com/sandhold/sandhold/internal/rig"
-	"github.com/sandhold/sandhold/internal/rig/containerrig"
+	"github.com/sandhold/sandhold/internal/base/ledger"
+	"github.com/sandhold/sandhold/internal/testing/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig/containerrig"
 	"github.com/sandhold/sandhold/schema"
 )
 

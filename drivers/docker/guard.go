@@ -14,7 +14,7 @@ import (
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/drivers/internal/moby"
-	"github.com/sandhold/sandhold/internal/text"
+	"github.com/sandhold/sandhold/internal/base/text"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/drivers/internal/moby"
-	"github.com/sandhold/sandhold/internal/ledger"
+	"github.com/sandhold/sandhold/internal/base/ledger"
 	"github.com/sandhold/sandhold/schema"
 )
 

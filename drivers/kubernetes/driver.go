@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/sandhold/sandhold/drivers"
-	"github.com/sandhold/sandhold/internal/kubeconfig"
+	"github.com/sandhold/sandhold/internal/base/kubeconfig"
 	"github.com/sandhold/sandhold/schema"
 )
 

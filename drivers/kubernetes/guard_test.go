@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/sandhold/sandhold/drivers"
-	"github.com/sandhold/sandhold/internal/ledger"
-	"github.com/sandhold/sandhold/internal/rig"
+	"github.com/sandhold/sandhold/internal/base/ledger"
+	"github.com/sandhold/sandhold/internal/testing/rig"
 	"github.com/sandhold/sandhold/schema"
 )
 

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/sandhold/sandhold/drivers"
-	"github.com/sandhold/sandhold/internal/rig"
-	"github.com/sandhold/sandhold/internal/rig/kuberig"
+	"github.com/sandhold/sandhold/internal/testing/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig/kuberig"
 	"github.com/sandhold/sandhold/schema"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sandhold/sandhold/internal/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig"
 )
 
 func TestAnEndpointHasOneSpelling(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/drivers/drivertest"
 	"github.com/sandhold/sandhold/drivers/libvirt"
-	"github.com/sandhold/sandhold/internal/rig"
-	"github.com/sandhold/sandhold/internal/rig/libvirtrig"
+	"github.com/sandhold/sandhold/internal/testing/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig/libvirtrig"
 	"github.com/sandhold/sandhold/schema"
 )
 

@@ -8,8 +8,8 @@ import (
 	"os"
 
 	"github.com/sandhold/sandhold/drivers"
-	"github.com/sandhold/sandhold/internal/ledger"
-	"github.com/sandhold/sandhold/internal/text"
+	"github.com/sandhold/sandhold/internal/base/ledger"
+	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/schema"
 )
 

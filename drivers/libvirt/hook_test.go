@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/sandhold/sandhold/drivers"
-	"github.com/sandhold/sandhold/internal/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig"
 )
 
 func TestTheGuardRefusesWhatItCannotRead(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/sandhold/sandhold/drivers"
-	"github.com/sandhold/sandhold/internal/rig"
-	"github.com/sandhold/sandhold/internal/rig/libvirtrig"
+	"github.com/sandhold/sandhold/internal/testing/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig/libvirtrig"
 	"github.com/sandhold/sandhold/schema"
 )
 

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sandhold/sandhold/drivers"
-	"github.com/sandhold/sandhold/internal/text"
+	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/schema"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/sandhold/sandhold/drivers"
-	"github.com/sandhold/sandhold/internal/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig"
 	"github.com/sandhold/sandhold/schema"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/sandhold/sandhold/drivers"
-	"github.com/sandhold/sandhold/internal/text"
+	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/schema"
 )
 

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/sandhold/sandhold/drivers/drivertest"
-	"github.com/sandhold/sandhold/internal/rig/processrig"
+	"github.com/sandhold/sandhold/internal/testing/rig/processrig"
 )
 
 func TestConformance(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/sandhold/sandhold/drivers"
-	"github.com/sandhold/sandhold/internal/text"
+	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/schema"
 )
 

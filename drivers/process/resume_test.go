@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sandhold/sandhold/internal/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig"
 	"github.com/sandhold/sandhold/schema"
 )
 

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sandhold/sandhold/internal/rig"
-	"github.com/sandhold/sandhold/internal/rig/containerrig"
+	"github.com/sandhold/sandhold/internal/testing/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig/containerrig"
 	"github.com/sandhold/sandhold/schema"
 )
 

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/sandhold/sandhold/drivers/drivertest"
-	"github.com/sandhold/sandhold/internal/rig"
-	"github.com/sandhold/sandhold/internal/rig/containerrig"
+	"github.com/sandhold/sandhold/internal/testing/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig/containerrig"
 )
 
 const image = containerrig.Image

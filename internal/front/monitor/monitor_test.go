@@ -1,0 +1,69 @@
+package monitor_test
+
+import (
+	"errors"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/sandhold/sandhold/internal/front/monitor"
+	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/schema"
+)
+
+func get(m *monitor.Monitor, path string) *httptest.ResponseRecorder {
+	response := httptest.NewRecorder()
+	m.Handler().ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
+	return response
+}
+
+func TestAProblemIsLoggedWhenItComesAndWhenItGoes(t *testing.T) {
+	var log strings.Builder
+	m := monitor.New(slog.New(slog.NewTextHandler(&log, nil)))
+	for range 3 {
+		m.Surveyed("lab", reconcile.Failed(errors.New("engine down")))
+	}
+	for range 3 {
+		m.Surveyed("lab", reconcile.Failed(nil))
+	}
+	if got := log.String(); strings.Count(got, "engine down") != 1 || strings.Count(got, "msg=recovered") != 1 {
+		t.Error(got)
+	}
+}
+
+func TestMetricsFollowTheLastPass(t *testing.T) {
+	m := monitor.New(slog.New(slog.DiscardHandler))
+	m.Surveyed("", reconcile.Failed(nil))
+	if code := get(m, "/readyz").Code; code != http.StatusServiceUnavailable {
+		t.Errorf("before any pass, /readyz is %d", code)
+	}
+	m.Surveyed("lab", &reconcile.Report{Sandboxes: []reconcile.Status{
+		{Phase: schema.Running, Held: true, MarkerConfirmed: true},
+		{Phase: schema.Suspended, Held: true, MarkerConfirmed: true, StopConfirmed: true},
+	}})
+	m.Surveyed("prod", reconcile.Failed(errors.New("engine down")))
+	violation := schema.Event{Address: schema.Address{Target: "lab", Name: "a"}, Action: schema.ActionSuspend, Violation: true}
+	for _, violation.Outcome = range []schema.Outcome{schema.Open, schema.Done} {
+		m.Event(violation)
+	}
+
+	metrics := get(m, "/metrics").Body.String()
+	for _, want := range []string{
+		`sandhold_files_valid 1`, `sandhold_held{target="lab"} 2`, `sandhold_held_unconfirmed{target="lab"} 1`,
+		`sandhold_sandboxes{phase="Running",target="lab"} 1`, `sandhold_target_up{target="lab"} 1`, `sandhold_target_up{target="prod"} 0`,
+		`sandhold_violations_total{target="lab"} 1`, `sandhold_violations_total{target="prod"} 0`,
+		`sandhold_actions_total{action="suspend",outcome="done",target="lab"} 1`,
+	} {
+		if !strings.Contains(metrics, want+"\n") {
+			t.Errorf("no %s", want)
+		}
+	}
+	if m.Surveyed("lab", nil); strings.Contains(get(m, "/metrics").Body.String(), `sandhold_held{target="lab"}`) {
+		t.Error("a target that is no longer watched keeps its gauges")
+	}
+	if code := get(m, "/readyz").Code; code != http.StatusOK {
+		t.Errorf("/readyz is %d", code)
+	}
+}

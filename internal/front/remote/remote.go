@@ -1,0 +1,152 @@
+// Package remote gives the API's client the methods of a [reconcile.Reconciler], so that a
+// command need not know which it has. The server uses its own files, so the ones that are
+// passed here count for nothing.
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/sandhold/sandhold/api"
+	pb "github.com/sandhold/sandhold/api/sandhold/v1"
+	"github.com/sandhold/sandhold/internal/front/wire"
+	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// pageSize is the most that a server gives.
+const pageSize = 1000
+
+// Server stands in for a reconciler.
+type Server struct {
+	Client pb.SandboxServiceClient
+	// Address is for messages.
+	Address string
+	// Selector is the text of the Labels in every scope that has them, since a function cannot be sent.
+	Selector string
+}
+
+func (s Server) selector(scope reconcile.Scope) string {
+	if scope.Labels == nil {
+		return ""
+	}
+	return s.Selector
+}
+
+// Status is [reconcile.Reconciler.Status].
+func (s Server) Status(ctx context.Context, _ schema.Desired, req reconcile.StatusRequest) (*reconcile.Report, error) {
+	list := &pb.ListSandboxesRequest{
+		Names: req.Names, Selector: s.selector(req.Scope), Targets: req.Targets, Held: req.Held, Check: req.Check, PageSize: pageSize,
+	}
+	for all := new(pb.Report); ; {
+		page, err := s.Client.ListSandboxes(ctx, list)
+		all.Sandboxes, all.Problems = append(all.Sandboxes, page.GetSandboxes()...), append(all.Problems, page.GetProblems()...)
+		if list.PageToken = page.GetNextPageToken(); list.PageToken == "" {
+			return s.conclude(ctx, all, err, "")
+		}
+	}
+}
+
+// History is [reconcile.Reconciler.History].
+func (s Server) History(ctx context.Context, _ schema.Desired, scope reconcile.Scope, filter schema.HistoryFilter) ([]schema.Event, *reconcile.Report, error) {
+	list := &pb.HistoryRequest{
+		Names: scope.Names, Selector: s.selector(scope), Targets: scope.Targets,
+		Since: wire.EncodeTime(filter.Since), Until: wire.EncodeTime(filter.Until), HoldId: filter.HoldID, PageSize: pageSize,
+	}
+	var events []*pb.Event
+	for all := new(pb.Report); ; {
+		page, err := s.Client.History(ctx, list)
+		if events, all.Problems = append(events, page.GetEvents()...), append(all.Problems, page.GetProblems()...); err != nil {
+			events = nil
+		}
+		if list.PageToken = page.GetNextPageToken(); list.PageToken == "" {
+			report, err := s.conclude(ctx, all, err, "")
+			return wire.Each(events, wire.DecodeEvent), report, err
+		}
+	}
+}
+
+// Hold is [reconcile.Reconciler.Hold].
+func (s Server) Hold(ctx context.Context, _ schema.Desired, req reconcile.HoldRequest) (*reconcile.Report, error) {
+	hold := &pb.HoldRequest{
+		Names: req.Names, Selector: s.selector(req.Scope), Targets: req.Targets,
+		Reason: req.Reason, HoldId: req.ID, Freeze: req.Freeze, DryRun: req.DryRun,
+	}
+	if req.Grace != nil {
+		hold.Grace = durationpb.New(*req.Grace)
+	}
+	if m := req.Match; m != nil {
+		hold.Match = &pb.Match{Labels: m.Labels, Image: m.Image, Namespace: m.Namespace}
+	}
+	report, err := s.Client.Hold(ctx, hold)
+	return s.conclude(ctx, report, err, inDoubt)
+}
+
+// Release is [reconcile.Reconciler.Release].
+func (s Server) Release(ctx context.Context, _ schema.Desired, req reconcile.ReleaseRequest) (*reconcile.Report, error) {
+	report, err := s.Client.Release(ctx, &pb.ReleaseRequest{
+		Names: req.Names, Selector: s.selector(req.Scope), Targets: req.Targets, HoldId: req.ID, All: req.All,
+	})
+	return s.conclude(ctx, report, err, inDoubt)
+}
+
+// Suspend is [reconcile.Reconciler.Suspend].
+func (s Server) Suspend(ctx context.Context, _ schema.Desired, scope reconcile.Scope) (*reconcile.Report, error) {
+	report, err := s.Client.Suspend(ctx, &pb.SuspendRequest{Names: scope.Names, Selector: s.selector(scope)})
+	return s.conclude(ctx, report, err, inDoubt)
+}
+
+// Resume is [reconcile.Reconciler.Resume]. The token decides whether it closes a hold.
+func (s Server) Resume(ctx context.Context, _ schema.Desired, req reconcile.ResumeRequest) (*reconcile.Report, error) {
+	report, err := s.Client.Resume(ctx, &pb.ResumeRequest{Names: req.Names, Selector: s.selector(req.Scope)})
+	return s.conclude(ctx, report, err, inDoubt)
+}
+
+// Delete is [reconcile.Reconciler.Delete].
+func (s Server) Delete(ctx context.Context, _ schema.Desired, req reconcile.DeleteRequest) (*reconcile.Report, error) {
+	report, err := s.Client.Delete(ctx, &pb.DeleteRequest{Name: req.Name, NativeId: req.NativeID})
+	return s.conclude(ctx, report, err, inDoubt)
+}
+
+// Prune always fails: no token may erase the record of what tokens did.
+func (Server) Prune(context.Context, time.Time) (int64, error) {
+	return 0, errors.New("a server's history is pruned on its own machine, without --server or SANDHOLD_SERVER")
+}
+
+const inDoubt = "; if the request arrived the server finishes it, so see status or run this again"
+
+// conclude finds the report in a reply or in its error. Advice is for when no reply came.
+func (s Server) conclude(ctx context.Context, reply *pb.Report, err error, advice string) (*reconcile.Report, error) {
+	switch whole, problem := api.ReportOf(err), api.ProblemOf(err); {
+	case err == nil:
+	case whole != nil:
+		reply = whole
+	case problem != nil:
+		reply = &pb.Report{Problems: []*pb.Problem{problem}}
+	default:
+		report := reconcile.Failed(s.explain(ctx, err, advice))
+		return report, report.Err()
+	}
+	report := wire.DecodeReport(reply)
+	return report, report.Err()
+}
+
+func (s Server) explain(ctx context.Context, err error, advice string) error {
+	code, cause := reconcile.CodeUnreachable, errors.Unwrap(err)
+	switch {
+	case ctx.Err() != nil:
+		code, cause = reconcile.CodeFailed, context.Cause(ctx)
+	case connect.CodeOf(err) != connect.CodeUnavailable:
+		code, cause = reconcile.CodeFailed, err
+	}
+	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
+		advice = "; is sandhold watch --listen running there?"
+	}
+	return &reconcile.Problem{Severity: reconcile.Failure, Code: code, Message: fmt.Sprintf("no answer from the server at %s: %v%s", s.Address, cause, advice)}
+}

@@ -1,10 +1,12 @@
 // Package schema is the vocabulary that the rest of sandhold shares: targets,
-// sandboxes, addresses, phases and holds. It depends on the standard library only.
+// sandboxes, addresses, phases and holds. It needs no module but the standard library.
 package schema
 
 import (
 	"fmt"
 	"time"
+
+	"github.com/sandhold/sandhold/internal/base/kinds"
 )
 
 // Desired is what a set of files declares. The zero value stands for no files.
@@ -23,9 +25,8 @@ func (d Desired) Target(name string) (Target, bool) {
 	if t, ok := d.Targets[name]; ok {
 		return t, true
 	}
-	switch driver := Driver(name); driver {
-	case Process, Docker, Podman, Kubernetes, Libvirt:
-		return Target{Driver: driver}, true
+	if _, ok := kinds.Find(name); ok {
+		return Target{Driver: Driver(name)}, true
 	}
 	return Target{}, false
 }

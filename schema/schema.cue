@@ -22,7 +22,7 @@ package schema
 // How to reach one back end.
 #Target: {
 	// Optional when the target is named after its driver.
-	driver?: "process" | "docker" | "podman" | "kubernetes" | "libvirt"
+	driver?: string
 	// The endpoint, such as unix:///run/docker.sock.
 	host?: #Text
 	// A Docker or kubeconfig context.

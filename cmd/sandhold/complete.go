@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sandhold/sandhold/internal/base/kinds"
 	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
@@ -59,10 +60,8 @@ func (a *app) completeHoldIDs(cmd *cobra.Command, names []string, prefix string)
 }
 
 func (a *app) completeTargets(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	names := slices.Collect(maps.Keys(a.optionalFiles(cmd.Context()).Targets))
-	for driver := range backends() {
-		names = append(names, string(driver))
-	}
+	declared := a.optionalFiles(cmd.Context()).Targets
+	names := slices.AppendSeq(kinds.Names(), maps.Keys(declared))
 	return candidates(names, nil, prefix)
 }
 

@@ -14,7 +14,6 @@ import (
 	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/internal/front/render"
 	"github.com/sandhold/sandhold/reconcile"
-	"github.com/sandhold/sandhold/schema"
 )
 
 // guardPatience bounds each call to a back end about its guard, some of which reload a daemon.
@@ -75,7 +74,7 @@ func (a *app) guardHookCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "run DRIVER [ARG...]", Hidden: true, DisableFlagParsing: true, Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			hook := backends()[schema.Driver(args[0])].runGuard
+			hook := backends[args[0]].runGuard
 			if hook == nil {
 				return fmt.Errorf("the %s driver has no guard to run", args[0])
 			}

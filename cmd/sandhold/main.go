@@ -34,6 +34,21 @@ func thisProcess() world {
 	return world{os.Stdin, os.Stdout, os.Stderr, os.Getenv, time.Now, openDriver}
 }
 
+// backend is what a driver's package offers the command line.
+type backend struct {
+	open func(target schema.Target, getenv func(string) string) (drivers.Driver, error)
+	// runGuard is nil where the engine runs no program of ours.
+	runGuard func(ctx context.Context, args []string, stdin io.Reader, getenv func(string) string) error
+}
+
+func openDriver(target schema.Target, getenv func(string) string) (drivers.Driver, error) {
+	b, ok := backends[string(target.Driver)]
+	if !ok {
+		return nil, errors.New("its declaration has an error")
+	}
+	return b.open(target, getenv)
+}
+
 // run returns the exit code.
 func run(args []string, w world) int {
 	ctx, cancel := context.WithCancelCause(context.Background())

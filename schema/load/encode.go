@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 	"gopkg.in/yaml.v3"
 
+	"github.com/sandhold/sandhold/internal/base/kinds"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -93,7 +94,8 @@ func sandboxTree(s schema.Sandbox, target schema.Target) *node {
 	if namespace != target.Namespace {
 		n.putText("namespace", namespace)
 	}
-	if claim, ok := strings.CutPrefix(name, schema.ClaimPrefix); ok && cmp.Or(target.Driver, schema.Kubernetes) == schema.Kubernetes {
+	kind, _ := kinds.Find(target.Driver)
+	if claim, ok := strings.CutPrefix(name, schema.ClaimPrefix); ok && (target.Driver == "" || kind.Takes("claim")) {
 		n.putText("claim", claim)
 	} else if name != s.Key {
 		n.putText("name", name)

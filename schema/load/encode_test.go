@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 	"pgregory.net/rapid"
 
+	"github.com/sandhold/sandhold/internal/base/kinds"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -112,7 +113,7 @@ func TestEncodedTextStaysText(t *testing.T) {
 	dir := t.TempDir()
 	rapid.Check(t, func(rt *rapid.T) {
 		id := rapid.OneOf(traps, rapid.StringMatching(`[\w.-]{1,9}`)).Filter(func(s string) bool { return schema.Hold{ID: s}.Validate() == nil })
-		target := key.Filter(func(s string) bool { return !slices.Contains(driverNames, schema.Driver(s)) }).Draw(rt, "target")
+		target := key.Filter(func(s string) bool { return !slices.Contains(kinds.Names(), s) }).Draw(rt, "target")
 		want := schema.Desired{
 			Targets: map[string]schema.Target{target: {Driver: schema.Process}},
 			Sandboxes: []schema.Sandbox{{

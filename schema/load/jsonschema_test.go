@@ -11,6 +11,7 @@ import (
 	"cuelang.org/go/cue/cuecontext"
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/sandhold/sandhold/internal/base/kinds"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -67,8 +68,8 @@ func TestTheDecoderAndBothSchemasAgree(t *testing.T) {
 		`{"sandboxes": {"a": {"target": "process", "command": ["x", ""], "workdir": "w"}}}`: true,
 		`{"sandboxes": {"a": {"target": "process", "command": [], "workdir": "w"}}}`:        false,
 	}
-	for _, driver := range driverNames {
-		files[`{"targets": {"t": {"driver": "`+string(driver)+`"}}}`] = true
+	for _, driver := range kinds.Names() {
+		files[`{"targets": {"t": {"driver": "`+driver+`"}}}`] = true
 	}
 	for fields, valid := range map[string]bool{
 		`"name": "n", "namespace": "ns", "mode": "Running"`: true,

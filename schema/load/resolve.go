@@ -2,9 +2,11 @@ package load
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/sandhold/sandhold/internal/base/kinds"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -85,8 +87,8 @@ func (d *decoder) placedKeys(yield func(string) bool) {
 }
 
 func (d *decoder) targetNames(yield func(string) bool) {
-	for _, driver := range driverNames {
-		if !yield(string(driver)) {
+	for _, name := range kinds.Names() {
+		if !yield(name) {
 			return
 		}
 	}
@@ -110,8 +112,9 @@ func (d *decoder) resolveSandbox(key string, s *sandboxDraft, target schema.Targ
 		At:             s.at,
 		ModeAt:         cmp.Or(s.mode.at, s.schedule.at),
 	}
-	if target.Driver != "" {
-		d.checkDriver(key, s, target.Driver)
+	kind, known := kinds.Find(target.Driver)
+	if known {
+		d.checkDriver(key, s, kind)
 	} else if t := d.targets[s.target.value]; t != nil && t.namespace.given && !s.namespace.given {
 		s.vague = true // its namespace is the faulty target's
 	}
@@ -127,7 +130,7 @@ func (d *decoder) resolveSandbox(key string, s *sandboxDraft, target schema.Targ
 	name := cmp.Or(s.name.value, key)
 	if s.claim.given {
 		name = schema.ClaimPrefix + s.claim.value
-	} else if target.Driver == schema.Kubernetes {
+	} else if kind.DNSNames {
 		if !d.check(field{Key: "name", At: cmp.Or(s.name.at, s.at)}, checkKubernetesName(name, kubernetesName)) {
 			return sandbox, false
 		}
@@ -140,31 +143,27 @@ func (d *decoder) resolveSandbox(key string, s *sandboxDraft, target schema.Targ
 }
 
 // checkDriver checks that the fields suit the driver.
-func (d *decoder) checkDriver(key string, s *sandboxDraft, driver schema.Driver) {
-	misplaced := func(field string, at schema.Position, owner schema.Driver) bool {
-		wrong := at.File != "" && driver != owner
-		if wrong {
-			d.errorf(at, "%s is for the %s driver, and sandbox %q is on %s: remove it", field, owner, key, driver)
-		}
-		return wrong
-	}
-	misplaced("command", s.command.at, schema.Process)
-	misplaced("workdir", s.workdir.at, schema.Process)
-	s.vague = misplaced("namespace", s.namespace.at, schema.Kubernetes) || s.vague
-	s.vague = misplaced("claim", s.claim.at, schema.Kubernetes) || s.vague
-	if driver != schema.Process || s.flawed {
+func (d *decoder) checkDriver(key string, s *sandboxDraft, kind kinds.Kind) {
+	usage := fmt.Sprintf("sandbox %q is on %s", key, kind.Name)
+	d.checkTakes(kind, "command", s.command.at, usage)
+	d.checkTakes(kind, "workdir", s.workdir.at, usage)
+	before := d.total
+	d.checkTakes(kind, "namespace", s.namespace.at, usage)
+	d.checkTakes(kind, "claim", s.claim.at, usage)
+	s.vague = s.vague || d.total > before // those two are part of the address
+	if s.flawed {
 		return
 	}
-	if s.match.given {
+	if s.match.given && !kind.Takes("match") {
 		s.vague = true
-		d.errorf(s.match.at, "a process has no labels or image to match: declare each one by name")
+		d.errorf(s.match.at, "a %s has no labels or image to match: declare each one by name", kind.Name)
 		return
 	}
-	if !s.command.given {
-		d.missing(s.at, `sandbox %q is a process and has no command: add one, such as command: ["sh", "-c", "make serve"]`, key)
+	if kind.Takes("command") && !s.command.given {
+		d.missing(s.at, `sandbox %q is a %s and has no command: add one, such as command: ["sh", "-c", "make serve"]`, key, kind.Name)
 	}
-	if !s.workdir.given {
-		d.missing(s.at, "sandbox %q is a process and has no workdir: add a folder of its own, such as workdir: ./%s", key, key)
+	if kind.Takes("workdir") && !s.workdir.given {
+		d.missing(s.at, "sandbox %q is a %s and has no workdir: add a folder of its own, such as workdir: ./%s", key, kind.Name, key)
 	}
 }
 

@@ -1,20 +1,20 @@
 package load
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
+	"github.com/sandhold/sandhold/internal/base/kinds"
 	"github.com/sandhold/sandhold/schema"
 )
 
-var driverNames = []schema.Driver{schema.Process, schema.Docker, schema.Podman, schema.Kubernetes, schema.Libvirt}
-
 // targetDraft is what the files have said of one target so far.
 type targetDraft struct {
-	at                       schema.Position
-	flawed                   bool
-	driver                   setting[schema.Driver]
-	host, context, namespace setting[string]
+	at                               schema.Position
+	flawed                           bool
+	driver, host, context, namespace setting[string]
 }
 
 func (d *decoder) target(entry field) {
@@ -32,7 +32,7 @@ func (d *decoder) target(entry field) {
 	for _, f := range fields {
 		switch f.Key {
 		case "driver":
-			set(d, &t.driver, f, func(n *node) (schema.Driver, error) { return oneOf(n, driverNames...) })
+			set(d, &t.driver, f, func(n *node) (string, error) { return oneOf(n, kinds.Names()...) })
 		case "host":
 			set(d, &t.host, f, word)
 		case "context":
@@ -51,7 +51,7 @@ func (d *decoder) resolveTargets() map[string]schema.Target {
 	for _, key := range slices.Sorted(maps.Keys(d.targets)) {
 		if target, ok := d.resolveTarget(key, d.targets[key]); ok {
 			targets[key] = target
-		} else if slices.Contains(driverNames, schema.Driver(key)) {
+		} else if slices.Contains(kinds.Names(), key) {
 			targets[key] = schema.Target{} // the default one is some other back end
 		}
 	}
@@ -60,33 +60,41 @@ func (d *decoder) resolveTargets() map[string]schema.Target {
 
 func (d *decoder) resolveTarget(key string, t *targetDraft) (schema.Target, bool) {
 	before := d.total
-	if driver := schema.Driver(key); slices.Contains(driverNames, driver) {
-		if t.driver.value != "" && t.driver.value != driver {
+	if slices.Contains(kinds.Names(), key) {
+		if t.driver.value != "" && t.driver.value != key {
 			d.errorf(t.driver.at, "target %q is named after one driver and uses another: rename it", key)
 		} else {
-			t.driver.value = driver
+			t.driver.value = key
 		}
 	}
-	driver := t.driver.value
-	if driver == "" {
+	kind, ok := kinds.Find(t.driver.value)
+	if !ok {
 		if !t.driver.given && !t.flawed {
-			d.missing(t.at, "target %q has no driver: add one of process, docker, podman, kubernetes, libvirt", key)
+			d.missing(t.at, "target %q has no driver: add one of %s", key, strings.Join(kinds.Names(), ", "))
 		}
 		return schema.Target{}, false
 	}
 	if t.host.value != "" {
-		d.check(field{Key: "host", At: t.host.at}, checkHost(driver, t.host.value))
+		d.check(field{Key: "host", At: t.host.at}, kind.CheckHost(t.host.value))
 	}
-	switch {
-	case !t.context.given:
-	case driver != schema.Docker && driver != schema.Kubernetes:
-		d.errorf(t.context.at, "context is for the docker and kubernetes drivers, and target %q uses %s: remove it", key, driver)
-	case t.host.given && driver == schema.Docker:
+	if t.context.given && t.host.given && kind.ContextIsHost {
 		d.errorf(t.context.at, "target %q has both a context and a host (%s): keep one", key, t.host.at)
 	}
-	if t.namespace.given && driver != schema.Kubernetes {
-		d.errorf(t.namespace.at, "namespace is for the kubernetes driver, and target %q uses %s: remove it", key, driver)
-	}
+	usage := fmt.Sprintf("target %q uses %s", key, kind.Name)
+	d.checkTakes(kind, "context", t.context.at, usage)
+	d.checkTakes(kind, "namespace", t.namespace.at, usage)
 	sound := d.total == before && !t.flawed && !t.driver.bad && !t.host.bad && !t.context.bad && !t.namespace.bad
-	return schema.Target{Driver: driver, Host: t.host.value, Context: t.context.value, Namespace: t.namespace.value}, sound
+	return schema.Target{Driver: schema.Driver(kind.Name), Host: t.host.value, Context: t.context.value, Namespace: t.namespace.value}, sound
+}
+
+// checkTakes reports a field that is given, at some place, to a driver that does not take it.
+func (d *decoder) checkTakes(kind kinds.Kind, field string, at schema.Position, usage string) {
+	if at.File == "" || kind.Takes(field) {
+		return
+	}
+	takers, noun := kinds.Takers(field), "driver"
+	if len(takers) > 1 {
+		noun = "drivers"
+	}
+	d.errorf(at, "%s is for the %s %s, and %s: remove it", field, strings.Join(takers, " and "), noun, usage)
 }

@@ -1,13 +1,12 @@
-package load
+package kinds
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/sandhold/sandhold/schema"
 )
 
 var (
@@ -18,22 +17,15 @@ var (
 	libvirtScheme = regexp.MustCompile(`^(qemu|lxc|xen|ch|bhyve|vbox|test)(\+(unix|tcp|tls|ssh|libssh|libssh2))?$`)
 )
 
-// checkHost accepts an endpoint and nothing more: a pull request must not be able to name
+// CheckHost accepts an endpoint and nothing more: a pull request must not be able to name
 // a program or a credential. Its errors never quote the host, which may hold a password.
-func checkHost(driver schema.Driver, host string) error {
-	check := checkEngineHost
-	switch driver {
-	case schema.Process:
-		return errors.New("the process driver runs on this machine only: remove it")
-	case schema.Kubernetes:
-		check = checkClusterHost
-	case schema.Libvirt:
-		check = checkLibvirtHost
-	case schema.Docker, schema.Podman:
+func (k Kind) CheckHost(host string) error {
+	if k.host == nil {
+		return fmt.Errorf("the %s driver runs on this machine only: remove it", k.Name)
 	}
 	u, err := url.Parse(host)
 	if err != nil || !strings.HasPrefix(host, u.Scheme+"://") || strings.Contains(host, "#") {
-		return check(&url.URL{}) // which says what to write
+		return k.host(&url.URL{}) // which says what to write
 	}
 	if _, ok := u.User.Password(); ok {
 		return errors.New("contains a password: remove it, and use an ssh agent or the engine's own configuration")
@@ -41,7 +33,7 @@ func checkHost(driver schema.Driver, host string) error {
 	if u.Host != "" && !machineOrUser.MatchString(u.Hostname()) || u.User != nil && !machineOrUser.MatchString(u.User.Username()) {
 		return errors.New("a machine or a user is written in letters, digits, '.', '_' and '-', and does not start with '-'")
 	}
-	return check(u)
+	return k.host(u)
 }
 
 func checkEngineHost(u *url.URL) error {

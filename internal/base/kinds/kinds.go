@@ -1,0 +1,63 @@
+// Package kinds is the table of drivers: their names, and what each accepts in the files.
+// It imports no driver, so that reading files needs no engine's SDK.
+package kinds
+
+import (
+	"net/url"
+	"slices"
+)
+
+// table has a line for each driver's folder in drivers/.
+var table = []Kind{
+	{Name: "process", Fields: []string{"command", "workdir"}},
+	{Name: "docker", Fields: []string{"context", "match"}, host: checkEngineHost, ContextIsHost: true},
+	{Name: "podman", Fields: []string{"match"}, host: checkEngineHost},
+	{Name: "kubernetes", Fields: []string{"context", "namespace", "claim", "match"}, host: checkClusterHost, DNSNames: true},
+	{Name: "libvirt", Fields: []string{"match"}, host: checkLibvirtHost},
+}
+
+// Kind is one driver.
+type Kind struct {
+	// Name is also the name of its folder, and of its default target.
+	Name string
+	// Fields are those that it takes, of the ones that not every driver does. A driver that
+	// takes command or workdir requires them.
+	Fields []string
+	// ContextIsHost is set if a context names the host, so that a target cannot have both.
+	ContextIsHost bool
+	// DNSNames is set if a sandbox's name must be one that Kubernetes allows.
+	DNSNames bool
+	// host checks a target's host. It is nil for a driver that runs on this machine only.
+	host func(*url.URL) error
+}
+
+// Takes reports whether the field is one of k.Fields.
+func (k Kind) Takes(field string) bool { return slices.Contains(k.Fields, field) }
+
+// Find returns the kind with that name.
+func Find[Name ~string](name Name) (Kind, bool) {
+	for _, kind := range table {
+		if kind.Name == string(name) {
+			return kind, true
+		}
+	}
+	return Kind{}, false
+}
+
+// Names returns the name of each kind.
+func Names() (names []string) {
+	for _, kind := range table {
+		names = append(names, kind.Name)
+	}
+	return names
+}
+
+// Takers returns the names of the kinds that take the field.
+func Takers(field string) (names []string) {
+	for _, kind := range table {
+		if kind.Takes(field) {
+			names = append(names, kind.Name)
+		}
+	}
+	return names
+}

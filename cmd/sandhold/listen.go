@@ -7,9 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sandhold/sandhold/api/server"
-	"github.com/sandhold/sandhold/internal/front/filecache"
 	"github.com/sandhold/sandhold/reconcile"
-	"github.com/sandhold/sandhold/schema/load"
 )
 
 // listenFlags say where watch serves the API, and to whom.
@@ -33,10 +31,9 @@ func (w *watchRun) listen(ctx context.Context, reconciler *reconcile.Reconciler)
 	if err != nil {
 		return err
 	}
-	files := &filecache.Cache{Read: w.config.Load, Roots: func() []string { return load.Roots(w.loadOptions()) }}
 	api, err := server.Listen(server.Config{
 		Address: w.api.address, Tokens: string(tokens), RequireToken: w.api.tokens != "", CertFile: w.api.certFile, KeyFile: w.api.keyFile,
-		Reconciler: reconciler, HoldsDir: w.config.HoldsDir, Files: files.Load, Sandboxes: w.monitor.Sandboxes, Log: w.log,
+		Reconciler: reconciler, HoldsDir: w.config.HoldsDir, Files: w.config.Load, Sandboxes: w.monitor.Sandboxes, Log: w.log,
 	})
 	if err != nil {
 		return err

@@ -18,9 +18,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sandhold/sandhold/internal/base/text"
-	"github.com/sandhold/sandhold/internal/front/filewatch"
 	"github.com/sandhold/sandhold/internal/front/leader"
 	"github.com/sandhold/sandhold/internal/front/monitor"
+	"github.com/sandhold/sandhold/internal/front/source"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
 	"github.com/sandhold/sandhold/schema/load"
@@ -69,10 +69,11 @@ while it runs.`,
 }
 
 func (w *watchRun) run(ctx context.Context) error {
-	w.config.Load, w.config.Labels = w.requireFiles, w.selector.chooses
+	files := &source.Files{Read: w.requireFiles, Roots: func() []string { return load.Roots(w.loadOptions()) }}
+	w.config.Load, w.config.Labels = files.Load, w.selector.chooses
 	if w.config.HoldsOnly {
-		w.config.Load = w.optionalFiles
-	} else if err := w.requireFiles(ctx).Err; errors.Is(err, load.ErrNoFiles) {
+		files.Read = w.optionalFiles
+	} else if err := files.Load(ctx).Err; errors.Is(err, load.ErrNoFiles) {
 		return err // Broken files may be mended, but this is the wrong folder.
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -94,7 +95,8 @@ func (w *watchRun) run(ctx context.Context) error {
 	// Requests that are winding down still need the state.
 	defer w.helpers.Wait()
 	defer cancel()
-	if w.config.Reload, err = filewatch.Watch(ctx, func() []string { return load.Roots(w.loadOptions()) }); err != nil {
+	w.config.Reload, err = files.Watch(ctx)
+	if err != nil {
 		return err
 	}
 	if w.metricsAddr != "" {

@@ -1,4 +1,4 @@
-package filewatch_test
+package source_test
 
 import (
 	"os/exec"
@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sandhold/sandhold/internal/front/filewatch"
+	"github.com/sandhold/sandhold/internal/front/source"
 )
 
 func TestEveryWayOfChangingFilesSignalsEveryTime(t *testing.T) {
@@ -34,7 +34,8 @@ func TestEveryWayOfChangingFilesSignalsEveryTime(t *testing.T) {
 				}
 			}
 			sh(c.setup, "")
-			changed, err := filewatch.Watch(t.Context(), func() []string { return []string{filepath.Join(dir, c.root)} })
+			files := source.Files{Roots: func() []string { return []string{filepath.Join(dir, c.root)} }}
+			changed, err := files.Watch(t.Context())
 			if err != nil {
 				t.Fatal(err)
 			}

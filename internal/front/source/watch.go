@@ -1,5 +1,4 @@
-// Package filewatch signals when a set of files and folders may have changed.
-package filewatch
+package source
 
 import (
 	"context"
@@ -19,17 +18,17 @@ const (
 	patience = 5 * time.Second
 )
 
-// Watch signals until ctx ends. Roots returns absolute paths, which need not exist.
+// Watch signals when the files may have changed, until ctx ends.
 //
 // It watches the folders that hold the roots and not the files, since editors, git and
 // Kubernetes all replace a file in place of writing to it.
-func Watch(ctx context.Context, roots func() []string) (<-chan struct{}, error) {
+func (f *Files) Watch(ctx context.Context) (<-chan struct{}, error) {
 	events, err := fsnotify.NewWatcher()
 	if err != nil {
 		return nil, err
 	}
 	changed := make(chan struct{}, 1)
-	paths := cover(events, roots())
+	paths := cover(events, f.Roots())
 	go func() {
 		defer events.Close()
 		var settled, overdue <-chan time.Time
@@ -49,7 +48,10 @@ func Watch(ctx context.Context, roots func() []string) (<-chan struct{}, error) 
 			case <-settled:
 			case <-overdue:
 			}
-			settled, overdue, paths = nil, nil, cover(events, roots())
+			settled, overdue, paths = nil, nil, cover(events, f.Roots())
+			f.mu.Lock()
+			f.stamps = nil // A copy that preserves times can change a file and leave its stamp.
+			f.mu.Unlock()
 			select {
 			case changed <- struct{}{}:
 			default:

@@ -1,5 +1,6 @@
-// Package filecache gives the files as they are now, and reads them only if they may have changed.
-package filecache
+// Package source is a running sandhold's one copy of the files, shared by the watcher and
+// the API. It reads them only if they may have changed, and signals when they do.
+package source
 
 import (
 	"context"
@@ -21,9 +22,10 @@ const (
 	maxEntries = 20_000
 )
 
-// Cache is safe for concurrent use.
-type Cache struct {
-	// Read reads the files, and Roots names every file and folder that they depend on.
+// Files is safe for concurrent use.
+type Files struct {
+	// Read reads the files, and Roots names every file and folder that they depend on, by
+	// absolute paths that need not exist.
 	Read  func(context.Context) schema.Desired
 	Roots func() []string
 
@@ -34,20 +36,21 @@ type Cache struct {
 }
 
 // Load returns what Read would. Callers that arrive together share one reading.
-func (c *Cache) Load(ctx context.Context) schema.Desired {
+func (f *Files) Load(ctx context.Context) schema.Desired {
 	arrived := time.Now()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.began.After(arrived) {
-		return c.desired
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.began.After(arrived) {
+		return f.desired
 	}
-	c.began = time.Now()
-	before := c.stamps
+	before := f.stamps
+	f.began = time.Now()
+	f.stamps = stamp(f.Roots(), f.began)
 	// An error is not kept, since it may be none of the files' doing.
-	if c.stamps = stamp(c.Roots(), c.began); c.desired.Err != nil || !c.stamps.equal(before) {
-		c.desired = c.Read(ctx)
+	if f.desired.Err != nil || !f.stamps.equal(before) {
+		f.desired = f.Read(ctx)
 	}
-	return c.desired
+	return f.desired
 }
 
 // stamps are by path. Nil stamps vouch for nothing.

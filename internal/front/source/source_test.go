@@ -1,4 +1,4 @@
-package filecache
+package source
 
 import (
 	"context"
@@ -12,9 +12,9 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// tree is a folder with a file and a link, and a cache of it that counts its readings.
+// tree is a folder with a file and a link, and a source of it that counts its readings.
 type tree struct {
-	Cache
+	Files
 	t     *testing.T
 	reads int
 	err   error
@@ -80,4 +80,21 @@ func TestWhatCannotBeVouchedForIsReadEachTime(t *testing.T) {
 			c.wantReads(2)
 		})
 	}
+}
+
+func TestAChangeThatLeavesItsStampIsReadOnceItIsSignalled(t *testing.T) {
+	c := newTree(t)
+	dir, err := filepath.Abs("root")
+	rig.Must(t, errors.Join(err, age()))
+	c.Roots = func() []string { return []string{dir} }
+	changed, err := c.Watch(t.Context())
+	rig.Must(t, err)
+	c.wantReads(1)
+	rig.Must(t, errors.Join(write("root/a", "two"), age()))
+	select {
+	case <-changed:
+	case <-time.After(time.Minute):
+		t.Fatal("the change gave no signal")
+	}
+	c.wantReads(2)
 }

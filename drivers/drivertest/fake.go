@@ -40,12 +40,17 @@ type Fake struct {
 	revivals  map[string]string
 	watchers  map[*func(drivers.Ref)]bool
 	created   int
+	guarded   bool // see WithGuard
 }
 
 // Add creates a sandbox, with a new native ID, in place of any other of its name.
 func (f *Fake) Add(sb drivers.Sandbox) drivers.Ref {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	return f.add(sb).Ref
+}
+
+func (f *Fake) add(sb drivers.Sandbox) *drivers.Sandbox {
 	if f.sandboxes == nil {
 		f.sandboxes, f.named, f.revivals = map[string]*drivers.Sandbox{}, map[string]string{}, map[string]string{}
 	}
@@ -57,7 +62,7 @@ func (f *Fake) Add(sb drivers.Sandbox) drivers.Ref {
 	sb.Grace, sb.Survives, sb.Storage = 10*time.Second, "keeps files; loses processes", []string{"memory"}
 	f.sandboxes[sb.NativeID], f.named[sb.Name] = &sb, sb.NativeID
 	f.announce(sb.Ref)
-	return sb.Ref
+	return &sb
 }
 
 // Get returns the named sandbox, which may be Missing, without making a call.
@@ -236,6 +241,9 @@ func (f *Fake) Resume(ctx context.Context, seen drivers.Sandbox) error {
 	return f.Do(ctx, "Resume", seen.Ref, func(sb *drivers.Sandbox) error {
 		if sb.Version != seen.Version {
 			return drivers.ErrStale
+		}
+		if err := f.veto(*sb); err != nil {
+			return err
 		}
 		if saved := f.revivals[sb.NativeID]; saved != "" {
 			sb.Revival = saved

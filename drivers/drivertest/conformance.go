@@ -23,6 +23,22 @@ type Harness interface {
 	Create(t testing.TB, name string)
 }
 
+// Profiler is a [Harness] that says what its back end can do, so that the suite need not
+// take the driver's word for it.
+type Profiler interface {
+	Profile() Profile
+}
+
+// Profile is what a back end can do.
+type Profile struct {
+	// Conditional is set if calls fail once the marker has changed. Without a Profile, that
+	// is expected of every back end that keeps the marker on the sandbox.
+	Conditional bool
+	// CreateArmed is like Create, but the sandbox has a Revival or a Disposal. It is nil if
+	// the back end has none that can be switched off.
+	CreateArmed func(t testing.TB, name string)
+}
+
 // patience bounds a test; it is not a measure of speed.
 const patience = 3 * time.Minute
 
@@ -35,6 +51,10 @@ func Run(t *testing.T, h Harness) {
 			defer cancel()
 			s := &suite{T: t, ctx: ctx, harness: h, name: fmt.Sprintf("rule-%d-box", i)}
 			s.driver = s.open()
+			s.profile = Profile{Conditional: !s.driver.Info().MarkersOutlive}
+			if profiler, ok := h.(Profiler); ok {
+				s.profile = profiler.Profile()
+			}
 			rule.check(s)
 		})
 	}
@@ -46,6 +66,7 @@ type suite struct {
 	ctx     context.Context
 	harness Harness
 	driver  drivers.Driver
+	profile Profile
 	name    string
 }
 

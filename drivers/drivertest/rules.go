@@ -26,6 +26,14 @@ var rules = []struct {
 	{"an ended context is an error and not Missing", endedContext},
 	{"a frozen sandbox can be thawed or killed", freeze},
 	{"a stop is announced", watch},
+	{"a short name and its long form are one sandbox", qualify},
+	{"disarming what is not armed changes nothing", disarmUnarmed},
+	{"a resume restores a revival and no disposal", disarm},
+	{"a hastened hold stops the sandbox", hasten},
+	{"configuring ends the difference and starts nothing", configure},
+	{"a sandbox can be made again from its declaration", createFromDeclaration},
+	{"an image resolves to its ID", resolveImage},
+	{"a guard is verified if and only if it refuses", guard},
 }
 
 func observeAndInspectAgree(s *suite) {
@@ -120,7 +128,10 @@ func staleResume(s *suite) {
 	sb := s.suspend(s.create(), 0)
 	s.must(s.driver.Mark(s.ctx, sb, record(sb, "INC-1", schema.Active)))
 	if s.inspect(sb.Ref).Version == sb.Version {
-		s.Skip("the back end has no conditional calls")
+		if !s.profile.Conditional {
+			s.Skip("the back end has no conditional calls")
+		}
+		s.Errorf("Mark left the Version at %q, so a start can pass a hold", sb.Version)
 	}
 	if err := s.driver.Resume(s.ctx, sb); !errors.Is(err, drivers.ErrStale) {
 		s.Errorf("Resume gives %v, want ErrStale", err)
@@ -177,49 +188,4 @@ func endedContext(s *suite) {
 		s.Error("a call succeeded after its context ended")
 	}
 	s.await(sb.Ref, schema.Running)
-}
-
-func freeze(s *suite) {
-	freezer, ok := drivers.As[drivers.Freezer](s.driver)
-	if !ok {
-		s.Skip("not a Freezer")
-	}
-	sb := s.create()
-	s.must(freezer.Freeze(s.ctx, sb))
-	s.must(s.driver.Resume(s.ctx, s.await(sb.Ref, schema.Paused)))
-	s.must(freezer.Freeze(s.ctx, s.await(sb.Ref, schema.Running)))
-	sb = s.await(sb.Ref, schema.Paused)
-	if got := s.listed(sb.Ref).Phase; got != schema.Paused {
-		s.Errorf("Observe gives %s, want Paused", got)
-	}
-	s.suspend(sb, time.Hour)
-}
-
-func watch(s *suite) {
-	watcher, ok := drivers.As[drivers.Watcher](s.driver)
-	if !ok {
-		s.Skip("not a Watcher")
-	}
-	sb := s.create()
-	ctx, cancel := context.WithCancel(s.ctx)
-	defer cancel()
-	events, done := make(chan drivers.Ref, 1024), make(chan error, 1)
-	go func() { done <- watcher.Watch(ctx, []string{sb.Name}, func(ref drivers.Ref) { events <- ref }) }()
-	expect := func(want drivers.Ref) {
-		for {
-			select {
-			case got := <-events:
-				if got.NativeID == want.NativeID && got.Name == want.Name {
-					return
-				}
-			case err := <-done:
-				s.Fatalf("Watch ended with %v before announcing %+v", err, want)
-			}
-		}
-	}
-	expect(drivers.Ref{})
-	s.suspend(sb, 0)
-	expect(sb.Ref)
-	cancel()
-	s.Log("Watch ended with:", <-done)
 }

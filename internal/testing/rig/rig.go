@@ -27,6 +27,7 @@ import (
 // What it reports comes from the engine's own client, never from sandhold's driver.
 type Engine interface {
 	drivertest.Harness
+	drivertest.Profiler
 
 	// Env holds the NAME=value pairs that point the driver's default target, and the
 	// engine's own client, at this engine.

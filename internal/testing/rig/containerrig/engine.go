@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/drivers/drivertest"
 	"github.com/sandhold/sandhold/internal/testing/rig"
 	"github.com/sandhold/sandhold/schema"
 )
@@ -42,6 +43,8 @@ type Engine struct {
 	client string
 	// clientEnv is for the client and the server. Podman's needs no service.
 	clientEnv []string
+	// fixedPolicy is set if the engine cannot change a container's restart policy.
+	fixedPolicy bool
 }
 
 var _ interface {
@@ -137,6 +140,14 @@ func (e *Engine) Declaration(name string) map[string]any {
 func (e *Engine) Create(t testing.TB, name string) {
 	t.Helper()
 	e.Run(t, name, Image)
+}
+
+// Profile implements [rig.Engine].
+func (e *Engine) Profile() drivertest.Profile {
+	if e.fixedPolicy {
+		return drivertest.Profile{}
+	}
+	return drivertest.Profile{CreateArmed: func(t testing.TB, name string) { e.Run(t, name, "--restart=always", Image) }}
 }
 
 // Start implements [rig.Engine].

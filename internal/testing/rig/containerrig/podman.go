@@ -56,7 +56,7 @@ func Podman(t testing.TB, major int) *Engine {
 	host := "unix://" + in("podman.sock")
 	e := &Engine{
 		Dir: dir, Socket: in("podman.sock"), driver: schema.Podman, open: podman.Open, client: client, clientEnv: local,
-		env: append(local, "CONTAINER_HOST="+host, "RIG_GUARD_DIR="+in("hooks")),
+		env: append(local, "CONTAINER_HOST="+host, "RIG_GUARD_DIR="+in("hooks")), fixedPolicy: major == 4,
 	}
 	// Containers outlive the service, and their mounts would keep the folder from being removed.
 	t.Cleanup(func() { _, _ = e.Try("rm", "--all", "--force", "--time=0") })

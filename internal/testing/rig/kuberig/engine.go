@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/drivers/drivertest"
 	"github.com/sandhold/sandhold/drivers/kubernetes"
 	"github.com/sandhold/sandhold/internal/testing/rig"
 	"github.com/sandhold/sandhold/schema"
@@ -167,6 +168,14 @@ func (e *Engine) Create(t testing.TB, name string) {
 	t.Helper()
 	e.Apply(t, fmt.Sprintf("apiVersion: agents.x-k8s.io/v1beta1\nkind: Sandbox\nmetadata: {name: %q}\nspec:%s", name, Blueprint))
 	e.awaitStart(t, name)
+}
+
+// Profile implements [rig.Engine].
+func (e *Engine) Profile() drivertest.Profile {
+	return drivertest.Profile{Conditional: true, CreateArmed: func(t testing.TB, name string) {
+		e.Create(t, name)
+		e.Kubectl(t, "patch", "sandbox", name, "--type", "merge", "--patch", `{"spec":{"shutdownTime":"2099-01-01T00:00:00Z","shutdownPolicy":"Delete"}}`)
+	}}
 }
 
 // Start implements [rig.Engine].

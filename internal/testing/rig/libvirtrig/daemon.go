@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/drivers/drivertest"
 	"github.com/sandhold/sandhold/drivers/libvirt"
 	"github.com/sandhold/sandhold/internal/testing/rig"
 	"github.com/sandhold/sandhold/schema"
@@ -115,6 +116,14 @@ func (e *Engine) Open(t testing.TB) drivers.Driver {
 	d, err := libvirt.Open(schema.Target{Driver: schema.Libvirt}, rig.Lookup(e.Env()))
 	rig.Must(t, err)
 	return d
+}
+
+// Profile implements [rig.Engine].
+func (e *Engine) Profile() drivertest.Profile {
+	return drivertest.Profile{Conditional: true, CreateArmed: func(t testing.TB, name string) {
+		e.Create(t, name)
+		e.Must(t, "autostart", name)
+	}}
 }
 
 // Virsh runs libvirt's own client.

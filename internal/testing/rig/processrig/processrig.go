@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/drivers/drivertest"
 	"github.com/sandhold/sandhold/drivers/process"
 	"github.com/sandhold/sandhold/internal/testing/rig"
 	"github.com/sandhold/sandhold/schema"
@@ -52,6 +53,8 @@ func (e engine) Open(t testing.TB) drivers.Driver {
 	rig.Must(t, err)
 	return d
 }
+
+func (engine) Profile() drivertest.Profile { return drivertest.Profile{Conditional: true} }
 
 func (e engine) workdir(name string) string { return filepath.Join(e.dir, "work", name) }
 

@@ -1,9 +1,9 @@
-# build, demo and test need only Go. e2e and lint install their tools, on Debian.
+# build, demo and test need only Go. e2e, compat and lint install their tools, on Debian.
 
 # Go switches cgo off where it finds no C compiler, and the race detector needs cgo.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build demo test e2e lint generate soak bench mutants dist
+.PHONY: build demo test e2e compat lint generate soak bench mutants dist
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/sandhold ./cmd/sandhold
@@ -17,6 +17,10 @@ test:
 # ENGINE="docker kubernetes" chooses among the drivers.
 e2e:
 	scripts/e2e
+
+# Checks that what is released keeps working. ENGINE chooses here too.
+compat:
+	scripts/compat
 
 lint:
 	scripts/lint

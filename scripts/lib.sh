@@ -27,3 +27,16 @@ conda() {
 	micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
 	echo "$*" >"$prefix/.specs"
 }
+
+# pinned PACKAGE VERSION installs a Go program in $tools/bin, unless that version is there.
+pinned() {
+	local has
+	has=$(go version -m "$tools/bin/${1##*/}" 2>/dev/null | awk '$1 == "mod" { print $3 }') || true
+	[ "$has" = "$2" ] || GOBIN=$tools/bin go install "$1@$2"
+}
+
+# buf_path installs buf, unless it is there, and prints its path.
+buf_path() {
+	conda buf buf=1.66.0 >&2 || return
+	echo "$tools/buf/bin/buf"
+}

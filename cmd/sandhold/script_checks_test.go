@@ -54,6 +54,34 @@ func jsonCmd(ts *testscript.TestScript, negated bool, args []string) {
 	}
 }
 
+// keepsCmd checks that stdout has, at a gjson path, all that a file has there. Objects may have gained fields.
+func keepsCmd(ts *testscript.TestScript, negated bool, args []string) {
+	if negated || len(args) != 2 {
+		ts.Fatalf("usage: keeps FILE PATH")
+	}
+	earlier := gjson.Get(ts.ReadFile(args[0]), args[1])
+	if len(earlier.Array()) == 0 {
+		ts.Fatalf("%s has nothing at %s", args[0], args[1])
+	}
+	ts.Check(findLoss(args[1], earlier, gjson.Parse(jsonAt(ts, args[1]))))
+}
+
+func findLoss(path string, earlier, now gjson.Result) (err error) {
+	switch {
+	case earlier.IsObject():
+		for key, value := range earlier.Map() {
+			err = errors.Join(err, findLoss(path+"."+key, value, now.Map()[key]))
+		}
+	case earlier.IsArray() && len(earlier.Array()) == len(now.Array()):
+		for i, item := range earlier.Array() {
+			err = errors.Join(err, findLoss(fmt.Sprint(path, ".", i), item, now.Array()[i]))
+		}
+	case earlier.Raw != now.Raw:
+		err = fmt.Errorf("%s was %s, and is now %s", path, earlier.Raw, now.Raw)
+	}
+	return err
+}
+
 // captureCmd sets a variable to a value in stdout's JSON, or to a pattern's group in a file.
 func captureCmd(ts *testscript.TestScript, negated bool, args []string) {
 	switch {

@@ -51,7 +51,8 @@ func runScripts(t *testing.T, folder string, kinds ...rig.Kind) {
 			},
 			Cmds: map[string]func(*testscript.TestScript, bool, []string){
 				"sandbox": sandboxCmd, "engine": engineCmd,
-				"exits": exitsCmd, "json": jsonCmd, "capture": captureCmd, "await": awaitCmd, "eventually": eventuallyCmd, "fetch": fetchCmd,
+				"exits": exitsCmd, "json": jsonCmd, "keeps": keepsCmd, "capture": captureCmd,
+				"await": awaitCmd, "eventually": eventuallyCmd, "fetch": fetchCmd,
 			},
 		})
 	})

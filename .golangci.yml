@@ -6,10 +6,12 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errname
     - errorlint
     - exhaustive
+    - forbidigo
     - gocritic
     - intrange
     - misspell
@@ -22,6 +24,39 @@ linters:
     - usestdlibvars
     - usetesting
   settings:
+    depguard:
+      rules:
+        the-rules-do-no-io:
+          files: ["**/reconcile/internal/rules/*.go", "**/reconcile/report/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - cmp$
+            - errors$
+            - fmt$
+            - slices$
+            - strings$
+            - time$
+            - github.com/sandhold/sandhold/drivers$
+            - github.com/sandhold/sandhold/internal/base/ledger$
+            - github.com/sandhold/sandhold/reconcile/report$
+            - github.com/sandhold/sandhold/schema$
+        helpers-stay-below-reconcile:
+          files: ["**/internal/base/**", "**/drivers/**", "**/schema/**", "**/state/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/sandhold/sandhold/reconcile, desc: reconcile imports this package}
+            - {pkg: github.com/sandhold/sandhold/internal/front, desc: front ends import this package}
+        front-ends-stay-above-reconcile:
+          files: ["**/reconcile/**", "!$test"]
+          deny:
+            - {pkg: github.com/sandhold/sandhold/internal/front, desc: front ends import reconcile}
+        the-rig-is-for-tests:
+          files: ["!**/internal/testing/**", "!$test"]
+          deny:
+            - {pkg: github.com/sandhold/sandhold/internal/testing, desc: only tests may use the rig}
+    forbidigo:
+      forbid:
+        - {pattern: '^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$', msg: the rules read no clock}
+        - {pattern: '^fmt\.(Print|Scan|Fprint)', msg: the rules do no I/O}
     exhaustive:
       default-signifies-exhaustive: true
     nolintlint:
@@ -29,6 +64,8 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {linters: [forbidigo], path-except: reconcile/internal/rules/}
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -64,7 +64,8 @@ type Difference struct {
 
 // Creator is a driver that makes its own sandboxes from the files.
 type Creator interface {
-	// Identify returns the native ID that the declared sandbox has, or would have.
+	// Identify returns the native ID that the declared sandbox has, or would have. It is
+	// empty if the declaration only names a sandbox, and does not say how to make it.
 	Identify(want schema.Sandbox) (string, error)
 	// Create makes it, Suspended. It succeeds if the sandbox is already there.
 	Create(ctx context.Context, want schema.Sandbox) error

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/drivers/drivertest"
+	"github.com/sandhold/sandhold/reconcile/internal/journal"
 	"github.com/sandhold/sandhold/schema"
 	"github.com/sandhold/sandhold/state"
 )
@@ -87,7 +88,7 @@ func (d drill) rehearse(t *testing.T, conditional bool, m *mishap) (remains stri
 
 		ctx, kill := context.WithCancel(host.ctx)
 		defer kill()
-		s := &saboteur{store: host.disk, mishap: m, kill: kill}
+		s := &saboteur{Store: host.disk, mishap: m, kill: kill}
 		victim := &laptop{host.As(host.config.Origin), l, ctx, host.disk}
 		victim.store, l.Intercept = s, s.call
 		last := d.command(victim)
@@ -110,7 +111,7 @@ func (m *laptop) remains() string {
 	var stored []schema.Record
 	var intents []schema.Event
 	err := m.disk.Read(m.ctx, func(tx *state.Tx) (err error) {
-		if stored, err = holdsNow(tx, m.lab.Info().Endpoint, sb, nil); err == nil {
+		if stored, err = journal.Binding(tx, m.lab.Info().Endpoint, sb, nil); err == nil {
 			intents, err = tx.Intents(m.lab.Info().Endpoint)
 		}
 		return err
@@ -122,7 +123,7 @@ func (m *laptop) remains() string {
 
 // saboteur numbers a run's steps, and lets the mishap befall one.
 type saboteur struct {
-	store
+	journal.Store
 	mishap *mishap
 	kill   func()
 
@@ -131,7 +132,7 @@ type saboteur struct {
 }
 
 func (s *saboteur) Write(ctx context.Context, do func(*state.Tx) error) error {
-	return s.step("Write", func() error { return s.store.Write(ctx, do) })
+	return s.step("Write", func() error { return s.Store.Write(ctx, do) })
 }
 
 func (s *saboteur) call(_ context.Context, call drivertest.Call, next func() error) error {

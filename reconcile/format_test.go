@@ -15,6 +15,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/reconcile/internal/journal"
+	"github.com/sandhold/sandhold/reconcile/internal/planfile"
 	"github.com/sandhold/sandhold/schema"
 	"github.com/sandhold/sandhold/state"
 )
@@ -40,7 +42,7 @@ func TestAStateOfFormatOneIsReadWhole(t *testing.T) {
 			}
 			return value
 		}
-		got := must(read(m.ctx, m.disk, func(tx *state.Tx) (map[string]any, error) {
+		got := must(journal.Read(m.ctx, m.disk, func(tx *state.Tx) (map[string]any, error) {
 			return map[string]any{
 				"targets": must(tx.Targets()), "keys": must(tx.Keys("")), "holds": must(tx.Holds()),
 				"history": must(tx.History()), "last": must(tx.LastTransitions("fake://")),
@@ -78,7 +80,7 @@ func formatOneFleet(l *lab) {
 
 func TestASavedPlanOfFormatOneIsReadWholeAndApplied(t *testing.T) {
 	text := formatOne(t, "plan.json")
-	saved, err := decodePlan(bytes.NewReader(text))
+	saved, err := planfile.Read(bytes.NewReader(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -113,7 +115,7 @@ func FuzzSavedPlan(f *testing.F) {
 
 			plan, err := m.LoadPlan(m.ctx, bytes.NewReader(text), Options{})
 			l.wantCalls("")
-			if _, unreadable := decodePlan(bytes.NewReader(text)); unreadable != nil && (err == nil || len(plan.Changes) > 0) {
+			if _, unreadable := planfile.Read(bytes.NewReader(text)); unreadable != nil && (err == nil || len(plan.Changes) > 0) {
 				l.t.Errorf("an unreadable plan gives %v and %v", plan.Changes, err)
 			}
 			report, _ := m.Apply(m.ctx, plan)

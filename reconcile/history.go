@@ -6,6 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sandhold/sandhold/reconcile/internal/journal"
+	"github.com/sandhold/sandhold/reconcile/internal/rules"
+	"github.com/sandhold/sandhold/reconcile/internal/survey"
 	"github.com/sandhold/sandhold/schema"
 	"github.com/sandhold/sandhold/state"
 )
@@ -14,7 +17,7 @@ import (
 // markers know of. With names in the scope it is theirs alone. A back end that cannot be
 // reached is a warning in the report.
 func (r *Reconciler) History(ctx context.Context, desired schema.Desired, scope Scope, filter schema.HistoryFilter) ([]schema.Event, *Report, error) {
-	stored, err := read(ctx, r.store, (*state.Tx).History)
+	stored, err := journal.Read(ctx, r.store, (*state.Tx).History)
 	if err != nil {
 		return nil, Failed(err), err
 	}
@@ -23,23 +26,23 @@ func (r *Reconciler) History(ctx context.Context, desired schema.Desired, scope 
 	wanted := map[identity]bool{}
 	events := []schema.Event{}
 	var mu sync.Mutex
-	report := r.eachSite(ctx, desired, scope, func(v *survey) *Report {
+	unread := r.surveyor().Each(ctx, desired, scope.internal(), func(found *survey.Survey) *Report {
 		mu.Lock()
 		defer mu.Unlock()
-		for _, s := range v.subjects {
-			if narrow && !s.selected {
+		for _, f := range found.Facts {
+			if narrow && !f.Selected {
 				continue
 			}
-			wanted[identity{s.endpoint, s.seen.Name, ""}], wanted[identity{s.endpoint, s.address.Name, ""}] = true, true
-			wanted[identity{s.endpoint, "", s.seen.NativeID}] = s.seen.NativeID != ""
-			for _, hold := range s.unstored() {
-				events = append(events, r.stages(&decision{subject: *s, before: s}, hold, s.stored)...)
+			wanted[identity{f.Endpoint, f.Seen.Name, ""}], wanted[identity{f.Endpoint, f.Address.Name, ""}] = true, true
+			wanted[identity{f.Endpoint, "", f.Seen.NativeID}] = f.Seen.NativeID != ""
+			for _, hold := range f.Unstored() {
+				events = append(events, rules.Leave(f, rules.Request{}, nil).HoldEvents(hold, f.Stored, schema.Origin{})...)
 			}
 		}
-		if v.unreachable == nil {
+		if found.Unreachable == nil {
 			return &Report{}
 		}
-		return Failed(problem(CodeNotice, "the markers on target %s were not read: %v", v.target(), v.unreachable))
+		return problem(CodeNotice, "the markers on target %s were not read: %v", found.Endpoint.Target(), found.Unreachable)
 	})
 
 	events = slices.DeleteFunc(slices.Concat(stored, events), func(e schema.Event) bool {
@@ -53,8 +56,8 @@ func (r *Reconciler) History(ctx context.Context, desired schema.Desired, scope 
 		return e.Time
 	}
 	slices.SortStableFunc(events, func(a, b schema.Event) int { return when(a).Compare(when(b)) })
-	report = merge(asWarnings(desired.Err), report)
-	return events, report, report.Err()
+	all, err := conclude(asWarnings(desired.Err), unread)
+	return events, all, err
 }
 
 // Prune removes the transitions that began before the given time and have ended, and

@@ -10,6 +10,10 @@ import (
 	"strings"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/reconcile/internal/backend"
+	"github.com/sandhold/sandhold/reconcile/internal/rules"
+	"github.com/sandhold/sandhold/reconcile/internal/survey"
+	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -20,46 +24,44 @@ func (r *Reconciler) Import(ctx context.Context, desired schema.Desired, target 
 	if desired.Err != nil {
 		return schema.Desired{}, desired.Err
 	}
-	sites, err := r.locate(ctx, desired, Scope{Targets: []string{target}})
+	endpoints, err := r.surveyor().Resolve(ctx, desired, survey.Scope{Targets: []string{target}})
 	if err != nil {
 		return schema.Desired{}, err
 	}
-	v, err := r.survey(ctx, sites[0], Scope{everything: true})
+	e := endpoints[0]
+	found, err := r.surveyor().Survey(ctx, e, survey.Scope{Everything: true})
 	if err != nil {
 		return schema.Desired{}, err
 	}
-	if v.unreachable != nil {
-		return schema.Desired{}, problem(CodeUnreachable, "target %s cannot be observed: %v", target, v.unreachable)
+	if found.Unreachable != nil {
+		return schema.Desired{}, report.Problemf(CodeUnreachable, "target %s cannot be observed: %v", target, found.Unreachable)
 	}
 
 	var imported schema.Desired
-	if known, _ := desired.Target(target); known != v.targets[0].Target {
-		imported.Targets = map[string]schema.Target{target: v.targets[0].Target}
+	if known, _ := desired.Target(target); known != e.Targets[0].Target {
+		imported.Targets = map[string]schema.Target{target: e.Targets[0].Target}
 	}
 	taken := map[string]bool{}
 	for _, entry := range desired.Sandboxes {
 		taken[entry.Key] = true
 	}
-	slices.SortFunc(v.subjects, func(a, b *subject) int { return cmp.Compare(a.seen.Name, b.seen.Name) })
-	for _, s := range v.subjects {
-		if s.inFiles() || s.seen.Phase == schema.Missing || s.seen.Phase == schema.Deleting {
+	slices.SortFunc(found.Facts, func(a, b *rules.Facts) int { return cmp.Compare(a.Seen.Name, b.Seen.Name) })
+	for _, f := range found.Facts {
+		if f.InFiles() || f.Seen.Phase == schema.Missing || f.Seen.Phase == schema.Deleting {
 			continue
 		}
 		var entry schema.Sandbox
-		if creator, ok := drivers.As[drivers.Creator](v.driver); ok {
-			err := v.call(ctx, func(ctx context.Context) (err error) {
-				entry, err = creator.Declare(ctx, s.seen)
-				return err
-			})
+		if creator, ok := drivers.As[drivers.Creator](e.Backend.Driver); ok {
+			entry, err = backend.Ask(ctx, e.Backend, func(ctx context.Context) (schema.Sandbox, error) { return creator.Declare(ctx, f.Seen) })
 			if err != nil {
-				return schema.Desired{}, fmt.Errorf("%s: %w", s.address, err)
+				return schema.Desired{}, fmt.Errorf("%s: %w", f.Address, err)
 			}
 		}
-		entry.Key, entry.Address, entry.Mode = freeKey(s.seen.Name, taken), s.address, ""
-		if withMode && s.seen.Owner == "" {
+		entry.Key, entry.Address, entry.Mode = freeKey(f.Seen.Name, taken), f.Address, ""
+		if withMode && f.Seen.Owner == "" {
 			entry.Mode = map[schema.Phase]schema.Mode{
 				schema.Starting: schema.ModeRunning, schema.Running: schema.ModeRunning, schema.Suspended: schema.ModeSuspended,
-			}[s.seen.Phase]
+			}[f.Seen.Phase]
 		}
 		imported.Sandboxes = append(imported.Sandboxes, entry)
 	}

@@ -1,9 +1,10 @@
 // Package reconcile keeps sandboxes in their declared mode, and held ones down. It is
 // sandhold's Go API: the command line and the server add nothing to its rules.
 //
-// Every operation has the same three stages. A survey gathers the files, the state and
-// what the drivers observe into one subject for each sandbox. The planner, which does no
-// I/O, turns a subject into steps. Jobs then take the steps, a sandbox to a job.
+// Every operation has the same three stages. A survey gathers the facts of each sandbox
+// from the files, the state and the drivers. The rules, which do no I/O, turn those facts
+// into steps. A transition then takes one sandbox's steps, and asks the rules again under
+// that sandbox's lock. Each stage is a package under internal/.
 //
 // Operations return a [Report] even when they fail, since one sandbox's failure does not
 // stop the others. Their error joins the report's problems, warnings aside.
@@ -11,11 +12,15 @@ package reconcile
 
 import (
 	"cmp"
-	"errors"
-	"sync"
 	"time"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/reconcile/internal/backend"
+	"github.com/sandhold/sandhold/reconcile/internal/batch"
+	"github.com/sandhold/sandhold/reconcile/internal/journal"
+	"github.com/sandhold/sandhold/reconcile/internal/rules"
+	"github.com/sandhold/sandhold/reconcile/internal/survey"
+	"github.com/sandhold/sandhold/reconcile/internal/transition"
 	"github.com/sandhold/sandhold/schema"
 	"github.com/sandhold/sandhold/state"
 )
@@ -49,11 +54,29 @@ type Timeouts struct {
 	Resume time.Duration
 }
 
+// Scope says which sandboxes an operation is for. The zero value is all that the files
+// declare, and all that are held on the targets that they use. With no files, or broken
+// ones, it also takes in the targets that the state remembers.
+type Scope struct {
+	// Names are keys from the files, or addresses.
+	Names []string
+	// Labels, if set, chooses among the files' entries by their labels.
+	Labels func(map[string]string) bool
+	// Targets are used in place of those of the files.
+	Targets []string
+	// Match, if set, chooses among all sandboxes on the targets, declared or not.
+	Match *schema.Match
+}
+
+func (s Scope) internal() survey.Scope {
+	return survey.Scope{Names: s.Names, Labels: s.Labels, Targets: s.Targets, Match: s.Match}
+}
+
 // Reconciler is safe for concurrent use, also beside others that share its state.
 type Reconciler struct {
-	config Config
-	store  store
-	pool   *pool
+	config   Config
+	store    journal.Store
+	backends *backend.Pool
 }
 
 // New returns a Reconciler. It contacts nothing.
@@ -72,7 +95,7 @@ func New(config Config) *Reconciler {
 	if config.Audit == nil {
 		config.Audit = func(schema.Event) {}
 	}
-	return &Reconciler{config, config.Store, &pool{open: config.Open, drivers: map[schema.Target]drivers.Driver{}}}
+	return &Reconciler{config, config.Store, &backend.Pool{Open: config.Open, Timeout: config.Timeouts.Call}}
 }
 
 // As returns a view of r that acts for someone else. It shares r's drivers.
@@ -83,36 +106,23 @@ func (r *Reconciler) As(origin schema.Origin) *Reconciler {
 }
 
 // Close closes the drivers. The store is the caller's to close.
-func (r *Reconciler) Close() error {
-	r.pool.mu.Lock()
-	defer r.pool.mu.Unlock()
-	var errs []error
-	for _, driver := range r.pool.drivers {
-		errs = append(errs, driver.Close())
-	}
-	clear(r.pool.drivers)
-	return errors.Join(errs...)
-}
+func (r *Reconciler) Close() error { return r.backends.Close() }
 
 func (r *Reconciler) now() time.Time { return r.config.Now().UTC().Truncate(time.Millisecond) }
 
-// pool opens each target once.
-type pool struct {
-	open    func(schema.Target) (drivers.Driver, error)
-	mu      sync.Mutex
-	drivers map[schema.Target]drivers.Driver
+func (r *Reconciler) surveyor() survey.Surveyor {
+	return survey.Surveyor{Store: r.store, Backends: r.backends}
 }
 
-func (p *pool) get(target schema.Target) (drivers.Driver, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if driver, ok := p.drivers[target]; ok {
-		return driver, nil
-	}
-	driver, err := p.open(target)
-	if err != nil {
-		return nil, err
-	}
-	p.drivers[target] = driver
-	return driver, nil
+func (r *Reconciler) runner() batch.Runner {
+	c := r.config
+	return batch.Runner{Parallelism: c.Parallelism, Transitions: transition.Config{
+		Journal:  &journal.Journal{Store: r.store, Origin: c.Origin, Now: r.now, Audit: c.Audit},
+		Progress: c.Progress, StopTimeout: c.Timeouts.Stop, ResumeTimeout: c.Timeouts.Resume,
+	}}
+}
+
+// request asks for nothing yet.
+func (r *Reconciler) request() rules.Request {
+	return rules.Request{Now: r.now(), Actor: r.config.Origin.Actor}
 }

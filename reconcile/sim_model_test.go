@@ -12,7 +12,7 @@ import (
 )
 
 // model restates the promises of docs/promises.md as rules on a log. It shares no logic
-// with the planner or the jobs: it keeps what each run was told, and asks of each act
+// with the rules or the transitions: it keeps what each run was told, and asks of each act
 // whether that allowed it.
 type model struct {
 	conditional bool
@@ -30,10 +30,12 @@ type witness struct {
 	last        map[string]drivers.Sandbox
 	sightings   map[string][]drivers.Sandbox
 	wasHeld     map[string]bool // by a recorded hold, at some time during the run
-	starting    map[string]bool // a Resume is in flight
-	overtaken   map[string]holdKey
-	placed      bool
-	disturbed   bool
+	// wasPlainlyHeld is the same for holds that ask for no freeze.
+	wasPlainlyHeld map[string]bool
+	starting       map[string]bool // a Resume is in flight
+	overtaken      map[string]holdKey
+	placed         bool
+	disturbed      bool
 }
 
 // judgeLog returns the first broken promise, and its place in the log.
@@ -62,7 +64,7 @@ func (m *model) judge(f fact) {
 	case began:
 		m.runs[f.run] = &witness{
 			simRun: f.run, diskAtStart: m.disks[f.run.host], last: map[string]drivers.Sandbox{}, sightings: map[string][]drivers.Sandbox{},
-			wasHeld: map[string]bool{}, starting: map[string]bool{}, overtaken: map[string]holdKey{},
+			wasHeld: map[string]bool{}, wasPlainlyHeld: map[string]bool{}, starting: map[string]bool{}, overtaken: map[string]holdKey{},
 		}
 	case requested:
 		m.judgeCall(w, f)
@@ -86,6 +88,7 @@ func (m *model) judge(f fact) {
 	for _, w := range m.runs {
 		for k, state := range joined(w.diskAtStart.holds, w.marked, m.disks[w.host].holds) {
 			w.wasHeld[k.box] = w.wasHeld[k.box] || state == schema.Active
+			w.wasPlainlyHeld[k.box] = w.wasPlainlyHeld[k.box] || state == schema.Active && k.id != "f"
 		}
 	}
 }
@@ -151,6 +154,19 @@ func (m *model) clearOf(w *witness, f fact, states ...schema.HoldState) bool {
 	})
 }
 
+// clearOfFreeze reports whether the run has just read the marker, and knows of no Active hold f.
+func (m *model) clearOfFreeze(w *witness, f fact) bool {
+	return slices.ContainsFunc(w.readings, func(reading fact) bool {
+		state, known := joined(w.marked, m.disks[w.host].holds)[holdKey{f.box, "f"}]
+		if w.is("watch") {
+			state, known = joined(reading.holds, m.disks[w.host].holds)[holdKey{f.box, "f"}]
+		}
+		// Switching off a restart policy may come between the reading and the stop.
+		fresh := reading.box == f.box && f.at.Sub(reading.at) <= time.Second+2*time.Millisecond
+		return fresh && (!known || state != schema.Active)
+	})
+}
+
 func (m *model) judgeCall(w *witness, f fact) {
 	disk, wish := m.disks[w.host], w.wish(f.box)
 	intends := func(action schema.Action) bool {
@@ -175,6 +191,9 @@ func (m *model) judgeCall(w *witness, f fact) {
 		m.require(w.wasHeld[f.box] || undoes || restarts || asked, 2, "a stop that neither a recorded hold nor a mode asks for")
 		m.require(w.wasHeld[f.box] || undoes || intends(schema.ActionSuspend), 5, "a stop with no intent on disk")
 		m.require(f.method == "Freeze" || f.about.Transient == "", 7, "a stop that would destroy the sandbox")
+		if f.method == "Suspend" && f.about.Phase == schema.Paused {
+			m.require(w.wasPlainlyHeld[f.box] || undoes || m.clearOfFreeze(w, f), 7, "a stop of what a hold has frozen")
+		}
 
 	case "Mark":
 		w.placed = true

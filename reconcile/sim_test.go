@@ -121,7 +121,7 @@ func scenarios() *rapid.Generator[scenario] {
 				"suspend", "delete", "plan", "apply saved", "apply later", "apply selected", "status", "history", "watch", "hold without files",
 				"edit mode", "edit mode", "edit hold", "edit hold", "edit expiry", "undeclare", "break files", "revert",
 				"outside start", "outside stop", "outside pause", "outside failure", "lose markers", "recreate", "wipe state",
-				"race", "race", "race"),
+				"race", "race", "race", "freeze at the prompt"),
 			machine: oneOf(t, 0, 1, 2),
 			box:     oneOf(t, "a", "a", "a", "b"),
 			hold:    oneOf(t, "h", "h", "h", "g", "f"),
@@ -154,12 +154,17 @@ func scenarios() *rapid.Generator[scenario] {
 }
 
 // spelledOut turns a race into its moves: a hold that comes while a start or a delete is on
-// its way. Chance alone seldom lines them up.
+// its way, or a freeze while a suspend waits for approval. Chance alone seldom lines them up.
 func (m move) spelledOut(t *rapid.T) []move {
+	const ms = time.Millisecond
+	if m.kind == "freeze at the prompt" {
+		m.kind, m.hold = "hold", "f"
+		waiting := move{kind: "apply later", machine: oneOf(t, 0, 1, 2), span: 1500 * ms, pause: 30 * ms}
+		return []move{{kind: "edit mode", box: m.box, mode: schema.ModeSuspended}, {kind: "outside start", box: m.box}, waiting, m}
+	}
 	if m.kind != "race" {
 		return []move{m}
 	}
-	const ms = time.Millisecond
 	method := oneOf(t, "Resume", "Resume", "Resume", "Delete")
 	setUp := move{kind: "edit mode", box: m.box, mode: schema.ModeRunning}
 	if method == "Delete" {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/drivers/drivertest"
+	"github.com/sandhold/sandhold/reconcile/internal/journal"
 	"github.com/sandhold/sandhold/schema"
 	"github.com/sandhold/sandhold/state"
 )
@@ -199,7 +200,7 @@ func (m *laptop) status() Status {
 // wantHistory checks the state's events, as in "hold done, suspend open".
 func (m *laptop) wantHistory(want string) {
 	m.lab.t.Helper()
-	events, err := read(m.lab.t.Context(), m.disk, (*state.Tx).History)
+	events, err := journal.Read(m.lab.t.Context(), m.disk, (*state.Tx).History)
 	var got []string
 	for _, e := range events {
 		got = append(got, fmt.Sprint(e.Action, " ", e.Outcome))

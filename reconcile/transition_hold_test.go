@@ -2,10 +2,14 @@ package reconcile
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/reconcile/internal/journal"
+	"github.com/sandhold/sandhold/reconcile/internal/transition"
 	"github.com/sandhold/sandhold/schema"
 	"github.com/sandhold/sandhold/state"
 )
@@ -154,7 +158,7 @@ func TestAHoldThatARunComesAcrossKeepsItsActor(t *testing.T) {
 		other.Reconciler = other.As(schema.Origin{Actor: "security"})
 		other.hold("h")
 		m.ended(m.Apply(m.ctx, plan))
-		if events, _ := read(m.ctx, m.disk, (*state.Tx).History); len(events) != 1 || events[0].Actor != "security" {
+		if events, _ := journal.Read(m.ctx, m.disk, (*state.Tx).History); len(events) != 1 || events[0].Actor != "security" {
 			t.Errorf("the history is %+v", events)
 		}
 	})
@@ -171,7 +175,7 @@ func TestAStartThatAHoldOvertakesIsUndone(t *testing.T) {
 		if holder == m { // It knew of the start, so it has waited to see it undone.
 			l.wantCalls("Resume Mark DisarmRevival Suspend")
 		}
-		apply().want("resume refused, suspend done, HELD")
+		apply().want("resume refused, update done, suspend done, HELD")
 		if sb := l.Get("box"); sb.Phase != schema.Suspended || sb.Revival != "" {
 			l.t.Errorf("it is %s, with the revival %q", sb.Phase, sb.Revival)
 		}
@@ -218,7 +222,7 @@ func TestCompareAndSwapKeepsAnOvertakenStartFromLanding(t *testing.T) {
 }
 
 func TestWithAResumeOpenAStopTakesASecondLook(t *testing.T) {
-	for lands, calls := range map[time.Duration]string{secondLook / 2: "Resume Mark Suspend", 10 * time.Second: "Resume Mark"} {
+	for lands, calls := range map[time.Duration]string{transition.SecondLook / 2: "Resume Mark Suspend", 10 * time.Second: "Resume Mark"} {
 		inLab(t, schema.Suspended, schema.ModeRunning, func(l *lab, m *laptop) {
 			l.on(landingAfter(lands), "Resume")
 			m.apply().want("resume open, FAILED")
@@ -241,7 +245,7 @@ func TestAHoldDoesNotQueueBehindALongStop(t *testing.T) {
 		apply := meanwhile(m.apply)
 		l.on(nil, "Suspend")
 		hold := meanwhile(func() ending { return m.hold("h") })
-		time.Sleep(lockPatience + time.Millisecond)
+		time.Sleep(transition.LockPatience + time.Millisecond)
 		l.wantPhase(schema.Suspended)
 		l.within(time.Second, func() { hold().want("hold done, suspend done") })
 		apply().want("suspend done")
@@ -263,5 +267,40 @@ func TestAPlainHoldStopsWhatAnotherFroze(t *testing.T) {
 		l.wantPhase(schema.Paused)
 		m.hold("h").want("hold done, suspend done")
 		l.wantPhase(schema.Suspended)
+	})
+}
+
+func TestASuspendThatWaitedForApprovalSparesWhatAHoldFrozeMeanwhile(t *testing.T) {
+	eachHolder(t, func(l *lab, m, holder *laptop) {
+		l.setPhase(schema.Running)
+		l.entry.Mode = schema.ModeSuspended
+		plan, _ := m.Plan(m.ctx, l.files(), Options{})
+		holder.freeze().want("hold done, suspend done")
+		m.ended(m.Apply(m.ctx, plan)).want("suspend refused, HELD")
+		l.wantCalls("Mark Freeze")
+		l.wantPhase(schema.Paused)
+	})
+}
+
+func TestAFrozenSandboxIsNotSuspendedWhileItsMarkerCannotBeRead(t *testing.T) {
+	inLab(t, schema.Running, schema.ModeSuspended, func(l *lab, m *laptop) {
+		plan, _ := m.Plan(m.ctx, l.files(), Options{})
+		l.laptop().freeze()
+		l.on(refusing, "Markers")
+		m.ended(m.Apply(m.ctx, plan)).want("suspend failed, FAILED")
+		l.wantPhase(schema.Paused)
+	})
+}
+
+func TestApplyingAPlanLeavesThePlanAsItWas(t *testing.T) {
+	inLab(t, schema.Running, schema.ModeSuspended, func(l *lab, m *laptop) {
+		plan, _ := m.Plan(m.ctx, l.files(), Options{})
+		var before, after strings.Builder
+		err := plan.Save(&before)
+		l.laptop().hold("h")
+		m.ended(m.Apply(m.ctx, plan)).want("suspend done")
+		if err = errors.Join(err, plan.Save(&after)); err != nil || before.String() != after.String() {
+			l.t.Errorf("the plan was\n%s\nand is now\n%s\n%v", &before, &after, err)
+		}
 	})
 }

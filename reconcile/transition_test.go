@@ -31,7 +31,7 @@ func TestASettledApplyOnlyLists(t *testing.T) {
 	inLab(t, schema.Running, schema.ModeRunning, func(l *lab, m *laptop) {
 		l.declare(schema.Active)
 		m.apply()
-		counter := &saboteur{store: m.disk}
+		counter := &saboteur{Store: m.disk}
 		m.store, l.Intercept = counter, counter.call
 		m.apply().want("")
 		if !slices.Equal(counter.steps, []string{"Observe"}) {
@@ -210,11 +210,11 @@ func TestALaterShutdownTimeRevivesUnlessAHoldCameFirst(t *testing.T) {
 }
 
 func TestAHeldSandboxIsConfirmedOnlyOnceItsNewSettingsAreAcknowledged(t *testing.T) {
-	for delay, want := range map[time.Duration]string{time.Second: "update done", time.Minute: "update done, STOP_NOT_CONFIRMED"} {
+	for delay, want := range map[time.Duration]string{time.Second: "update done", 2 * time.Minute: "update done, suspend open, STOP_NOT_CONFIRMED"} {
 		inLab(t, schema.Suspended, "", func(l *lab, m *laptop) {
 			m.hold("h").want("hold done")
 			l.driver, l.entry.ShutdownTime = expiring{l}, time.Now().Add(time.Hour)
-			l.on(l.thenShows(schema.Stopping), "Configure")
+			l.on(l.thenShows(schema.Stopping), "Configure", "Suspend")
 			time.AfterFunc(delay, func() { l.setPhase(schema.Suspended) })
 			l.laptop().apply().want(want)
 		})

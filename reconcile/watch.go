@@ -3,15 +3,13 @@ package reconcile
 import (
 	"cmp"
 	"context"
-	"reflect"
-	"sync"
 	"time"
 
+	"github.com/sandhold/sandhold/reconcile/internal/batch"
+	"github.com/sandhold/sandhold/reconcile/internal/survey"
+	"github.com/sandhold/sandhold/reconcile/internal/watch"
 	"github.com/sandhold/sandhold/schema"
 )
-
-// rediscover is how often a watcher without sound files asks the state for new targets.
-const rediscover = 2 * time.Second
 
 // WatchConfig is what [Reconciler.Watch] keeps applying, and whom it tells.
 type WatchConfig struct {
@@ -41,67 +39,16 @@ type WatchConfig struct {
 // A held sandbox that something else starts is killed at once, and recorded as a violation.
 // Any other sandbox that keeps needing a change gets it less and less often.
 func (r *Reconciler) Watch(ctx context.Context, config WatchConfig) {
-	config.Resync = cmp.Or(config.Resync, time.Minute)
+	opts := Options{Labels: config.Labels, Targets: config.Targets, HoldsDir: config.HoldsDir}
 	if config.HoldsOnly {
-		config.Labels = func(map[string]string) bool { return false }
+		opts.Labels = func(map[string]string) bool { return false }
 	}
-	var running sync.WaitGroup
-	defer running.Wait()
-	watchers := map[string]*watcher{}
-	resync, discover := time.NewTicker(config.Resync), time.NewTicker(rediscover)
-	defer resync.Stop()
-	defer discover.Stop()
-
-	desired := config.Load(ctx)
-	for news := edited; ctx.Err() == nil; {
-		sites, unknown := r.locate(ctx, desired, Scope{Targets: config.Targets})
-		config.Surveyed("", merge(Failed(desired.Err), Failed(unknown)))
-		kept := map[string]*watcher{}
-		for _, s := range sites {
-			id := s.target() + " " + s.Endpoint + " " + s.namespace("")
-			w, known := watchers[id]
-			if !known {
-				w = r.newWatcher(ctx, &config, s.target())
-				running.Go(w.run)
-			}
-			if kept[id] = w; !known || news != unchanged {
-				w.brief(briefing{s, desired}, news == edited)
-			}
-		}
-		for id, w := range watchers {
-			if kept[id] == nil && unknown == nil {
-				w.stop()
-			} else {
-				kept[id] = w
-			}
-		}
-		watchers = kept
-
-		tick := discover.C
-		if desired.Err == nil && len(desired.Sandboxes) > 0 {
-			tick = nil
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-			news = unchanged
-			continue
-		case <-config.Reload:
-		case <-resync.C:
-		}
-		previous := desired
-		if desired, news = config.Load(ctx), edited; reflect.DeepEqual(desired, previous) {
-			news = reread
-		}
-	}
+	watch.Run(ctx, watch.Config{
+		Surveyor: r.surveyor(), Runner: r.runner(), Scope: opts.scope(), Now: r.config.Now,
+		Plan: func(ctx context.Context, found *survey.Survey, desired schema.Desired) batch.Batch {
+			return r.planFiles(ctx, found, desired, opts)
+		},
+		Load: config.Load, Reload: config.Reload, Resync: cmp.Or(config.Resync, time.Minute),
+		Surveyed: config.Surveyed, Acted: config.Acted,
+	})
 }
-
-// filesNews is what has become of the files since a watcher was last briefed.
-type filesNews uint8
-
-const (
-	unchanged filesNews = iota
-	reread
-	edited
-)

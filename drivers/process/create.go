@@ -14,7 +14,9 @@ import (
 )
 
 func (d *driver) Identify(want schema.Sandbox) (string, error) {
-	if !filepath.IsAbs(want.Workdir) {
+	if want.Workdir == "" {
+		return "", nil
+	} else if !filepath.IsAbs(want.Workdir) {
 		return "", fmt.Errorf("its workdir must be an absolute path, not %q", want.Workdir)
 	}
 	workdir, err := realPath(want.Workdir)
@@ -29,6 +31,8 @@ func (d *driver) define(want schema.Sandbox) (definition, error) {
 	workdir, err := d.Identify(want)
 	switch {
 	case err != nil:
+	case workdir == "":
+		err = errors.New("it has no workdir")
 	case want.Address.Name == "":
 		err = errors.New("it has no name")
 	case len(want.Command) == 0 || want.Command[0] == "" || strings.HasPrefix(want.Command[0], "-"):

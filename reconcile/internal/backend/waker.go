@@ -1,0 +1,56 @@
+package backend
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/sandhold/sandhold/drivers"
+)
+
+// Waker passes a back end's events on to those who wait for a sandbox to change.
+// The zero value is ready for use.
+type Waker struct {
+	// Listen, if set, is called when the first of them subscribes.
+	Listen func()
+
+	listening sync.Once
+	waiting   sync.Map // from a channel to the name that it waits for
+}
+
+// Subscribe returns a channel that is signalled when the named sandbox may have changed.
+func (w *Waker) Subscribe(name string) (woken <-chan struct{}, leave func()) {
+	signal := make(chan struct{}, 1)
+	w.waiting.Store(signal, name)
+	if w.Listen != nil {
+		w.listening.Do(w.Listen)
+	}
+	return signal, func() { w.waiting.Delete(signal) }
+}
+
+// Wake takes the calls of [drivers.Watcher.Watch].
+func (w *Waker) Wake(changed drivers.Ref) {
+	for signal, name := range w.waiting.Range {
+		if changed.Name == name || changed.Name == "" {
+			Nudge(signal.(chan struct{}))
+		}
+	}
+}
+
+// Nudge leaves a signal in a channel with room for one, unless one is waiting already.
+func Nudge(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
+
+// Pause waits for d, unless ctx ends first.
+func Pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}

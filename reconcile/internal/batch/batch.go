@@ -1,0 +1,98 @@
+// Package batch plans the sandboxes of one endpoint, and carries those plans out. It
+// commits their holds to the state, and only then runs their transitions side by side.
+package batch
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sandhold/sandhold/reconcile/internal/rules"
+	"github.com/sandhold/sandhold/reconcile/internal/survey"
+	"github.com/sandhold/sandhold/reconcile/report"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// Batch is the plans for one endpoint. It is a value: its methods return changed copies.
+type Batch struct {
+	// Survey is where the plans come from. Its facts have moved into them.
+	Survey survey.Survey
+	Plans  []*rules.Plan
+	// Unchanged counts the sandboxes that are as the files ask.
+	Unchanged int
+	// RememberKeys is set when the endpoint's entries come from sound files.
+	RememberKeys bool
+}
+
+// Plan decides on each of the sandboxes. If the listing left something out of one that is
+// held or about to change, that one is inspected and decided on again.
+func Plan(ctx context.Context, found *survey.Survey, sandboxes []*rules.Facts, planner rules.Planner) Batch {
+	b := Batch{Survey: *found, Plans: make([]*rules.Plan, len(sandboxes))}
+	b.Survey.Facts = nil
+	var again []int
+	var incomplete []*rules.Facts
+	for i, f := range sandboxes {
+		b.Plans[i] = planner(f)
+		if f.Seen.Partial && (b.Plans[i].Facts.Held() || len(b.Plans[i].Steps) > 0) {
+			again, incomplete = append(again, i), append(incomplete, f)
+		}
+	}
+	found.Complete(ctx, incomplete)
+	for _, i := range again {
+		b.Plans[i] = planner(sandboxes[i])
+	}
+	return b
+}
+
+// Compact counts the sandboxes that are as the files ask, and lets go of those that there
+// is nothing to do or say about.
+func (b Batch) Compact() Batch {
+	for _, p := range b.Plans {
+		quiet := len(p.Steps) == 0 && !slices.ContainsFunc(p.Facts.Holds, rules.IsOpen) && rules.Trouble(p.Problems) == nil
+		if quiet && p.Request.Settings && p.Facts.InFiles() && p.Facts.Seen.Phase != schema.Unknown {
+			b.Unchanged++
+		}
+	}
+	return b.Only(func(p *rules.Plan) bool {
+		return len(p.Steps)+len(p.Problems)+len(p.Facts.Holds)+len(p.Facts.Intents) > 0
+	})
+}
+
+// Only returns the batch with the plans that keep accepts.
+func (b Batch) Only(keep func(*rules.Plan) bool) Batch {
+	b.Plans = slices.DeleteFunc(slices.Clone(b.Plans), func(p *rules.Plan) bool { return !keep(p) })
+	return b
+}
+
+// With returns a batch for the same endpoint that has these plans and nothing else to report.
+func (b Batch) With(plans ...*rules.Plan) Batch {
+	return Batch{Survey: survey.Survey{Endpoint: b.Survey.Endpoint, Partitions: b.Survey.Partitions}, Plans: plans}
+}
+
+// Restrict returns the batch with a narrower plan in place of each one that has steps.
+func (b Batch) Restrict(narrow func(*rules.Plan) *rules.Plan) Batch {
+	b.Plans = slices.Clone(b.Plans)
+	for i, p := range b.Plans {
+		if len(p.Steps) > 0 {
+			b.Plans[i] = narrow(p)
+		}
+	}
+	return b
+}
+
+// Forecast reports what the batch would do.
+func (b Batch) Forecast() *report.Report { return b.Report((*rules.Plan).Forecast) }
+
+// Report joins what each plan has to say with what the survey has.
+func (b Batch) Report(of func(*rules.Plan) *report.Report) *report.Report {
+	reports := []*report.Report{{Unchanged: b.Unchanged, Problems: b.Survey.Notices}}
+	for _, p := range b.Plans {
+		reports = append(reports, of(p))
+	}
+	all := report.Merge(reports...)
+	if cause := b.Survey.Unreachable; cause != nil { // This is said once, for the target.
+		all.Problems = slices.DeleteFunc(all.Problems, func(p report.Problem) bool { return p.Code == report.CodeUnreachable })
+		unreachable := report.Problemf(report.CodeUnreachable, "target %s cannot be observed: %v", b.Survey.Endpoint.Target(), cause)
+		all.Problems = append(all.Problems, *unreachable)
+	}
+	return all
+}

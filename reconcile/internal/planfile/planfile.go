@@ -1,0 +1,145 @@
+// Package planfile is the format of a saved plan. A saved plan needs no other file to be
+// applied, and holds no credentials.
+package planfile
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/sandhold/sandhold/reconcile/internal/batch"
+	"github.com/sandhold/sandhold/reconcile/internal/rules"
+	"github.com/sandhold/sandhold/reconcile/report"
+	"github.com/sandhold/sandhold/schema"
+)
+
+const (
+	kind     = "sandhold.plan"
+	format   = 1
+	maxBytes = 256 << 20
+)
+
+// File is a whole saved plan.
+type File struct {
+	Kind          string            `json:"kind"`
+	FormatVersion int               `json:"formatVersion"`
+	CreatedAt     time.Time         `json:"createdAt"`
+	Origin        schema.Origin     `json:"origin"`
+	Targets       map[string]target `json:"targets"`
+	Sandboxes     []sandbox         `json:"sandboxes"`
+}
+
+type target struct {
+	schema.Target
+	Endpoint string `json:"endpoint"`
+}
+
+// sandbox is one sandbox's rows, with what is needed to check and to make them.
+type sandbox struct {
+	Name    string         `json:"name"`
+	Address schema.Address `json:"address"`
+	// KnownHolds are the IDs of all holds that it had.
+	KnownHolds []string        `json:"knownHolds,omitempty"`
+	Changes    []report.Change `json:"changes"`
+
+	Mode           schema.Mode           `json:"mode,omitempty"`
+	Settings       bool                  `json:"settings,omitempty"`
+	GracePeriod    *time.Duration        `json:"gracePeriodNanos,omitempty"`
+	ShutdownTime   time.Time             `json:"shutdownTime,omitzero"`
+	ShutdownPolicy schema.ShutdownPolicy `json:"shutdownPolicy,omitempty"`
+	Workdir        string                `json:"workdir,omitempty"`
+	// Command is left out unless a row stores it, since it may have secrets in it.
+	Command []string `json:"command,omitempty"`
+}
+
+// Write saves the steps of the batches.
+func Write(w io.Writer, batches []batch.Batch, made time.Time, origin schema.Origin) error {
+	file := File{kind, format, made, origin, map[string]target{}, []sandbox{}}
+	for _, b := range batches {
+		for _, p := range b.Only(func(p *rules.Plan) bool { return len(p.Steps) > 0 }).Plans {
+			file.Sandboxes = append(file.Sandboxes, save(p))
+			for _, t := range b.Survey.Endpoint.Targets {
+				file.Targets[t.Name] = target{t.Target, t.Endpoint}
+			}
+		}
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(file)
+}
+
+func save(p *rules.Plan) sandbox {
+	f, settings := &p.Facts, p.Facts.Settings()
+	saved := sandbox{
+		Name: f.Name(), Address: f.Address, Mode: p.Request.Mode, Settings: p.Request.Settings, GracePeriod: settings.GracePeriod,
+		ShutdownTime: settings.ShutdownTime, ShutdownPolicy: settings.ShutdownPolicy, Workdir: settings.Workdir,
+	}
+	for _, hold := range f.Holds {
+		saved.KnownHolds = append(saved.KnownHolds, hold.ID)
+	}
+	for _, step := range p.Steps {
+		saved.Changes = append(saved.Changes, step.Change)
+		if step.Verb == rules.Configure || step.Verb == rules.Start && f.Seen.Phase == schema.Missing {
+			saved.Command = settings.Command
+		}
+	}
+	return saved
+}
+
+// Read decodes and checks a saved plan.
+func Read(from io.Reader) (File, error) {
+	var file File
+	text, err := io.ReadAll(io.LimitReader(from, maxBytes+1))
+	if err == nil {
+		err = json.Unmarshal(text, &file)
+	}
+	switch {
+	case len(text) > maxBytes:
+		return file, fmt.Errorf("it exceeds %d MiB", maxBytes>>20)
+	case file.Kind == kind && file.FormatVersion > format:
+		return file, fmt.Errorf("format %d needs a newer sandhold", file.FormatVersion)
+	case file.Kind == kind && err != nil:
+		return file, err
+	case file.Kind != kind || file.FormatVersion != format:
+		return file, errors.New("it is damaged, or was not written by plan --out; files of desired state go with -f")
+	}
+	names := map[string]bool{}
+	for _, s := range file.Sandboxes {
+		if _, ok := file.Targets[s.Address.Target]; !ok || s.Name == "" || names[s.Name] {
+			return file, fmt.Errorf("its entry %q is damaged", s.Name)
+		}
+		names[s.Name] = true
+		for _, c := range s.Changes {
+			if c.Hold != nil {
+				err = cmp.Or(err, c.Hold.Validate())
+			}
+		}
+	}
+	return file, err
+}
+
+// Replay returns files that declare the plan's sandboxes, and a planner that rechecks the
+// rows of each of those.
+func (file File) Replay(base rules.Request) (schema.Desired, rules.Planner) {
+	desired := schema.Desired{Targets: map[string]schema.Target{}}
+	byKey := make(map[string]sandbox, len(file.Sandboxes))
+	for _, s := range file.Sandboxes {
+		byKey[s.Name] = s
+		desired.Targets[s.Address.Target] = file.Targets[s.Address.Target].Target
+		desired.Sandboxes = append(desired.Sandboxes, schema.Sandbox{
+			Key: s.Name, Address: s.Address, Mode: s.Mode, GracePeriod: s.GracePeriod,
+			ShutdownTime: s.ShutdownTime, ShutdownPolicy: s.ShutdownPolicy, Command: s.Command, Workdir: s.Workdir,
+		})
+	}
+	return desired, func(f *rules.Facts) *rules.Plan {
+		s, request := byKey[f.Declared.Key], base
+		request.Mode, request.Settings = s.Mode, s.Settings
+		if s.Command == nil && f.Backend.Creates {
+			f.Backend.Diff = nil // It would differ from a command that was not saved.
+		}
+		return rules.FromSaved(f, request, rules.Saved{Changes: s.Changes, KnownHolds: s.KnownHolds, Endpoint: file.Targets[s.Address.Target].Endpoint})
+	}
+}

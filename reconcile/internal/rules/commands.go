@@ -1,0 +1,146 @@
+package rules
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sandhold/sandhold/reconcile/report"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// Each function here plans one command. It refuses what that command may not ask for, and
+// passes the rest to Decide.
+
+// ForSuspend stops a sandbox, unless the files declare it Running.
+func ForSuspend(f *Facts, r Request) *Plan {
+	r.Mode = schema.ModeSuspended
+	switch {
+	case f.mode(r.Now) == schema.ModeRunning && !f.Held() && !f.Declared.Expired(r.Now):
+		return Leave(f, r, f.againstFiles("suspended", schema.ModeRunning, "; change that, or place a hold"))
+	case f.Seen.Phase == schema.Missing && !f.Backend.Creates:
+		return Leave(f, r, f.notFound())
+	}
+	return Decide(f, r)
+}
+
+// ForResume closes the Released holds, unless keepReleased is set, and starts the sandbox.
+// It is the explicit act that promise 3 asks for.
+func ForResume(f *Facts, r Request, keepReleased bool) *Plan {
+	// Only an apply releases, so a release that is in the files and not yet applied does not count.
+	asFiled := Decide(f, Request{Now: r.Now, Actor: r.Actor, Holds: onlyActive(furthest(f.Declared.Holds))})
+	r.Mode, r.Settings = schema.ModeRunning, true
+	switch {
+	case Trouble(asFiled.Problems) != nil:
+		return Leave(f, r, Trouble(asFiled.Problems))
+	case asFiled.Facts.Held(), keepReleased && StartVeto(f.Holds) != nil:
+		p := Leave(f, r, StartVeto(asFiled.Facts.Holds))
+		p.Facts.Holds = asFiled.Facts.Holds
+		return p
+	case f.MarkerErr != nil: // Which groups it is in, and so which holds it has, is unknown.
+		return Leave(f, r, report.Problemf(report.CodeUnreachable, "not resumed: %v", f.MarkerErr))
+	case f.mode(r.Now) == schema.ModeSuspended:
+		return Leave(f, r, f.againstFiles("resumed", schema.ModeSuspended, "; change that, and apply"))
+	case f.Declared.Expired(r.Now):
+		return Leave(f, r, report.Problemf(report.CodeAgainstFiles, "not resumed: it expired at %s; move its shutdownTime (%s)",
+			Stamp(f.Declared.ShutdownTime), f.Declared.At))
+	}
+	for _, h := range f.Holds {
+		r.Holds = append(r.Holds, schema.DeclaredHold{Hold: schema.Hold{ID: h.ID, State: schema.Closed}})
+	}
+	for _, h := range f.Declared.Holds {
+		if keepReleased && h.State == schema.Released && !f.Knows(h.ID) {
+			return Leave(f, r, StartVeto([]schema.Record{{Hold: h.Hold}}))
+		}
+		h.State = schema.Closed
+		r.Holds = append(r.Holds, h)
+	}
+	p := Decide(f, r)
+	if Trouble(p.Problems) != nil { // A hold is closed in order to start, so that does not happen alone.
+		return Leave(f, r, Trouble(p.Problems))
+	}
+	return p
+}
+
+// ForDelete removes a sandbox. A nativeID that is set refuses any other sandbox of that name.
+func ForDelete(f *Facts, r Request, nativeID string) *Plan {
+	r.Delete = true
+	missing := f.Seen.Phase == schema.Missing
+	switch {
+	case missing && !f.InFiles() && f.LastAction != schema.ActionDelete && !f.Intends(schema.ActionDelete):
+		return Leave(f, r, f.notFound())
+	case !missing && f.Seen.Phase != schema.Unknown && nativeID != "" && nativeID != f.Seen.NativeID:
+		return Leave(f, r, report.Problemf(report.CodeStale, "not deleted: it has been recreated"))
+	}
+	return Decide(f, r)
+}
+
+// ForHold places the hold, and enforces it.
+func ForHold(f *Facts, r Request, hold schema.Hold) *Plan {
+	r.Holds = []schema.DeclaredHold{{Hold: hold}}
+	filed, inFiles := f.declaration(hold.ID)
+	switch {
+	case f.Seen.Phase == schema.Missing && !f.Creatable:
+		return Leave(f, r, report.Problemf(report.CodeNotFound, "%s does not exist, so nothing was held; check the name", f.Address))
+	case inFiles && filed.State != schema.Active:
+		return Leave(f, r, report.Problemf(report.CodeSpentHold, "%s declares %s %s; an ID is used once, so use a new ID",
+			filed.At, filed.ID, filed.State).About(filed.ID))
+	}
+	p := Decide(f, r)
+	if hold.Freeze && !f.Backend.Freezes && f.Seen.Phase != schema.Unknown {
+		p.notef(report.CodeNotice, "its back end cannot freeze, so it is stopped and its memory is lost")
+	}
+	return p
+}
+
+// Repeats returns the ID of an Active hold that was placed for the same reason and in the
+// same way, and that no file is about to release. It is empty if there is none.
+func (f *Facts) Repeats(hold schema.Hold) string {
+	for _, r := range f.Holds {
+		filed, _ := f.declaration(r.ID)
+		if max(r.State, filed.State) == schema.Active && r.Reason == hold.Reason && r.Freeze == hold.Freeze {
+			return r.ID
+		}
+	}
+	return ""
+}
+
+// ForRelease releases the hold with this ID. It asks for no mode, so it starts nothing (promise 3).
+func ForRelease(f *Facts, r Request, id string) *Plan {
+	r.Holds = []schema.DeclaredHold{{Hold: schema.Hold{ID: id, State: schema.Released}}}
+	refuse := func(code report.Code, format string, args ...any) *Plan {
+		return Leave(f, r, report.Problemf(code, "not released: "+format, args...).About(id))
+	}
+	filed, inFiles := f.declaration(id)
+	active := f.activeIDs()
+	switch {
+	case inFiles && filed.State == schema.Active && (slices.Contains(active, id) || !f.Knows(id)):
+		return refuse(report.CodeAgainstFiles, "%s declares %s Active; write state: Released there, and apply", filed.At, id)
+	case inFiles || f.Knows(id):
+		return Decide(f, r)
+	case f.MarkerErr != nil:
+		return refuse(report.CodeFailed, "this state has no hold %s, and the marker cannot be read", id)
+	case len(active) > 0:
+		return refuse(report.CodeUnknownHold, "it has no hold %s; it is held by %s", id, strings.Join(active, ", "))
+	}
+	return refuse(report.CodeUnknownHold, "it has no hold %s", id)
+}
+
+func (f *Facts) activeIDs() (ids []string) {
+	for _, r := range f.Holds {
+		if r.State == schema.Active && r.ID != "" {
+			ids = append(ids, r.ID)
+		}
+	}
+	return slices.Compact(ids)
+}
+
+func (f *Facts) notFound() error {
+	return report.Problemf(report.CodeNotFound, "%s does not exist", f.Address)
+}
+
+func (f *Facts) againstFiles(verb string, declared schema.Mode, advice string) error {
+	if f.Declared.Schedule != nil {
+		return report.Problemf(report.CodeAgainstFiles, "not %s: its schedule (%s) has it %s now%s", verb, f.Declared.At, declared, advice)
+	}
+	return report.Problemf(report.CodeAgainstFiles, "not %s: %s declares it %s%s", verb, f.Declared.ModeAt, declared, advice)
+}

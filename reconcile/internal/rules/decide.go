@@ -1,0 +1,273 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sandhold/sandhold/internal/base/ledger"
+	"github.com/sandhold/sandhold/reconcile/report"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// Decide returns the steps that take the sandbox from what was seen to what is wanted. If
+// it is there already there are none, and so nothing is written (promise 6).
+func Decide(found *Facts, r Request) *Plan {
+	p := &Plan{Found: found, Facts: *found, Request: r}
+	f := &p.Facts
+	p.note(f.Conflict)
+	spentID := p.planHolds()
+	for _, warning := range f.Seen.Warnings {
+		p.notef(report.CodeNotice, "%s", warning)
+	}
+
+	drift := f.drift()
+	expired := r.Settings && f.Declared.Expired(r.Now)
+	doomed := expired && f.Settings().ShutdownPolicy == schema.Delete
+	if r.Settings && drift.Summary != "" && !doomed && !spentID {
+		p.add(Configure, schema.ActionUpdate, drift.Summary)
+	}
+
+	// The first match wins. docs/architecture.md has the same list.
+	switch {
+	case r.Delete:
+		p.wantGone(Delete, r.Why)
+	case f.Held() || f.Overtaken:
+		p.wantHeld()
+	case spentID: // The files contradict the record, so this run neither starts nor stops it.
+	case doomed && f.Seen.Phase != schema.Unknown:
+		p.wantGone(Expire, "expired at "+Stamp(f.Declared.ShutdownTime))
+	case expired:
+		if f.Declared.ShutdownPolicy == schema.Delete && !doomed && f.Seen.Phase != schema.Missing {
+			p.notef(report.CodeNotice, "expired, but kept because it has been held; only sandhold delete removes it")
+		}
+		p.wantStopped("expired at " + Stamp(f.Declared.ShutdownTime))
+	case r.Mode == schema.ModeSuspended:
+		p.wantStopped(p.modeReason(schema.ActionSuspend, "started"))
+	case StartVeto(f.Holds) != nil: // Only the cases below this one start a sandbox.
+	case r.Mode == schema.ModeRunning:
+		p.wantRunning(p.modeReason(schema.ActionResume, "stopped"))
+	case r.Settings && (drift.Revives || f.halfRevived()):
+		p.wantRunning(revival)
+	case r.Settings:
+		p.warnIfMissing()
+	}
+	slices.SortStableFunc(p.Steps, func(a, b Step) int { return cmp.Compare(a.Verb, b.Verb) })
+	return p
+}
+
+// StartVeto refuses a start while any hold is Active (promise 1) or Released (promise 3).
+func StartVeto(holds []schema.Record) error {
+	active, held := ledger.First(holds, schema.Active)
+	released, wasHeld := ledger.First(holds, schema.Released)
+	switch {
+	case held && active.Fault != "":
+		return report.Problemf(report.CodeHeld, "not resumed: it counts as held, since %s", active.Fault)
+	case held:
+		return report.Problemf(report.CodeHeld, `not resumed: held by %s "%s"`, active.ID, active.Reason).About(active.ID)
+	case wasHeld:
+		return report.Problemf(report.CodeHeld, "not resumed: hold %s is Released, and has not been closed", released.ID).About(released.ID)
+	}
+	return nil
+}
+
+// revival is the reason for resuming a sandbox that its back end had let expire.
+const revival = "its shutdown time was moved"
+
+// halfRevived reports whether a run moved the shutdown time and has not got to the resume.
+func (f *Facts) halfRevived() bool {
+	revives := func(e schema.Event) bool { return e.Action == schema.ActionResume && e.Reason == revival }
+	return f.Seen.Phase == schema.Suspended && slices.ContainsFunc(f.Intents, revives)
+}
+
+// wantRunning is the "want Running" column of the table in docs/architecture.md.
+func (p *Plan) wantRunning(why string) {
+	f := &p.Facts
+	p.Wanted = new(schema.Running)
+	switch f.Seen.Phase {
+	case schema.Running:
+	case schema.Starting:
+		if f.Intends(schema.ActionResume) || p.Request.joinStart {
+			p.resume("an earlier resume is still under way")
+		}
+	case schema.Stopping, schema.Paused, schema.Suspended:
+		p.resume(why)
+	case schema.Expired:
+		const cause = "expired on its back end; it stays down until its shutdown time is moved"
+		drift := f.drift()
+		switch {
+		case p.Request.Settings && (drift.Revives || drift.Summary != "" && !f.Declared.ShutdownTime.IsZero()):
+			p.resume(revival)
+		case p.Request.Explicit:
+			p.notef(report.CodeUnsafe, cause)
+		default:
+			p.notef(report.CodeNotice, cause)
+		}
+	case schema.Failed:
+		p.restart()
+	case schema.Missing:
+		if f.Creatable {
+			p.resume("not created yet")
+		} else {
+			p.notef(report.CodeNotFound, "cannot run: %s does not exist, and sandhold does not create it", f.Address)
+		}
+	case schema.Deleting:
+		p.notef(report.CodeFailed, "cannot run: it is being deleted")
+	case schema.Unknown:
+		p.notef(report.CodeUnreachable, "cannot be started while it is %s", Describe(f.Seen))
+	}
+}
+
+// wantStopped is the "want stopped" column.
+func (p *Plan) wantStopped(why string) {
+	f := &p.Facts
+	p.Wanted = new(schema.Suspended)
+	switch f.Seen.Phase {
+	case schema.Running, schema.Starting, schema.Stopping, schema.Paused, schema.Unknown:
+		p.suspend(why)
+	case schema.Failed, schema.Deleting:
+		if !f.Seen.Idle {
+			p.suspend(why)
+		}
+	case schema.Suspended, schema.Expired:
+		if f.Intends(schema.ActionResume) {
+			p.suspend("an earlier resume may still land")
+		}
+		if f.Seen.Revival != "" && f.Seen.Owner == "" && !f.Held() && !f.Overtaken {
+			p.add(Disarm, schema.ActionUpdate, "switch off "+f.Seen.Revival)
+		}
+	case schema.Missing:
+		p.warnIfMissing()
+	}
+}
+
+// wantHeld is wantStopped, except that a hold freezes what it may not stop. It also undoes
+// a start that a hold overtook, even if that hold has been released since: whoever placed
+// it may have been told that the sandbox was stopped.
+func (p *Plan) wantHeld() {
+	f := &p.Facts
+	hold, _ := ledger.First(f.Holds, schema.Active)
+	why, escaped := cmp.Or(hold.Fault, "held by "+hold.ID), p.escaped(hold)
+	if f.Overtaken {
+		why = "a hold came in during the resume"
+	} else if escaped {
+		why = "started outside sandhold while " + why
+	}
+	armed := slices.DeleteFunc([]string{f.Seen.Revival, f.Seen.Disposal}, func(setting string) bool { return setting == "" })
+	if len(armed) > 0 && f.Seen.Owner == "" {
+		p.add(Disarm, schema.ActionUpdate, "switch off "+strings.Join(armed, " and ")).Enforces = true
+	}
+
+	first := len(p.Steps)
+	switch {
+	case f.Seen.Stopped() || f.unstoppable() == "" && !f.wantsFreeze():
+		p.wantStopped(why)
+	case !f.Backend.Freezes:
+		p.Wanted = new(schema.Suspended)
+	case f.Seen.Phase == schema.Paused:
+		p.Wanted = new(schema.Paused)
+	default:
+		p.Wanted = new(schema.Paused)
+		effect := cmp.Or(f.unstoppable(), "keeps memory and files") + "; frozen, not stopped"
+		p.move(Freeze, schema.ActionSuspend, schema.Paused, why).Effect = effect
+	}
+	for i := first; i < len(p.Steps); i++ {
+		p.Steps[i].Enforces, p.Steps[i].Violation = true, escaped
+		if escaped || f.Overtaken {
+			p.Steps[i].Grace = 0
+		}
+	}
+}
+
+// escapeAge is how long after its grace period a hold's first stop is surely over.
+const escapeAge = time.Minute
+
+// escaped reports whether a held sandbox runs because something else started it again, and
+// not because its first stop, perhaps from another machine, is still under way.
+func (p *Plan) escaped(hold schema.Record) bool {
+	f := &p.Facts
+	if f.Overtaken || f.Seen.Phase != schema.Running && f.Seen.Phase != schema.Starting {
+		return false
+	}
+	old := p.Request.Now.Sub(hold.CreatedAt) > p.grace()+escapeAge
+	return f.WasContained || old && f.LastAction == schema.ActionSuspend && len(f.Intents) == 0
+}
+
+func (p *Plan) wantGone(verb Verb, why string) {
+	f := &p.Facts
+	p.Wanted = new(schema.Missing)
+	switch {
+	case f.Seen.Phase == schema.Missing:
+	case f.Seen.Phase == schema.Unknown:
+		p.notef(report.CodeUnreachable, "cannot be deleted while it is %s", Describe(f.Seen))
+	case verb == Expire && f.Seen.Owner != "":
+		p.notef(report.CodeUnsafe, "not deleted: it belongs to %s", f.Seen.Owner)
+	default:
+		step := p.move(verb, schema.ActionDelete, schema.Missing, why)
+		step.Effect = "destroys it and its own storage"
+		step.StopFirst = verb == Expire && f.unstoppable() == ""
+	}
+}
+
+func (p *Plan) suspend(why string) {
+	f := &p.Facts
+	if f.unstoppable() != "" && !f.Seen.Stopped() {
+		p.notef(report.CodeUnsafe, "not suspended: %s", f.unstoppable())
+		return
+	}
+	step := p.move(Stop, schema.ActionSuspend, schema.Suspended, why)
+	step.Effect = f.Seen.Survives
+	if f.Seen.Phase == schema.Paused {
+		step.Effect = "killed without thawing; " + step.Effect
+	}
+}
+
+func (p *Plan) resume(why string) {
+	if seen := p.Facts.Seen; seen.Owner != "" && seen.Phase != schema.Paused {
+		p.notef(report.CodeUnsafe, "not resumed: it belongs to %s", seen.Owner)
+		return
+	}
+	p.move(Start, schema.ActionResume, schema.Running, why)
+}
+
+// restart suspends a Failed sandbox, which cannot run again otherwise, and then resumes it.
+func (p *Plan) restart() {
+	if cause := p.Facts.unstoppable(); cause != "" {
+		p.notef(report.CodeUnsafe, "not suspended: %s", cause)
+		return
+	}
+	p.suspend(Describe(p.Facts.Seen))
+	p.move(Start, schema.ActionResume, schema.Running, p.Request.Why).From = new(schema.Suspended)
+}
+
+func (p *Plan) warnIfMissing() {
+	if f := &p.Facts; f.Seen.Phase == schema.Missing && f.InFiles() && !f.Backend.Creates {
+		p.notef(report.CodeNotice, "%s does not exist", f.Address)
+	}
+}
+
+// modeReason is the request's reason, unless sandhold last did just this and something undid it.
+func (p *Plan) modeReason(action schema.Action, undone string) string {
+	f := &p.Facts
+	if !p.Request.Explicit && f.LastAction == action && len(f.Intents) == 0 && f.Seen.Phase != schema.Unknown {
+		return "drift: " + undone + " outside sandhold"
+	}
+	return p.Request.Why
+}
+
+// blindGrace stands in for the back end's own grace period when that cannot be read.
+const blindGrace = 10 * time.Second
+
+// grace is the command's grace period, or else the declared one, or else the back end's own.
+func (p *Plan) grace() time.Duration {
+	own := p.Facts.Seen.Grace
+	switch p.Facts.Seen.Phase {
+	case schema.Paused:
+		return 0 // A graceful stop would thaw it.
+	case schema.Unknown:
+		own = blindGrace
+	default:
+	}
+	return *cmp.Or(p.Request.Grace, p.Facts.Declared.GracePeriod, &own)
+}

@@ -1,0 +1,63 @@
+package rules
+
+import (
+	"slices"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// Event returns the start of an entry in the sandbox's history.
+func (f *Facts) Event(action schema.Action, reason string) schema.Event {
+	return schema.Event{
+		Key: f.Declared.Key, Address: schema.Address{Target: f.Address.Target, Name: f.Seen.Name},
+		Endpoint: f.Endpoint, NativeID: f.Seen.NativeID, Action: action, Reason: reason,
+	}
+}
+
+// HoldEvents returns an event for each state that the hold has reached and that stored
+// lacks. Those that the plan brings about are origin's doing. The rest were in the marker.
+func (p *Plan) HoldEvents(hold schema.Record, stored []schema.Record, origin schema.Origin) []schema.Event {
+	var events []schema.Event
+	for state := schema.Active; state <= hold.State; state++ {
+		event := p.Facts.Event(holdActions[state], hold.Reason)
+		event.HoldID, event.Outcome = hold.ID, schema.Done
+		switch state {
+		case schema.Active:
+			event.Time, event.Actor = hold.CreatedAt, hold.Actor
+		case schema.Released:
+			event.Time, event.Actor = hold.ReleasedAt, hold.ReleasedBy
+		case schema.Closed: // A marker keeps only the ID of a closed hold.
+		}
+		reached := func(r schema.Record) bool { return sameHold(r, hold) && r.State >= state }
+		if slices.ContainsFunc(stored, reached) || state < hold.State && event.Time.IsZero() {
+			continue
+		}
+		records := func(s Step) bool { return s.Hold != nil && s.Hold.ID == hold.ID && s.Hold.State >= state }
+		if slices.ContainsFunc(p.Found.Holds, reached) || !slices.ContainsFunc(p.Steps, records) {
+			event.Detail = "read from the marker"
+		} else {
+			event.Time, event.Origin = p.Request.Now, origin
+		}
+		events = append(events, event)
+	}
+	return events
+}
+
+// Judge says how an intent has ended, given what is seen now.
+func Judge(intent schema.Event, sb drivers.Sandbox) schema.Outcome {
+	replaced := intent.NativeID != "" && sb.NativeID != intent.NativeID
+	resumes := intent.Action == schema.ActionResume
+	switch {
+	case sb.Phase == schema.Unknown:
+		return schema.Open
+	case intent.Action == schema.ActionDelete && (replaced || sb.Phase == schema.Missing),
+		intent.Action == schema.ActionSuspend && sb.Stopped(),
+		resumes && sb.Phase == schema.Running && !replaced:
+		return schema.Done
+	case resumes && (sb.Phase == schema.Starting || sb.Phase == schema.Stopping || sb.Stopped()),
+		!resumes && (sb.Phase == schema.Stopping || sb.Phase == schema.Deleting):
+		return schema.Open
+	}
+	return schema.Abandoned
+}

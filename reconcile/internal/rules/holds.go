@@ -1,0 +1,139 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/sandhold/sandhold/internal/base/ledger"
+	"github.com/sandhold/sandhold/reconcile/report"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// holdActions is the action that brings a hold to each state.
+var holdActions = [...]schema.Action{
+	schema.Active: schema.ActionHold, schema.Released: schema.ActionRelease, schema.Closed: schema.ActionClose,
+}
+
+// planHolds brings the recorded holds to the states that the request names, and mends the
+// marker. Nothing else ends a hold (promise 2). It reports whether a spent ID was asked for.
+func (p *Plan) planHolds() (spentID bool) {
+	f := &p.Facts
+	f.Holds = slices.Clone(f.Holds)
+	for _, declared := range p.Request.Holds {
+		if f.Knows(declared.ID) {
+			spentID = p.advance(declared) || spentID
+		} else {
+			p.create(declared)
+		}
+	}
+	active, _ := ledger.First(f.Holds, schema.Active)
+	for _, declared := range p.Request.Holds {
+		if active.ID != "" && declared.State != schema.Active && !p.Found.Knows(declared.ID) {
+			p.note(report.Problemf(report.CodeNotice, "%s declares %s %s, but no such hold was placed and %s is still Active: is it a typo?",
+				declared.At, declared.ID, declared.State, active.ID).About(declared.ID))
+		}
+	}
+	for _, r := range f.Holds {
+		if r.Fault != "" {
+			p.notef(report.CodeNotice, "counts as held: %s", r.Fault)
+		}
+	}
+	// A step that records a hold writes the whole marker anyway.
+	if lacking := f.Unmarked(); len(lacking) > 0 && len(p.Steps) == 0 && f.MarkerErr == nil {
+		p.add(Mark, schema.ActionUpdate, "write "+lacking[0].ID+" to the marker, which lacks it").Enforces = f.Held()
+	}
+	return spentID
+}
+
+// create records a hold whose ID is new to this sandbox.
+func (p *Plan) create(declared schema.DeclaredHold) {
+	f, hold := &p.Facts, declared.Hold
+	// Holds that this run closes make room, so count what will still be open after it.
+	staying := slices.DeleteFunc(slices.Clone(f.Holds), func(r schema.Record) bool {
+		closes := func(h schema.DeclaredHold) bool { return h.ID == r.ID && h.State == schema.Closed }
+		return !IsOpen(r) || slices.ContainsFunc(p.Request.Holds, closes)
+	})
+	if hold.State != schema.Closed && len(staying) >= schema.MaxOpenHolds {
+		p.note(report.Problemf(report.CodeTooManyHolds, "hold %s was not placed: %d holds are open, which is the limit; close one first",
+			hold.ID, len(staying)).About(hold.ID))
+		return
+	}
+	if hold.State == schema.Active {
+		hold.Actor, hold.CreatedAt = cmp.Or(hold.Actor, p.Request.Actor), p.Request.Now
+	} else {
+		hold.ReleasedBy, hold.ReleasedAt = p.Request.Actor, p.Request.Now
+	}
+	f.Holds = append(f.Holds, schema.Record{Name: f.Seen.Name, NativeID: f.Seen.NativeID, Hold: hold})
+	p.record(holdActions[hold.State], hold)
+}
+
+// advance moves a known hold forward to its declared state, under each name by which it
+// binds the sandbox. A hold never moves back: asking for that is asking for a spent ID.
+func (p *Plan) advance(declared schema.DeclaredHold) (spentID bool) {
+	from, moved := schema.Closed, schema.Hold{}
+	for i := range p.Facts.Holds {
+		r := &p.Facts.Holds[i]
+		if r.ID != declared.ID {
+			continue
+		}
+		from = min(from, r.State)
+		if r.State < declared.State {
+			if r.State == schema.Active {
+				r.ReleasedBy, r.ReleasedAt = p.Request.Actor, p.Request.Now
+			}
+			r.State = declared.State
+			moved = r.Hold
+		}
+	}
+	switch {
+	case declared.State == schema.Active && from != schema.Active:
+		where := "it was asked for again"
+		if declared.At.File != "" {
+			where = declared.At.String() + " declares it Active"
+		}
+		p.note(report.Problemf(report.CodeSpentHold, "hold %s is %s, yet %s; an ID is used once, so use a new ID",
+			declared.ID, from, where).About(declared.ID))
+		return true
+	case declared.State <= from:
+	case from == schema.Active:
+		p.record(schema.ActionRelease, moved)
+	default:
+		p.record(schema.ActionClose, moved)
+	}
+	return false
+}
+
+func (p *Plan) record(action schema.Action, hold schema.Hold) {
+	step := p.add(Record, action, hold.Reason)
+	step.Hold, step.Enforces = &hold, action == schema.ActionHold
+	switch hold.State {
+	case schema.Active:
+	case schema.Released:
+		step.Effect = "starts nothing"
+	case schema.Closed:
+		step.Effect = "closed: its mode applies again"
+	}
+}
+
+// furthest keeps one declaration of each hold, where a group and an entry both have one.
+func furthest(holds []schema.DeclaredHold) []schema.DeclaredHold {
+	holds = slices.Clone(holds)
+	slices.SortStableFunc(holds, func(a, b schema.DeclaredHold) int {
+		return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(b.State, a.State))
+	})
+	return slices.CompactFunc(holds, func(a, b schema.DeclaredHold) bool { return a.ID == b.ID })
+}
+
+func onlyActive(holds []schema.DeclaredHold) []schema.DeclaredHold {
+	return slices.DeleteFunc(slices.Clone(holds), func(h schema.DeclaredHold) bool { return h.State != schema.Active })
+}
+
+// declaration returns the hold as the files state it.
+func (f *Facts) declaration(id string) (schema.DeclaredHold, bool) {
+	for _, h := range furthest(f.Declared.Holds) {
+		if h.ID == id {
+			return h, true
+		}
+	}
+	return schema.DeclaredHold{}, false
+}

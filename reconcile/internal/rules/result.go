@@ -1,0 +1,128 @@
+package rules
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/sandhold/sandhold/internal/base/ledger"
+	"github.com/sandhold/sandhold/reconcile/report"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// Result is what became of a plan.
+type Result struct {
+	// Facts is the sandbox as it was last seen.
+	Facts    Facts
+	Steps    []Step
+	Problems []report.Problem
+	// StopErr is why a hold's stop failed.
+	StopErr error
+}
+
+// Untouched is the result of a plan before any of its steps is taken.
+func (p *Plan) Untouched() Result {
+	return Result{Facts: p.Facts, Steps: slices.Clone(p.Steps), Problems: slices.Clone(p.Problems)}
+}
+
+// Forecast reports what the plan would do.
+func (p *Plan) Forecast() *report.Report {
+	result := p.Untouched()
+	if f := &p.Facts; f.Held() && !f.Seen.Stopped() && f.unstoppable() != "" {
+		notice := report.Problemf(report.CodeNotice, "its hold cannot stop it, since %s", f.unstoppable())
+		result.Problems = append(result.Problems, f.Problems(notice)...)
+	}
+	return p.render(result)
+}
+
+// Report says what was done. A hold that was not seen to work is a problem.
+func (p *Plan) Report(result Result) *report.Report {
+	if !p.Refused {
+		result.Problems = slices.Concat(result.Problems, result.Facts.Problems(result.verdict()))
+	}
+	return p.render(result)
+}
+
+// render lists the sandbox itself only if it has an open hold, or a command asked for it.
+func (p *Plan) render(result Result) *report.Report {
+	f := &result.Facts
+	rendered := &report.Report{Problems: result.Problems}
+	for _, step := range result.Steps {
+		rendered.Changes = append(rendered.Changes, step.Change)
+	}
+	rendered.Changes = append(rendered.Changes, p.Settled...)
+	released := slices.ContainsFunc(f.Holds, IsOpen) && (f.InFiles() || f.Seen.Phase != schema.Missing)
+	if p.Request.Explicit || f.Held() || released {
+		rendered.Sandboxes = []report.Status{p.Status(f)}
+	}
+	return rendered
+}
+
+// verdict says what of a hold was not seen to be in force (promise 4).
+func (r *Result) verdict() error {
+	f := &r.Facts
+	hold, held := ledger.First(f.Holds, schema.Active)
+	if !held && f.Overtaken && !f.Contained() {
+		return errors.New("a hold came in during the resume, and it could not be stopped again: it is " + Describe(f.Seen))
+	} else if !held {
+		return nil
+	}
+	var stop, marker error
+	unconfirmed := func(format string, args ...any) {
+		stop = report.Problemf(report.CodeStopNotConfirmed, "stop not confirmed: "+format, args...).About(hold.ID)
+	}
+	frozen := f.Seen.Phase == schema.Paused
+	switch {
+	case f.StopConfirmed(), frozen && f.wantsFreeze():
+	case f.Seen.Stopped():
+		unconfirmed("it is %s, but an earlier resume may still land; run apply or hold again", f.Seen.Phase)
+	case frozen && f.unstoppable() != "":
+		unconfirmed("it is frozen instead, since %s", f.unstoppable())
+	case f.unstoppable() != "":
+		unconfirmed("it is %s, and was not stopped since %s", f.Seen.Phase, f.unstoppable())
+	case r.StopErr != nil && f.Seen.Phase == schema.Unknown:
+		unconfirmed("%v; the hold stays in force, so run this again", r.StopErr)
+	case r.StopErr != nil:
+		unconfirmed("%v; it is %s; the hold stays in force, so run this again", r.StopErr, Describe(f.Seen))
+	default:
+		unconfirmed("it is %s", Describe(f.Seen))
+	}
+	if !f.markerConfirmed() {
+		cause := cmp.Or(f.MarkerErr, errors.New("it has not been written"))
+		marker = report.Problemf(report.CodeMarkerNotConfirmed, "marker not confirmed, so other machines may not see the hold: %v", cause).About(hold.ID)
+	}
+	return errors.Join(stop, marker)
+}
+
+func (f *Facts) markerConfirmed() bool { return f.MarkerErr == nil && len(f.Unmarked()) == 0 }
+
+// Status sets what the plan wants beside what the facts show.
+func (p *Plan) Status(f *Facts) report.Status {
+	status := report.Status{
+		Name: f.Name(), Address: f.Address, Key: f.Declared.Key, Groups: f.Groups, Endpoint: f.Endpoint, NativeID: f.Seen.NativeID,
+		Mode: f.mode(p.Request.Now), Wanted: p.Wanted, ShutdownTime: f.Declared.ShutdownTime,
+		Phase: f.Seen.Phase, Detail: f.Seen.Detail, Conditions: append([]schema.Condition{}, f.Seen.Conditions...),
+		Images: f.Seen.Images, Storage: f.Seen.Storage,
+		Held: f.Held(), StopConfirmed: f.StopConfirmed(), Frozen: f.Seen.Phase == schema.Paused,
+		MarkerConfirmed: f.markerConfirmed(), Holds: []report.Hold{},
+	}
+	if f.Declared.Schedule != nil {
+		status.NextChange = f.Declared.Schedule.Next(p.Request.Now).UTC()
+	}
+	for _, intent := range f.Intents {
+		status.Intents = append(status.Intents, report.Intent{Action: intent.Action, Since: intent.Time, Actor: intent.Actor})
+	}
+	// A hold that binds under two names shows once, in the state that binds most.
+	holds := slices.Clone(f.Holds)
+	slices.SortStableFunc(holds, func(a, b schema.Record) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.State, b.State)) })
+	for _, r := range slices.CompactFunc(holds, func(a, b schema.Record) bool { return a.ID == b.ID }) {
+		hold := report.Hold{Hold: r.Hold}
+		hold.Reason = cmp.Or(r.Fault, r.Reason)
+		if declared, ok := f.declaration(r.ID); ok {
+			hold.DeclaredAt = declared.At.String()
+		}
+		status.Holds = append(status.Holds, hold)
+	}
+	slices.SortStableFunc(status.Holds, func(a, b report.Hold) int { return cmp.Compare(a.State, b.State) })
+	return status
+}

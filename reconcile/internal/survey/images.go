@@ -1,0 +1,76 @@
+package survey
+
+import (
+	"context"
+
+	"github.com/distribution/reference"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/reconcile/internal/backend"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// images compares what sandboxes run with what a match asks for.
+type images struct {
+	ids      map[string]string // by reference
+	compared map[[2]string]bool
+}
+
+// resolveImages asks the back end what each image to be matched stands for, so that a
+// sandbox made from it is found under any of its tags, or none.
+func (s *sources) resolveImages(ctx context.Context) {
+	s.images = images{ids: map[string]string{}, compared: map[[2]string]bool{}}
+	resolver, resolves := drivers.As[drivers.ImageResolver](s.backend.Driver)
+	resolve := func(m *schema.Match) {
+		if m == nil || m.Image == "" || !resolves || s.survey.Unreachable != nil || s.images.ids[m.Image] != "" {
+			return
+		}
+		s.images.ids[m.Image], s.survey.Unreachable = backend.Ask(ctx, s.backend, func(ctx context.Context) (string, error) {
+			return resolver.ResolveImage(ctx, m.Image)
+		})
+		if s.survey.Unreachable != nil && !s.partial {
+			s.snapshot = drivers.Snapshot{} // A group's holds are unknown, so nothing may start.
+		}
+	}
+	resolve(s.scope.Match)
+	for _, entry := range s.endpoint.Entries {
+		resolve(entry.Match)
+	}
+}
+
+func (i images) same(runs, asked string) bool {
+	pair := [2]string{runs, asked}
+	if _, known := i.compared[pair]; !known {
+		i.compared[pair] = runs == i.ids[asked] || sameImage(runs, asked)
+	}
+	return i.compared[pair]
+}
+
+// sameImage knows that alpine is docker.io/library/alpine:latest, and that a digest
+// names one image in any repository.
+func sameImage(a, b string) bool {
+	if a == b {
+		return true
+	}
+	x, errX := reference.ParseAnyReference(a)
+	y, errY := reference.ParseAnyReference(b)
+	if errX != nil || errY != nil {
+		return false
+	}
+	if x, ok := x.(reference.Digested); ok {
+		if y, ok := y.(reference.Digested); ok {
+			return x.Digest() == y.Digest()
+		}
+	}
+	tagged := func(r reference.Reference) string {
+		named, ok := r.(reference.Named)
+		if !ok {
+			return r.String()
+		}
+		if t, ok := reference.TagNameOnly(named).(reference.Tagged); ok {
+			return named.Name() + ":" + t.Tag()
+		}
+		return named.String()
+	}
+	return tagged(x) == tagged(y)
+}

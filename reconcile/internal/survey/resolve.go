@@ -1,0 +1,248 @@
+package survey
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/sandhold/sandhold/internal/base/partition"
+	"github.com/sandhold/sandhold/reconcile/internal/backend"
+	"github.com/sandhold/sandhold/reconcile/internal/journal"
+	"github.com/sandhold/sandhold/reconcile/report"
+	"github.com/sandhold/sandhold/schema"
+	"github.com/sandhold/sandhold/state"
+)
+
+// Endpoint is one back end's part in one run. Targets that reach the same place share one.
+type Endpoint struct {
+	Backend *backend.Backend
+	Targets []state.Target
+	// Recalled is set when the targets come from the state, not from the files.
+	Recalled bool
+	Entries  []*schema.Sandbox
+
+	// asked are the sandboxes that the scope names, and askedGroups the groups.
+	asked       []schema.Address
+	askedGroups []string
+	// siblings reach the same back end with another home partition. ceded is what they act on.
+	siblings []*Endpoint
+	ceded    partition.Set
+}
+
+// Target is the name under which the endpoint is reported.
+func (e *Endpoint) Target() string { return e.Targets[0].Name }
+
+// ID tells the endpoint from every other of its run.
+func (e *Endpoint) ID() string {
+	return fmt.Sprint(e.Target(), " ", e.Backend.Info.Endpoint, " ", e.Backend.Layout.Home())
+}
+
+// Focus returns the endpoint as if a scope had named this one sandbox, whose entry has the key.
+func (e *Endpoint) Focus(name, key string) *Endpoint {
+	focus := *e
+	focus.asked = []schema.Address{{Target: e.Target(), Name: name}}
+	focus.Entries = slices.DeleteFunc(slices.Clone(e.Entries), func(entry *schema.Sandbox) bool { return entry.Match == nil && entry.Key != key })
+	return &focus
+}
+
+func (e *Endpoint) serves(target string) bool {
+	return slices.ContainsFunc(e.Targets, func(t state.Target) bool { return t.Name == target })
+}
+
+// named reports whether the scope names a sandbox or a group here.
+func (e *Endpoint) named() bool { return len(e.asked)+len(e.askedGroups) > 0 }
+
+// resolver turns the names in a scope into endpoints.
+type resolver struct {
+	surveyor   Surveyor
+	desired    schema.Desired
+	remembered []state.Target
+	endpoints  []*Endpoint
+	byKey      map[string]*schema.Sandbox // made on first use
+}
+
+// Resolve returns the endpoints in scope. A name that it cannot place is an error, and the
+// endpoints of the other names are returned all the same.
+func (s Surveyor) Resolve(ctx context.Context, desired schema.Desired, scope Scope) ([]*Endpoint, error) {
+	ctx = context.WithoutCancel(ctx) // A hold is recorded even after an interrupt.
+	remembered, err := journal.Read(ctx, s.Store, (*state.Tx).Targets)
+	if err != nil {
+		return nil, err
+	}
+	r := &resolver{surveyor: s, desired: desired, remembered: remembered}
+	var unknown []error
+	for _, name := range scope.Names {
+		unknown = append(unknown, r.ask(ctx, name))
+	}
+	for _, name := range scope.Targets {
+		_, err := r.findTarget(name)
+		unknown = append(unknown, err)
+	}
+	askedTargets := len(r.endpoints)
+	r.addFiles()
+	everywhere := len(scope.Names)+len(scope.Targets) == 0
+	if everywhere {
+		if err := r.recall(ctx, scope.Recall); err != nil {
+			return nil, err
+		}
+	}
+	sharePartitions(r.endpoints, everywhere)
+	var inScope []*Endpoint
+	for i, e := range r.endpoints {
+		if everywhere || e.named() || i < askedTargets && len(scope.Names) == 0 {
+			inScope = append(inScope, e)
+		}
+	}
+	return inScope, errors.Join(unknown...)
+}
+
+// addFiles opens every target of the files, since any may be another name for one that is wanted.
+func (r *resolver) addFiles() {
+	byTarget := map[string]*Endpoint{}
+	for _, name := range slices.Sorted(maps.Keys(r.desired.Targets)) {
+		byTarget[name] = r.add(name, r.desired.Targets[name], "")
+	}
+	for i := range r.desired.Sandboxes {
+		entry := &r.desired.Sandboxes[i]
+		name := entry.Address.Target
+		if target, ok := r.desired.Target(name); ok && byTarget[name] == nil {
+			byTarget[name] = r.add(name, target, "")
+		}
+		if e := byTarget[name]; e != nil {
+			e.Entries = append(e.Entries, entry)
+		}
+	}
+}
+
+// recall adds the remembered targets that have such a hold or, without sound files, all of them.
+func (r *resolver) recall(ctx context.Context, such func(schema.Hold) bool) (err error) {
+	var holds []state.Hold
+	if such != nil {
+		holds, err = journal.Read(ctx, r.surveyor.Store, (*state.Tx).Holds)
+	}
+	for _, t := range r.remembered {
+		has := func(h state.Hold) bool { return such(h.Hold) && h.Endpoint == t.Endpoint && h.Target == t.Name }
+		if !r.soundFiles() || slices.ContainsFunc(holds, has) {
+			r.add(t.Name, t.Target, t.Endpoint)
+		}
+	}
+	return err
+}
+
+// soundFiles reports whether there are files, and they can be trusted to be whole.
+func (r *resolver) soundFiles() bool {
+	return r.desired.Err == nil && len(r.desired.Sandboxes)+len(r.desired.Targets) > 0
+}
+
+// ask resolves a key or an address: by the files if they have it, else by the state.
+func (r *resolver) ask(ctx context.Context, name string) error {
+	entry := r.entry(name)
+	if entry == nil && !strings.Contains(name, "/") {
+		return r.askRemembered(ctx, name)
+	} else if entry == nil {
+		address, err := schema.ParseAddress(name)
+		if err != nil {
+			return report.Problemf(report.CodeInvalid, "%v", err)
+		}
+		entry = &schema.Sandbox{Address: address}
+	}
+	e, err := r.findTarget(entry.Address.Target)
+	switch {
+	case err != nil:
+	case entry.Match != nil:
+		e.askedGroups = append(e.askedGroups, name)
+	default:
+		e.asked = append(e.asked, entry.Address)
+	}
+	return err
+}
+
+// askRemembered resolves a key that the files lack. If they are broken or absent, the state may know it.
+func (r *resolver) askRemembered(ctx context.Context, key string) error {
+	if !r.soundFiles() {
+		keys, err := journal.Read(ctx, r.surveyor.Store, func(tx *state.Tx) ([]state.Key, error) { return tx.Keys(key) })
+		if err != nil {
+			return err
+		}
+		for _, t := range r.remembered {
+			if len(keys) == 1 && keys[0].Key == key && t.Name == keys[0].Target && t.Endpoint == keys[0].Endpoint {
+				e := r.add(t.Name, t.Target, t.Endpoint)
+				e.asked = append(e.asked, keys[0].Address)
+				e.Entries = append(e.Entries, &schema.Sandbox{Key: key, Address: keys[0].Address})
+				return nil
+			}
+		}
+	}
+	return report.Problemf(report.CodeNotFound, "no sandbox has the key %q%s; for one that is not in the files, write TARGET/NAME", key, r.suggest(key))
+}
+
+func (r *resolver) entry(key string) *schema.Sandbox {
+	if r.byKey == nil {
+		r.byKey = make(map[string]*schema.Sandbox, len(r.desired.Sandboxes))
+		for i, entry := range r.desired.Sandboxes {
+			r.byKey[entry.Key] = &r.desired.Sandboxes[i]
+		}
+	}
+	return r.byKey[key]
+}
+
+func (r *resolver) suggest(name string) string {
+	for _, entry := range r.desired.Sandboxes {
+		if levenshtein.ComputeDistance(strings.ToLower(entry.Key), strings.ToLower(name)) <= 2 {
+			return fmt.Sprintf(" (did you mean %q?)", entry.Key)
+		}
+	}
+	return ""
+}
+
+// findTarget finds a target in the files, else in the state, else among the defaults.
+func (r *resolver) findTarget(name string) (*Endpoint, error) {
+	target, declared := r.desired.Targets[name]
+	fallback, isDefault := schema.Desired{}.Target(name)
+	i := slices.IndexFunc(r.remembered, func(t state.Target) bool { return t.Name == name })
+	switch {
+	case declared && (target.Driver != "" || i < 0):
+		return r.add(name, target, ""), nil
+	case isDefault && !declared && (r.soundFiles() || i < 0 || r.remembered[i].Target == fallback):
+		return r.add(name, fallback, ""), nil // It follows the environment, as the engine's own client would.
+	case i >= 0:
+		return r.add(name, r.remembered[i].Target, r.remembered[i].Endpoint), nil
+	}
+	return nil, report.Problemf(report.CodeNotFound, "no target is named %q, in the files or in the state", name)
+}
+
+// add returns the target's endpoint. For a remembered target, pinned is the address that it
+// had. It gets that one even if the environment has since come to point elsewhere.
+func (r *resolver) add(name string, target schema.Target, pinned string) *Endpoint {
+	b := r.surveyor.Backends.Get(target)
+	if pinned != "" && b.Info.Endpoint != pinned {
+		direct := target
+		direct.Host, direct.Context = pinned, ""
+		b = r.surveyor.Backends.Get(direct)
+	}
+	if b.Broken != nil {
+		b.Info.Endpoint = pinned
+		i := slices.IndexFunc(r.remembered, func(t state.Target) bool { return t.Name == name && t.Target == target })
+		if i >= 0 && pinned == "" {
+			b.Info.Endpoint = r.remembered[i].Endpoint
+		}
+	}
+	i := slices.IndexFunc(r.endpoints, func(e *Endpoint) bool {
+		samePlace := e.Backend.Info.Endpoint == b.Info.Endpoint && e.Backend.Layout.Home() == b.Layout.Home()
+		return samePlace && (b.Broken == nil && e.Backend.Broken == nil || e.serves(name))
+	})
+	if i < 0 {
+		i = len(r.endpoints)
+		r.endpoints = append(r.endpoints, &Endpoint{Backend: b, Recalled: pinned != ""})
+	}
+	e := r.endpoints[i]
+	if !e.serves(name) && (e.Recalled || pinned == "") {
+		e.Targets = append(e.Targets, state.Target{Name: name, Endpoint: b.Info.Endpoint, Target: target})
+	}
+	return e
+}

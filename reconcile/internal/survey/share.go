@@ -1,0 +1,74 @@
+package survey
+
+import (
+	"slices"
+
+	"github.com/sandhold/sandhold/internal/base/partition"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// sharePartitions is for targets that reach one back end with different home partitions.
+// They stay separate endpoints, since their credentials may differ. But all that is declared
+// or asked of one partition goes to one of them, or each would act without the other's
+// entries. With cede set, the others then leave that partition alone.
+func sharePartitions(endpoints []*Endpoint, cede bool) {
+	byPlace := map[string][]*Endpoint{}
+	for _, e := range endpoints {
+		if e.Backend.Broken == nil {
+			byPlace[e.Backend.Info.Endpoint] = append(byPlace[e.Backend.Info.Endpoint], e)
+		}
+	}
+	for _, siblings := range byPlace {
+		if len(siblings) == 1 {
+			continue
+		}
+		owners := owners{}
+		for _, e := range siblings {
+			owners.claim(e.Backend.Layout.Home(), e)
+			e.Entries = slices.DeleteFunc(e.Entries, func(entry *schema.Sandbox) bool { return owners.takeEntry(e, entry) })
+		}
+		for _, e := range siblings {
+			e.asked = slices.DeleteFunc(e.asked, func(address schema.Address) bool { return owners.takeAsked(e, address) })
+			e.siblings = slices.DeleteFunc(slices.Clone(siblings), func(other *Endpoint) bool { return other == e })
+			e.ceded = partition.Set{}
+			for id, owner := range owners {
+				e.ceded[id] = cede && owner != e
+			}
+		}
+	}
+}
+
+// owners gives each partition to the first endpoint that claims it.
+type owners map[partition.ID]*Endpoint
+
+func (o owners) claim(id partition.ID, e *Endpoint) (owner *Endpoint) {
+	if o[id] == nil {
+		o[id] = e
+	}
+	return o[id]
+}
+
+// takeEntry moves the entry to its partition's owner, and reports whether that is another endpoint.
+func (o owners) takeEntry(from *Endpoint, entry *schema.Sandbox) bool {
+	owner := o.claim(from.Backend.Layout.OfEntry(entry), from)
+	if owner == from {
+		return false
+	}
+	moved := from.Backend.Layout.SpellOut(*entry)
+	moved.Address.Target = owner.Target()
+	owner.Entries = append(owner.Entries, moved)
+	if i := slices.Index(from.askedGroups, entry.Key); i >= 0 {
+		from.askedGroups = slices.Delete(from.askedGroups, i, i+1)
+		owner.askedGroups = append(owner.askedGroups, entry.Key)
+	}
+	return true
+}
+
+// takeAsked does the same for a sandbox that the scope names.
+func (o owners) takeAsked(from *Endpoint, address schema.Address) bool {
+	owner := o.claim(from.Backend.Layout.Of(address.Name), from)
+	if owner != from {
+		owner.asked = append(owner.asked, schema.Address{Target: owner.Target(), Name: from.Backend.Layout.Qualify(address.Name)})
+	}
+	return owner != from
+}

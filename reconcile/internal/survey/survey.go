@@ -1,0 +1,218 @@
+// Package survey finds the sandboxes that an operation is for. It joins what the files, the
+// state and a back end say into the [rules.Facts] of each, and writes nothing.
+package survey
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/internal/base/partition"
+	"github.com/sandhold/sandhold/reconcile/internal/backend"
+	"github.com/sandhold/sandhold/reconcile/internal/journal"
+	"github.com/sandhold/sandhold/reconcile/internal/rules"
+	"github.com/sandhold/sandhold/reconcile/report"
+	"github.com/sandhold/sandhold/schema"
+	"github.com/sandhold/sandhold/state"
+)
+
+// inspections is how many sandboxes a survey inspects at once.
+const inspections = 8
+
+// Scope says which sandboxes an operation is for. Package reconcile explains the first four fields.
+type Scope struct {
+	Names   []string
+	Labels  func(map[string]string) bool
+	Targets []string
+	Match   *schema.Match
+	// Recall adds the targets on which the state has such a hold.
+	Recall func(schema.Hold) bool
+	// Everything chooses every sandbox, declared or not.
+	Everything bool
+}
+
+// Surveyor is where surveys look.
+type Surveyor struct {
+	Store    journal.Store
+	Backends *backend.Pool
+}
+
+// Survey is what was found at one endpoint.
+type Survey struct {
+	Endpoint *Endpoint
+	// Partitions are the parts of the back end that were looked at.
+	Partitions partition.Set
+	// Unreachable is why the back end could not be observed.
+	Unreachable error
+	// Facts has the selected sandboxes, and the others that are declared or have a hold or an intent.
+	Facts   []*rules.Facts
+	Notices []report.Problem
+}
+
+// Selected returns the facts of the sandboxes that the scope chooses.
+func (s *Survey) Selected() []*rules.Facts {
+	return slices.DeleteFunc(slices.Clone(s.Facts), func(f *rules.Facts) bool { return !f.Selected })
+}
+
+// Each surveys the endpoints in scope side by side, and hands each survey to do as soon as
+// it is ready. So a back end that hangs delays no other.
+func (s Surveyor) Each(ctx context.Context, desired schema.Desired, scope Scope, do func(*Survey) *report.Report) *report.Report {
+	endpoints, unknown := s.Resolve(ctx, desired, scope)
+	reports := make([]*report.Report, len(endpoints))
+	var wg sync.WaitGroup
+	for i, e := range endpoints {
+		wg.Go(func() {
+			found, err := s.Survey(ctx, e, scope)
+			if err != nil {
+				reports[i] = report.Failed(err)
+				return
+			}
+			reports[i] = do(found)
+		})
+	}
+	wg.Wait()
+	return report.Merge(append(reports, report.Failed(unknown))...)
+}
+
+// sources is a survey under way: what the state and the back end have said so far.
+type sources struct {
+	survey   *Survey
+	endpoint *Endpoint
+	backend  *backend.Backend
+	scope    Scope
+
+	rows       []state.Hold
+	intents    []schema.Event
+	lastAction map[string]schema.Action
+	snapshot   drivers.Snapshot
+	// partial is set when only the sandboxes asked for were looked at.
+	partial bool
+	images  images
+
+	byName, byNativeID map[string]*rules.Facts
+}
+
+// Survey fails only if the state cannot be read. A back end that cannot be read gives Unknown sandboxes.
+func (s Surveyor) Survey(ctx context.Context, e *Endpoint, scope Scope) (*Survey, error) {
+	src := &sources{survey: &Survey{Endpoint: e}, endpoint: e, backend: e.Backend, scope: scope}
+	// The state is read even after an interrupt, so that a hold can still be recorded.
+	if err := s.Store.Read(context.WithoutCancel(ctx), src.readState); err != nil {
+		return nil, err
+	}
+	src.survey.Partitions = src.partitions()
+	if len(e.asked) > 0 && len(e.asked) <= inspections && len(e.askedGroups) == 0 {
+		src.inspectAsked(ctx)
+	}
+	if !src.partial {
+		src.observe(ctx)
+	}
+	src.resolveImages(ctx)
+	src.join()
+	return src.survey, nil
+}
+
+func (s *sources) readState(tx *state.Tx) (err error) {
+	if s.rows, err = tx.Holds(); err != nil {
+		return err
+	}
+	if s.intents, err = tx.Intents(s.backend.Info.Endpoint); err != nil {
+		return err
+	}
+	s.lastAction, err = tx.LastTransitions(s.backend.Info.Endpoint)
+	return err
+}
+
+// partitions returns those that the endpoint's entries, the scope and the open holds reach into.
+func (s *sources) partitions() partition.Set {
+	e, layout := s.endpoint, s.backend.Layout
+	all := partition.Set{layout.Home(): true}
+	for _, entry := range e.Entries {
+		if entry.Match != nil || len(e.asked) == 0 {
+			all[layout.OfEntry(entry)] = true
+		}
+	}
+	for _, address := range e.asked {
+		all[layout.Of(address.Name)] = true
+	}
+	if s.scope.Match != nil {
+		all[layout.OfMatch(*s.scope.Match)] = true
+	}
+	for _, row := range s.rows {
+		// The target that a hold was placed through may have been renamed since.
+		theirs := slices.ContainsFunc(e.siblings, func(sibling *Endpoint) bool { return sibling.serves(row.Target) })
+		if row.Endpoint == s.backend.Info.Endpoint && rules.IsOpen(row.Record) && !theirs {
+			all[layout.Of(row.Name)] = true
+		}
+	}
+	return all
+}
+
+// inspectAsked looks at the named sandboxes alone, which is quick on any size of fleet. It
+// gives up if one is Missing, for then a hold may have followed that one to another name.
+func (s *sources) inspectAsked(ctx context.Context) {
+	e := s.endpoint
+	seen := make([]drivers.Sandbox, len(e.asked))
+	markers := make([][]schema.Record, len(e.asked))
+	var group errgroup.Group
+	for i, address := range e.asked {
+		group.Go(func() (err error) {
+			ref := drivers.Ref{Name: s.backend.Layout.Qualify(address.Name)}
+			if at := slices.IndexFunc(e.Entries, func(entry *schema.Sandbox) bool { return entry.Address == address }); at >= 0 {
+				ref.NativeID, _ = s.identify(e.Entries[at]) // The join reports a failure.
+			}
+			seen[i], err = s.backend.Follow(ctx, ref)
+			if err == nil && seen[i].Phase != schema.Missing {
+				markers[i], err = s.backend.Markers(ctx, seen[i])
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	if err == nil && slices.ContainsFunc(seen, func(sb drivers.Sandbox) bool { return sb.Phase == schema.Missing }) {
+		return
+	}
+	seen = slices.DeleteFunc(seen, func(sb drivers.Sandbox) bool {
+		return err != nil && (sb.Phase == schema.Unknown || sb.Phase == schema.Missing)
+	})
+	s.snapshot = drivers.Snapshot{Sandboxes: seen, Markers: slices.Concat(markers...)}
+	s.partial, s.survey.Unreachable = true, err
+}
+
+func (s *sources) observe(ctx context.Context) {
+	s.snapshot, s.survey.Unreachable = backend.Ask(ctx, s.backend, func(ctx context.Context) (drivers.Snapshot, error) {
+		return s.backend.Driver.Observe(ctx, s.survey.Partitions.Names())
+	})
+	if s.survey.Unreachable != nil {
+		s.snapshot = drivers.Snapshot{}
+	}
+}
+
+// identify returns the native ID that an entry has on a back end that creates sandboxes.
+// It is empty if the back end cannot create this one.
+func (s *sources) identify(entry *schema.Sandbox) (string, error) {
+	if creator, ok := drivers.As[drivers.Creator](s.backend.Driver); ok {
+		return creator.Identify(*entry)
+	}
+	return "", nil
+}
+
+// Complete inspects sandboxes whose listing left something out.
+func (s *Survey) Complete(ctx context.Context, incomplete []*rules.Facts) {
+	b := s.Endpoint.Backend
+	var group errgroup.Group
+	group.SetLimit(inspections)
+	for _, f := range incomplete {
+		group.Go(func() error {
+			sb := drivers.Sandbox{Ref: f.Seen.Ref, Detail: "its target has stopped answering"}
+			if !b.Unresponsive() {
+				sb, _ = b.Follow(ctx, sb.Ref) // A failure shows as Unknown.
+			}
+			f.See(sb)
+			return nil
+		})
+	}
+	_ = group.Wait()
+}

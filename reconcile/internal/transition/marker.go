@@ -1,0 +1,84 @@
+package transition
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/reconcile/internal/journal"
+	"github.com/sandhold/sandhold/reconcile/internal/rules"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// markHolds writes the plan's holds to the marker, which ends the steps that record them.
+func (t *transition) markHolds(ctx context.Context) {
+	if len(t.steps) == 0 {
+		return
+	}
+	t.writeMarker(ctx)
+	for _, step := range t.pending() {
+		if step.Verb == rules.Mark && t.facts.MarkerErr != nil {
+			t.finish(step, schema.Errored)
+		} else if step.WritesMarker() {
+			t.finish(step, schema.Done)
+		}
+	}
+}
+
+func (t *transition) writeMarker(ctx context.Context) {
+	f := &t.facts
+	lacking := f.Unmarked()
+	if len(lacking) == 0 {
+		return
+	}
+	hastener, hastens := drivers.As[drivers.Hastener](t.backend.Driver)
+	stop, stops := rules.Find(t.pending(), rules.Stop)
+	if hastens && stops && stop.Enforces && !f.Seen.Stopped() && stop.Grace < f.Seen.Grace {
+		// If this fails the stop is only slower.
+		_ = t.backend.Call(ctx, func(ctx context.Context) error { return hastener.Hasten(ctx, f.Seen, stop.Grace) })
+	}
+	f.MarkerErr = t.callUntilFresh(ctx, func(ctx context.Context) error { return t.backend.Driver.Mark(ctx, f.Seen, lacking) })
+	if f.MarkerErr == nil {
+		f.Marked = slices.Concat(f.Marked, lacking)
+	} else if !f.Held() { // For a held sandbox, the report's verdict has this error.
+		t.note(fmt.Errorf("its marker could not be written, so only this state has the change: %w", f.MarkerErr))
+	}
+}
+
+// callUntilFresh repeats a write that lost a race with another writer. It is for writes
+// that are right whatever the other one wrote.
+func (t *transition) callUntilFresh(ctx context.Context, do func(context.Context) error) (err error) {
+	for range maxAttempts {
+		err = t.backend.Call(ctx, do)
+		if !errors.Is(err, drivers.ErrStale) {
+			break
+		}
+	}
+	return err
+}
+
+// catchUp brings the state and the marker level with what has changed since the survey:
+// a hold that came in, or another sandbox that took the name.
+func (t *transition) catchUp(ctx context.Context) {
+	if ctx.Err() != nil || t.facts.Seen.Phase == schema.Unknown {
+		return
+	}
+	t.storeLearnedHolds(ctx)
+	if t.facts.MarkerErr == nil && len(t.facts.Unmarked()) > 0 {
+		_ = t.readMarker(ctx) // Most likely the marker has them. If that cannot be seen, they are written.
+		t.writeMarker(ctx)
+	}
+}
+
+func (t *transition) storeLearnedHolds(ctx context.Context) {
+	if len(t.facts.Unstored()) == 0 {
+		return
+	}
+	err := t.config.Journal.Write(ctx, func(tx *journal.Tx) error { return tx.StoreHolds(rules.Leave(&t.facts, t.request, nil)) })
+	if err == nil {
+		t.facts.Stored = slices.Concat(t.facts.Stored, t.facts.Holds)
+	}
+	t.note(err)
+}

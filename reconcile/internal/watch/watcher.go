@@ -1,0 +1,209 @@
+package watch
+
+import (
+	"context"
+	"maps"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/reconcile/internal/backend"
+	"github.com/sandhold/sandhold/reconcile/internal/batch"
+	"github.com/sandhold/sandhold/reconcile/internal/rules"
+	"github.com/sandhold/sandhold/reconcile/internal/survey"
+	"github.com/sandhold/sandhold/reconcile/report"
+	"github.com/sandhold/sandhold/schema"
+)
+
+const (
+	// gather is the least time between two full passes, in which a burst of events becomes one.
+	gather = 100 * time.Millisecond
+	// retry is the pause before a held sandbox or an unreachable target is tried again.
+	retry = time.Second
+	// A back end that announces nothing is polled, at rest for this many times as long as a pass takes.
+	pollRest = 200
+)
+
+// assignment is what a watcher is to apply, and where.
+type assignment struct {
+	endpoint *survey.Endpoint
+	desired  schema.Desired
+}
+
+// watcher keeps one endpoint reconciled. A pass surveys all of it, and queues the names of
+// the sandboxes that need something. Passes run one at a time and never wait for a worker.
+type watcher struct {
+	config *Config
+	target string
+	runner batch.Runner
+	ctx    context.Context
+	stop   context.CancelFunc
+	due    chan struct{}
+	tasks  sync.WaitGroup
+	// Holds have a queue of their own and no slots, so that they never wait for other work.
+	holds, changes workqueue.TypedDelayingInterface[string]
+	slots          batch.Slots
+
+	mu         sync.Mutex
+	assignment assignment
+	edition    *edition
+	// held has the held sandboxes, and planned the last pass's batch for each one in changes.
+	held    map[string]heldSandbox
+	planned map[string]batch.Batch
+	// passed is closed once a pass that has yet to begin has ended.
+	passed chan struct{}
+}
+
+func newWatcher(ctx context.Context, config *Config, first assignment) *watcher {
+	w := &watcher{
+		config: config, target: first.endpoint.Target(), runner: config.Runner, due: make(chan struct{}, 1), slots: config.Runner.NewSlots(),
+		holds: workqueue.NewTypedDelayingQueue[string](), changes: workqueue.NewTypedDelayingQueue[string](),
+		held: map[string]heldSandbox{}, passed: make(chan struct{}),
+	}
+	w.ctx, w.stop = context.WithCancel(ctx)
+	w.runner.Waker = &backend.Waker{}
+	w.edition = newEdition(w.ctx)
+	w.assign(first, false)
+	return w
+}
+
+func (w *watcher) assign(next assignment, edited bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.assignment = next
+	if edited || next.desired.Err != nil {
+		w.edition.end()
+		w.edition, w.planned = newEdition(w.ctx), nil
+	}
+	backend.Nudge(w.due)
+}
+
+func (w *watcher) run() {
+	defer w.config.Surveyed(w.target, nil)
+	defer w.tasks.Wait()
+	w.serve(w.holds, w.enforce)
+	w.serve(w.changes, w.change)
+
+	var listening *survey.Survey
+	unlisten := func() {}
+	var alarm <-chan time.Time
+	for {
+		select {
+		case <-w.ctx.Done():
+			unlisten()
+			return
+		case <-w.due:
+		case <-alarm:
+		}
+		began := time.Now()
+		found := w.pass()
+		took := time.Since(began)
+		if found != nil && !sameEvents(found, listening) {
+			unlisten()
+			listening, unlisten = found, w.listen(found)
+		}
+		alarm = time.After(w.rest(found, took))
+		_ = backend.Pause(w.ctx, max(gather, min(took, retry)))
+	}
+}
+
+// pass surveys the whole endpoint, and queues its work. It returns nil if the state cannot be read.
+func (w *watcher) pass() *survey.Survey {
+	w.mu.Lock()
+	job, edition, passed := w.assignment, w.edition, w.passed
+	w.passed = make(chan struct{})
+	w.mu.Unlock()
+	defer close(passed)
+
+	found, err := w.config.Surveyor.Survey(w.ctx, job.endpoint, survey.Scope{Labels: w.config.Scope.Labels})
+	if err != nil {
+		w.enqueue(batch.Batch{Survey: survey.Survey{Unreachable: err}}, edition)
+		w.config.Surveyed(w.target, report.Failed(err))
+		return nil
+	}
+	b := w.plan(found, job.desired)
+	// A worker commits its own plan. What is left are names, and holds found in markers.
+	uncommitted := w.runner.Commit(w.ctx, b.Only(func(p *rules.Plan) bool { return len(p.Steps) == 0 }))
+	if w.ctx.Err() != nil {
+		return nil
+	}
+	w.enqueue(b, edition)
+
+	seen := b.Forecast()
+	seen.Sandboxes = nil
+	for _, p := range b.Plans {
+		if p.Facts.Selected || p.Facts.Held() {
+			seen.Sandboxes = append(seen.Sandboxes, p.Status(&p.Facts))
+		}
+	}
+	job.endpoint.Backend.CheckGuard(w.ctx, seen.Sandboxes)
+	w.config.Surveyed(w.target, report.Merge(seen, report.Failed(uncommitted)))
+	return &b.Survey
+}
+
+// rest is how long until a pass is due even if nothing is announced.
+func (w *watcher) rest(found *survey.Survey, took time.Duration) time.Duration {
+	if found == nil || found.Unreachable != nil {
+		return retry
+	}
+	rest := time.Duration(math.MaxInt64)
+	if !backend.Can[drivers.Watcher](found.Endpoint.Backend) {
+		rest = max(retry, took*pollRest)
+	}
+	// Count from before the pass, so that what fell due during it is not missed.
+	began := w.config.Now().Add(-took)
+	wakeAt := func(t time.Time) {
+		if t.After(began) {
+			rest = min(rest, t.Sub(began)-took+time.Millisecond)
+		}
+	}
+	for _, entry := range found.Endpoint.Entries {
+		wakeAt(entry.ShutdownTime)
+		if entry.Schedule != nil {
+			wakeAt(entry.Schedule.Next(began))
+		}
+	}
+	return rest
+}
+
+// sameEvents reports whether one stream of events serves both surveys.
+func sameEvents(a, b *survey.Survey) bool {
+	return b != nil && a.Endpoint.Backend.Driver == b.Endpoint.Backend.Driver && maps.Equal(a.Partitions, b.Partitions)
+}
+
+// listen follows the back end's events, through restarts, until the result is called.
+func (w *watcher) listen(found *survey.Survey) (unlisten func()) {
+	source, ok := drivers.As[drivers.Watcher](found.Endpoint.Backend.Driver)
+	if !ok {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(w.ctx)
+	w.tasks.Go(func() {
+		pace := &backoff.ExponentialBackOff{InitialInterval: gather, Multiplier: 2, MaxInterval: 5 * time.Second}
+		for ctx.Err() == nil {
+			began := time.Now()
+			_ = source.Watch(ctx, found.Partitions.Names(), w.announce) // The next pass reports a back end that is down.
+			backend.Nudge(w.due)
+			if time.Since(began) > pace.MaxInterval {
+				pace.Reset()
+			}
+			_ = backend.Pause(ctx, pace.NextBackOff())
+		}
+	})
+	return cancel
+}
+
+// announce takes an event. An event on a held sandbox does not wait for a pass.
+func (w *watcher) announce(changed drivers.Ref) {
+	w.runner.Waker.Wake(changed)
+	backend.Nudge(w.due)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if _, held := w.held[changed.Name]; held {
+		w.holds.Add(changed.Name)
+	}
+}

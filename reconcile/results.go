@@ -1,0 +1,68 @@
+package reconcile
+
+import "github.com/sandhold/sandhold/reconcile/report"
+
+// The results of an operation. Package [report] defines and explains them.
+//
+//nolint:errname,revive // The comments are with the definitions.
+type (
+	Report      = report.Report
+	Change      = report.Change
+	Status      = report.Status
+	Intent      = report.Intent
+	Hold        = report.Hold
+	Enforcement = report.Enforcement
+	Problem     = report.Problem
+	Severity    = report.Severity
+	Code        = report.Code
+)
+
+// The kinds of enforcement, the severities and the codes.
+const (
+	Detected               = report.Detected
+	Prevented              = report.Prevented
+	Warning                = report.Warning
+	Refusal                = report.Refusal
+	Failure                = report.Failure
+	Unconfirmed            = report.Unconfirmed
+	CodeNotice             = report.CodeNotice
+	CodeHeld               = report.CodeHeld
+	CodeUnknownHold        = report.CodeUnknownHold
+	CodeSpentHold          = report.CodeSpentHold
+	CodeTooManyHolds       = report.CodeTooManyHolds
+	CodeAgainstFiles       = report.CodeAgainstFiles
+	CodeStale              = report.CodeStale
+	CodeUnsafe             = report.CodeUnsafe
+	CodeTooManyChanges     = report.CodeTooManyChanges
+	CodeInvalid            = report.CodeInvalid
+	CodeInvalidFiles       = report.CodeInvalidFiles
+	CodeNotFound           = report.CodeNotFound
+	CodeUnreachable        = report.CodeUnreachable
+	CodeFailed             = report.CodeFailed
+	CodeStopNotConfirmed   = report.CodeStopNotConfirmed
+	CodeMarkerNotConfirmed = report.CodeMarkerNotConfirmed
+)
+
+// Failed returns the report of an operation that got no further than err. Joined errors
+// become a problem each.
+func Failed(err error) *Report { return report.Failed(err) }
+
+// conclude is how every operation returns.
+func conclude(parts ...*Report) (*Report, error) {
+	all := report.Merge(parts...)
+	return all, all.Err()
+}
+
+// problem returns a report with one problem.
+func problem(code Code, format string, args ...any) *Report {
+	return Failed(report.Problemf(code, format, args...))
+}
+
+// asWarnings reports err without failing the operation.
+func asWarnings(err error) *Report {
+	warnings := Failed(err)
+	for i := range warnings.Problems {
+		warnings.Problems[i].Severity = Warning
+	}
+	return warnings
+}

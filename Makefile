@@ -11,8 +11,9 @@ build:
 demo: build
 	@scripts/demo bin/sandhold
 
+# The crash drills are slow under the race detector, so make soak runs them.
 test:
-	go test $(RACE) -timeout 30m ./...
+	go test $(RACE) -timeout 30m -skip FailedAtAnyStep ./...
 
 # ENGINE="docker kubernetes" chooses among the drivers.
 e2e:
@@ -31,7 +32,7 @@ generate:
 # Each scenario syncs a database, so it runs in memory where there is a place for that.
 CHECKS = 100000
 soak:
-	TMPDIR=$(firstword $(wildcard /dev/shm) /tmp) go test ./reconcile -run Simulation -timeout 0 -rapid.checks=$(CHECKS)
+	TMPDIR=$(firstword $(wildcard /dev/shm) /tmp) GOGC=800 go test ./reconcile -run 'Simulation|FailedAtAnyStep' -timeout 0 -rapid.checks=$(CHECKS)
 
 bench:
 	scripts/bench

@@ -44,15 +44,16 @@ func runScripts(t *testing.T, folder string, kinds ...rig.Kind) {
 					s.engines[kind.Driver] = kind.Boot(s)
 					env.Vars = append(env.Vars, s.engines[kind.Driver].Env()...)
 				}
+				s.env = env.Vars
 				return nil
 			},
 			Condition: func(name string) (bool, error) {
 				return name == kinds[0].Name || name == string(kinds[0].Driver), nil
 			},
 			Cmds: map[string]func(*testscript.TestScript, bool, []string){
-				"sandbox": sandboxCmd, "engine": engineCmd,
 				"exits": exitsCmd, "json": jsonCmd, "keeps": keepsCmd, "capture": captureCmd,
 				"await": awaitCmd, "eventually": eventuallyCmd, "fetch": fetchCmd,
+				"sandbox": sandboxCmd, "engine": engineCmd, "prompted": promptedCmd, "answer": answerCmd,
 			},
 		})
 	})
@@ -63,6 +64,9 @@ type stage struct {
 	testing.TB
 	engines map[schema.Driver]rig.Engine
 	usual   schema.Driver
+	// env is what the script begins with, and prompt the command that waits for an answer.
+	env    []string
+	prompt *terminal
 }
 
 type stageKey struct{}

@@ -17,7 +17,7 @@ import (
 
 // terminal is sandhold running with a person at the keyboard.
 type terminal struct {
-	*testing.T
+	testing.TB
 	cmd  *exec.Cmd
 	tty  *os.File
 	seen bytes.Buffer
@@ -34,12 +34,16 @@ func desk(t *testing.T) (rig.Engine, func(env string, args ...string) *terminal)
 	return engine, func(env string, args ...string) *terminal {
 		cmd := exec.CommandContext(t.Context(), "sandhold", args...)
 		cmd.Dir, cmd.Env = dir, append(engine.Env(), "PATH="+os.Getenv("PATH"), "TERM=xterm", "GORACE=atexit_sleep_ms=0", env)
-		tty, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 30, Cols: 120})
-		rig.Must(t, err)
-		hangUp := time.AfterFunc(2*time.Minute, func() { _ = cmd.Process.Kill() })
-		t.Cleanup(func() { hangUp.Stop(); _ = tty.Close() })
-		return &terminal{T: t, cmd: cmd, tty: tty}
+		return onTerminal(t, cmd)
 	}
+}
+
+func onTerminal(t testing.TB, cmd *exec.Cmd) *terminal {
+	tty, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 30, Cols: 120})
+	rig.Must(t, err)
+	hangUp := time.AfterFunc(2*time.Minute, func() { _ = cmd.Process.Kill() })
+	t.Cleanup(func() { hangUp.Stop(); _ = tty.Close() })
+	return &terminal{TB: t, cmd: cmd, tty: tty}
 }
 
 func (s *terminal) expect(text string) *terminal {
@@ -56,7 +60,7 @@ func (s *terminal) expect(text string) *terminal {
 func (s *terminal) press(keys string) *terminal {
 	s.Helper()
 	_, err := s.tty.WriteString(keys)
-	rig.Must(s.T, err)
+	rig.Must(s.TB, err)
 	return s
 }
 

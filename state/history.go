@@ -1,6 +1,7 @@
 package state
 
 import (
+	"context"
 	"encoding/json"
 	"time"
 
@@ -17,10 +18,14 @@ func (t *Tx) PutEvent(e *schema.Event) error {
 	if err != nil {
 		return err
 	}
-	err = t.tx.QueryRow(`
+	result, err := t.conn.exec(`
 		INSERT OR REPLACE INTO history (serial, time, endpoint, name, native_id, action, outcome, event)
-		VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?) RETURNING serial`,
-		e.Serial, e.Time.Unix(), e.Endpoint, e.Address.Name, e.NativeID, e.Action, e.Outcome, string(event)).Scan(&e.Serial)
+		VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?)`,
+		e.Serial, e.Time.Unix(), e.Endpoint, e.Address.Name, e.NativeID, e.Action, e.Outcome, string(event))
+	if err != nil {
+		return t.wrap(err)
+	}
+	e.Serial, err = result.LastInsertId()
 	if err != nil {
 		return t.wrap(err)
 	}
@@ -38,7 +43,12 @@ func (t *Tx) Intents(endpoint string) ([]schema.Event, error) {
 	return query(t, eventColumns, selectIntents+"ORDER BY serial", endpoint)
 }
 
-// IntentsOf returns those of them that are for the name, the alias or the native ID.
+// AllIntents returns the open events at every endpoint, in no order.
+func (t *Tx) AllIntents() ([]schema.Event, error) {
+	return query(t, eventColumns, selectEvents+"INDEXED BY intents WHERE outcome = 'open'")
+}
+
+// IntentsOf returns the open events at an endpoint that are for the name, the alias or the native ID.
 func (t *Tx) IntentsOf(endpoint, name, alias, nativeID string) ([]schema.Event, error) {
 	return query(t, eventColumns, selectIntents+"AND (name IN (?, ?) OR native_id = nullif(?, '')) ORDER BY serial",
 		endpoint, name, alias, nativeID)
@@ -55,14 +65,51 @@ func (t *Tx) LastTransitions(endpoint string) (map[string]schema.Action, error) 
 	return last, err
 }
 
-// History returns every event, oldest first.
+// LastTransition returns the same for one name, or "" if there was none.
+func (t *Tx) LastTransition(endpoint, name string) (schema.Action, error) {
+	rows, err := query(t, oneColumn[schema.Action], "SELECT action FROM last_transitions WHERE endpoint = ? AND name = ?", endpoint, name)
+	if len(rows) == 0 {
+		return "", err
+	}
+	return rows[0], err
+}
+
+// History returns every event, in the order of their serials. [Tx.Events] returns a page.
 func (t *Tx) History() ([]schema.Event, error) {
 	return query(t, eventColumns, selectEvents+"ORDER BY serial")
 }
 
+const prunable = "time < ? AND outcome != 'open' AND action NOT IN ('hold', 'release', 'close')"
+
 // Prune removes the transitions and updates that began before the given time and have
 // ended, and returns how many. Holds and their events stay.
 func (t *Tx) Prune(before time.Time) (int64, error) {
-	return t.exec("DELETE FROM history WHERE time < ? AND outcome != 'open' AND action NOT IN (?, ?, ?)",
-		before.Unix(), schema.ActionHold, schema.ActionRelease, schema.ActionClose)
+	return t.exec("DELETE FROM history WHERE "+prunable, before.Unix())
+}
+
+// Prune does what [Tx.Prune] does in many short transactions, so that no hold waits for it.
+// If it fails, it returns how many it had removed by then.
+func (s *Store) Prune(ctx context.Context, before time.Time) (pruned int64, err error) {
+	// The search is a read, since it may have to pass any number of events that stay.
+	for last := int64(0); ; {
+		var serials []int64
+		err := s.Read(ctx, func(tx *Tx) (err error) {
+			serials, err = query(tx, oneColumn[int64], "SELECT serial FROM history WHERE serial > ? AND "+prunable+" ORDER BY serial LIMIT ?",
+				last, before.Unix(), batchRows)
+			return err
+		})
+		if err != nil || len(serials) == 0 {
+			return pruned, err
+		}
+		var removed int64
+		err = s.writeBatch(ctx, func(tx *Tx) (err error) {
+			removed, err = tx.exec("DELETE FROM history WHERE serial IN (SELECT value FROM json_each(?)) AND "+prunable, jsonText(serials), before.Unix())
+			return err
+		})
+		if err != nil {
+			return pruned, err
+		}
+		pruned += removed
+		last = serials[len(serials)-1]
+	}
 }

@@ -13,23 +13,38 @@ type Hold struct {
 	schema.Record
 }
 
-const selectHolds = "SELECT endpoint, target, name, native_id, record FROM holds "
+// CROSS JOIN makes SQLite find the holds' keys first, and then their copies by those keys.
+const (
+	selectHolds = "SELECT endpoint, target, name, native_id, record FROM "
+
+	selectOpenHolds = selectHolds + `(SELECT DISTINCT name, hold_id FROM holds WHERE state < 2)
+		CROSS JOIN holds USING (name, hold_id)`
+
+	selectHoldsOf = selectHolds + `(
+			SELECT name, hold_id FROM holds WHERE endpoint = ?1 AND name IN (?2, ?3)
+			UNION SELECT name, hold_id FROM holds WHERE native_id = nullif(?4, ''))
+		CROSS JOIN holds USING (name, hold_id)
+		WHERE endpoint = ?1 OR +native_id = nullif(?4, '')
+		ORDER BY name, hold_id, endpoint, native_id`
+)
 
 func holdColumns(h *Hold) []any {
 	return []any{&h.Endpoint, &h.Target, &h.Name, &h.NativeID, jsonColumn{&h.Hold}}
 }
 
 // Holds returns every record.
-func (t *Tx) Holds() ([]Hold, error) { return query(t, holdColumns, selectHolds) }
+func (t *Tx) Holds() ([]Hold, error) { return query(t, holdColumns, selectHolds+"holds") }
+
+// OpenHolds returns every copy of each hold that is Active or Released in some copy. Closed
+// holds cost it nothing. A hold that it returns may still be Closed in another of its copies.
+func (t *Tx) OpenHolds() ([]Hold, error) {
+	return query(t, holdColumns, selectOpenHolds)
+}
 
 // HoldsOf returns the copies of each hold that was placed on the name or the alias at
 // this endpoint, or that has bound the native ID at any.
 func (t *Tx) HoldsOf(endpoint, name, alias, nativeID string) ([]Hold, error) {
-	return query(t, holdColumns, selectHolds+`
-		WHERE (endpoint = ?1 OR native_id = nullif(?4, '')) AND (name, hold_id) IN (
-			SELECT name, hold_id FROM holds WHERE endpoint = ?1 AND name IN (?2, ?3)
-			UNION SELECT name, hold_id FROM holds WHERE native_id = nullif(?4, ''))`,
-		endpoint, name, alias, nativeID)
+	return query(t, holdColumns, selectHoldsOf, endpoint, name, alias, nativeID)
 }
 
 // PutHold stores a record, unless a copy that has come further is there.

@@ -1,8 +1,6 @@
 package state
 
 import (
-	"context"
-	"database/sql"
 	"embed"
 	"errors"
 	"fmt"
@@ -12,12 +10,23 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
-// applicationID is "SHLD", by which SQLite's header tells our databases from others.
-const applicationID = 0x53484c44
+const (
+	// applicationID is "SHLD", by which SQLite's header tells our databases from others.
+	applicationID = 0x53484c44
 
-const recovery = "it was left untouched: move it aside or pass another --state, and holds are read back from their markers"
+	// currentFormat is the database's user_version, and every sandhold refuses a format that
+	// is newer than its own. So it only grows when earlier versions must be locked out. A
+	// migration that only adds leaves it alone, and they can go on sharing the state.
+	currentFormat = 1
 
-// A migration is never edited once released. A database's user_version counts those it has had.
+	// wholeCheckLimit is the size in bytes up to which checking every page costs next to nothing.
+	wholeCheckLimit = 256 << 10
+
+	recovery = "it was left untouched: move it aside or pass another --state, and holds are read back from their markers"
+)
+
+// A migration is never edited once released. A hold may be the write that runs it, so its
+// time must not depend on the size of the history.
 //
 //go:embed migrations/*.sql
 var migrationFiles embed.FS
@@ -27,68 +36,141 @@ func migrations() []string {
 	return names
 }
 
-// check returns the database's version, which is 0 if it is empty. It only reads.
-func check(ctx context.Context, db *sql.DB) (int, error) {
-	var application, version, tables int
-	var integrity string
-	err := db.QueryRowContext(ctx, `
-		SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema), (SELECT * FROM pragma_quick_check LIMIT 1)
-		FROM pragma_application_id, pragma_user_version`).Scan(&application, &version, &tables, &integrity)
+// check refuses a database that cannot be used, and reports whether it is ready for writes.
+// It leaves a read transaction open.
+func check(conn *connection, file fs.FileInfo) (migrated bool, err error) {
+	format, err := conn.begin(false)
+	if err != nil {
+		return false, err
+	}
+	var application, tables int
+	var journal string
+	err = errors.Join(
+		conn.scan("PRAGMA application_id", &application),
+		conn.scan("PRAGMA journal_mode", &journal),
+		conn.scan("SELECT count(*) FROM sqlite_schema", &tables))
 	switch {
 	case err != nil:
-		return 0, err
-	case application != applicationID && (application != 0 || version != 0 || tables != 0):
-		return 0, errors.New("this is another program's database, and was left untouched: pass another --state")
-	case version > len(migrations()):
-		return 0, fmt.Errorf("the database has format %d and this sandhold reads up to %d, so it was left untouched: upgrade sandhold",
-			version, len(migrations()))
-	case integrity != "ok":
-		return 0, fmt.Errorf("the database is corrupt (%s); %s", integrity, recovery)
+		return false, err
+	case application != applicationID && (application != 0 || format != 0 || tables != 0):
+		return false, errors.New("this is another program's database, and was left untouched: pass another --state")
+	case format > currentFormat:
+		return false, newerFormat(format)
+	case format == 0:
+		return false, nil
 	}
-	return version, nil
+	if err := checkPages(conn, file.Size()); err != nil {
+		return false, err
+	}
+	applied, err := appliedMigrations(conn)
+	return applied >= len(migrations()) && journal == "wal", err
 }
 
-// migrate brings the database to the current version, all the way or not at all.
-func (s *Store) migrate(ctx context.Context, db *sql.DB) error {
-	// SQLite does not wait its turn to switch to WAL, so first runs take turns here.
-	lock, err := s.lock(ctx, "migration")
+func newerFormat(format int) error {
+	return fmt.Errorf("the database has format %d and this sandhold reads up to %d, so it was left untouched: upgrade sandhold", format, currentFormat)
+}
+
+// checkPages reads all of a small database, and both ends of a large one's main tables.
+// SQLite has checked the header, the length and the schema by now. Damage elsewhere fails
+// the transaction that comes upon it.
+func checkPages(conn *connection, size int64) error {
+	if size > wholeCheckLimit {
+		_, err := conn.exec(`SELECT
+			(SELECT min(serial) FROM history), (SELECT max(serial) FROM history),
+			(SELECT min(name) FROM holds), (SELECT max(name) FROM holds), (SELECT count(*) FROM targets)`)
+		return err
+	}
+	var finding string
+	if err := conn.scan("PRAGMA quick_check(1)", &finding); err != nil {
+		return err
+	}
+	if finding != "ok" {
+		return fmt.Errorf("the database is corrupt (%s); %s", finding, recovery)
+	}
+	return nil
+}
+
+// appliedMigrations counts the migrations that the database has had. The first one made
+// the table holds, and the second the table that counts from then on.
+func appliedMigrations(conn *connection) (applied int, err error) {
+	err = conn.scan("SELECT count(*) FROM sqlite_schema WHERE name IN ('holds', 'migrations')", &applied)
+	if err == nil && applied == 2 {
+		err = conn.scan("SELECT applied FROM migrations", &applied)
+	}
+	return applied, err
+}
+
+// prepareForWrites creates the database if there is none, and migrates it.
+func (s *Store) prepareForWrites() error {
+	// First runs take turns here, also with those of earlier versions.
+	lock, err := s.tryLock(migrationLock)
 	if err != nil {
 		return err
 	}
 	defer lock.Unlock()
 
-	version, err := check(ctx, db)
-	if err != nil {
+	if s.db == nil {
+		if err := s.removeOrphans(); err != nil {
+			return err
+		}
+		if err := s.createFile(); err != nil {
+			return err
+		}
+		if err := s.openDatabase(); err != nil {
+			return err
+		}
+	}
+	if err := s.db.use(migrate); err != nil {
 		return err
 	}
-	if _, err := db.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err != nil {
+	s.db.migrated = true
+	now, err := s.look()
+	if err == nil && !now.replace(s.db.opened) {
+		s.db.opened = now // The switch to WAL has written to the file.
+	}
+	return err
+}
+
+// migrate brings the database up to date, all the way or not at all.
+func migrate(conn *connection) error {
+	if _, err := conn.exec("PRAGMA journal_mode = WAL"); err != nil {
 		return err
 	}
-	tx, err := db.BeginTx(ctx, nil)
-	if err != nil {
+	if _, err := conn.begin(true); err != nil {
 		return err
 	}
-	defer tx.Rollback() //nolint:errcheck // After a commit there is nothing to roll back.
-	for i, name := range migrations()[version:] {
+	applied, err := appliedMigrations(conn)
+	if err != nil || applied >= len(migrations()) {
+		return err
+	}
+	for _, name := range migrations()[applied:] {
 		script, err := migrationFiles.ReadFile(name)
 		if err != nil {
 			return err
 		}
-		stamp := fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d;", applicationID, version+i+1)
-		if _, err := tx.ExecContext(ctx, string(script)+stamp); err != nil {
+		if _, err := conn.exec(string(script)); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	return tx.Commit()
+	const stamp = "PRAGMA application_id = %d; PRAGMA user_version = %d; UPDATE migrations SET applied = %d"
+	if _, err := conn.exec(fmt.Sprintf(stamp, applicationID, currentFormat, len(migrations()))); err != nil {
+		return err
+	}
+	return conn.commit()
+}
+
+// resultCode returns SQLite's primary result code, or 0 for any other error.
+func resultCode(err error) int {
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	if !ok {
+		return 0
+	}
+	return failure.Code() & 0xff
 }
 
 // explain adds what to do about the SQLite errors that a user can do something about.
 func explain(err error) error {
-	failure, ok := errors.AsType[*sqlite.Error](err)
-	if !ok {
-		return err
-	}
-	switch failure.Code() & 0xff { // The low byte is the primary result code.
+	switch resultCode(err) {
 	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
 		return fmt.Errorf("the database is corrupt (%w); %s", err, recovery)
 	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN:

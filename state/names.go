@@ -33,12 +33,31 @@ type Key struct {
 
 // Keys returns the remembered keys: the named one, or all if key is empty.
 func (t *Tx) Keys(key string) ([]Key, error) {
-	return query(t, func(r *Key) []any { return []any{&r.Key, &r.Endpoint, &r.Target, &r.Name} },
-		"SELECT key, endpoint, target, name FROM keys WHERE ?1 IN ('', key)", key)
+	const selectKeys = "SELECT key, endpoint, target, name FROM keys"
+	columns := func(r *Key) []any { return []any{&r.Key, &r.Endpoint, &r.Target, &r.Name} }
+	if key == "" {
+		return query(t, columns, selectKeys)
+	}
+	return query(t, columns, selectKeys+" WHERE key = ?", key)
 }
 
 // PutKey remembers a key.
 func (t *Tx) PutKey(r Key) error {
 	_, err := t.exec("INSERT OR REPLACE INTO keys (key, endpoint, target, name) VALUES (?, ?, ?, ?)", r.Key, r.Endpoint, r.Target, r.Name)
+	return err
+}
+
+// ForgetKey removes a key, unless it has come to stand for something else.
+func (t *Tx) ForgetKey(r Key) error {
+	_, err := t.exec("DELETE FROM keys WHERE key = ? AND endpoint = ? AND target = ? AND name = ?", r.Key, r.Endpoint, r.Target, r.Name)
+	return err
+}
+
+// ForgetTarget removes a target and its keys. Holds and history stay.
+func (t *Tx) ForgetTarget(r Target) error {
+	if _, err := t.exec("DELETE FROM targets WHERE name = ? AND endpoint = ?", r.Name, r.Endpoint); err != nil {
+		return err
+	}
+	_, err := t.exec("DELETE FROM keys WHERE target = ? AND endpoint = ?", r.Name, r.Endpoint)
 	return err
 }

@@ -6,32 +6,44 @@ package state
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net/url"
-	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
-	_ "modernc.org/sqlite" // Registers the driver.
+	"golang.org/x/sync/semaphore"
 )
 
-// Every commit reaches the disk before it returns. A write transaction takes the
-// database's lock when it begins, so what it has read still holds when it commits.
-const connection = "_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=synchronous(FULL)&_pragma=fullfsync(ON)"
+// maxReaders bounds the ordinary reads under way. Urgent reads have as many places again.
+const maxReaders = 4
+
+var (
+	errClosed   = errors.New("it has been closed")
+	errReplaced = errors.New("it was deleted or replaced during a write, so that write does not count: run the command again")
+)
 
 // Store is one state database. It is safe for concurrent use.
+//
+// It always works on the file that its path names now. If that file is deleted, emptied
+// or replaced, the next transaction goes on with whatever is there.
 type Store struct {
 	path string
 
-	mu sync.Mutex
-	db *sql.DB // nil while there is no database
+	// Ordinary writes stand in writeQueue before they ask for the writer's place. So an
+	// urgent write, which skips that queue, has at most one of them ahead of it.
+	writeQueue, writer     *semaphore.Weighted
+	readers, urgentReaders *semaphore.Weighted
+
+	mu     sync.Mutex
+	db     *database // nil while none is open
+	closed bool
+	// lastWrite is when a write last got the database's lock.
+	lastWrite time.Time
 }
 
-// Open checks the database at path, if there is one. Nothing is created until the first
-// write. A database that is corrupt, newer or another program's is refused, untouched.
+// Open checks the database at path, if there is one. Nothing is created or migrated until
+// the first write. A database that is corrupt, newer or another program's is refused, untouched.
 func Open(ctx context.Context, path string) (*Store, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -40,103 +52,139 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target // Every name of one database must find the same locks.
 	}
-	s := &Store{path: path}
-	if _, err := s.connect(ctx, false); err != nil {
-		return nil, s.wrap(err)
+	s := &Store{
+		path:       path,
+		writeQueue: semaphore.NewWeighted(1), writer: semaphore.NewWeighted(1),
+		readers: semaphore.NewWeighted(maxReaders), urgentReaders: semaphore.NewWeighted(maxReaders),
+	}
+	if err := s.Read(ctx, func(*Tx) error { return nil }); err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-// Close closes the database.
+// Close closes the database, once the transactions under way have ended.
 func (s *Store) Close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.db == nil {
-		return nil
-	}
-	return s.db.Close()
+	return s.wrap(s.whenFree(context.Background(), time.Now(), func() error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.closed = true
+		return s.closeDatabase()
+	}))
+}
+
+type urgentKey struct{}
+
+// Urgent marks the work of a hold. Reads under the returned context have connections of
+// their own, and its writes go before the ordinary writes that are waiting.
+func Urgent(ctx context.Context) context.Context {
+	return context.WithValue(ctx, urgentKey{}, true)
 }
 
 // Read runs do on one consistent view. With no database there is nothing to read, and
-// do is not called.
+// do is not called. A read waits for no write, and no write waits for a read.
 func (s *Store) Read(ctx context.Context, do func(*Tx) error) error {
-	return s.transact(ctx, false, do)
+	return s.transact(ctx, reading, do)
 }
 
 // Write runs do in a transaction, and has it on disk before returning nil.
+//
+// While another process has the database locked, Write waits until ctx ends, and for 30 s
+// at most. Once do has been called ctx no longer counts, because a transaction that was
+// cut short could not say whether it had committed.
 func (s *Store) Write(ctx context.Context, do func(*Tx) error) error {
-	return s.transact(ctx, true, do)
+	return s.transact(ctx, writing, do)
 }
 
-func (s *Store) transact(ctx context.Context, write bool, do func(*Tx) error) error {
-	if err := ctx.Err(); err != nil {
+// Probe returns the error that would keep a write from beginning. It writes nothing.
+func (s *Store) Probe(ctx context.Context) error {
+	return s.transact(Urgent(ctx), probing, func(*Tx) error { return nil })
+}
+
+// access is what a transaction may do.
+type access uint8
+
+const (
+	reading access = iota
+	probing        // takes the write lock, but creates and migrates nothing
+	writing
+)
+
+func (s *Store) transact(ctx context.Context, kind access, do func(*Tx) error) error {
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	// A transaction is brief, and one cut short could not say whether it committed.
-	ctx = context.WithoutCancel(ctx)
-	db, err := s.connect(ctx, write)
-	if db == nil {
+	arrived := time.Now()
+	for _, place := range s.places(ctx, kind) {
+		if place.Acquire(ctx, 1) != nil {
+			return s.wrap(gaveUp(ctx))
+		}
+		defer place.Release(1)
+	}
+	var conn *connection
+	err := s.whenFree(ctx, arrived, func() (err error) {
+		conn, err = s.begin(kind)
+		return err
+	})
+	if conn == nil {
 		return s.wrap(err)
 	}
-	tx, err := db.BeginTx(ctx, &sql.TxOptions{ReadOnly: !write})
-	if err != nil {
-		return s.wrap(err)
-	}
-	defer tx.Rollback() //nolint:errcheck // After a commit there is nothing to roll back.
-	if err := do(&Tx{tx: tx, wrap: s.wrap}); err != nil {
+	defer s.giveBack(conn)
+	if err := do(&Tx{conn: conn, wrap: s.wrap}); err != nil || kind != writing {
 		return err
 	}
-	return s.wrap(tx.Commit())
+	return s.wrap(s.commit(conn))
 }
 
-// connect returns the database at the current version, or nil if there is none and
-// create is false.
-func (s *Store) connect(ctx context.Context, create bool) (*sql.DB, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.db != nil {
-		return s.db, nil
+// places returns what a transaction has to wait for in this process, in order.
+func (s *Store) places(ctx context.Context, kind access) []*semaphore.Weighted {
+	urgent := ctx.Value(urgentKey{}) != nil
+	switch {
+	case kind == reading && urgent:
+		return []*semaphore.Weighted{s.urgentReaders}
+	case kind == reading:
+		return []*semaphore.Weighted{s.readers}
+	case urgent:
+		return []*semaphore.Weighted{s.writer}
 	}
-	if _, err := os.Stat(s.path); errors.Is(err, fs.ErrNotExist) {
-		if !create {
-			return nil, nil
-		}
-		if err := s.createFile(); err != nil {
-			return nil, err
-		}
-	}
-	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: s.path, RawQuery: connection}).String())
-	if err != nil {
+	return []*semaphore.Weighted{s.writeQueue, s.writer}
+}
+
+// begin tries once to start a transaction. It returns nil if there is nothing to read.
+func (s *Store) begin(kind access) (*connection, error) {
+	conn, err := s.borrow(kind == writing)
+	if conn == nil {
 		return nil, err
 	}
-	db.SetMaxOpenConns(1)
-	version, err := check(ctx, db)
-	if err == nil && version == 0 && !create {
-		return nil, db.Close()
+	format, err := conn.begin(kind != reading)
+	if err == nil && format > currentFormat {
+		err = newerFormat(format) // A later sandhold has changed it since it was opened.
 	}
-	if err == nil && version < len(migrations()) {
-		err = s.migrate(ctx, db)
+	if err != nil || format == 0 && kind != writing {
+		s.giveBack(conn)
+		return nil, err
 	}
-	if err != nil {
-		return nil, errors.Join(err, db.Close())
+	if kind != reading {
+		s.mu.Lock()
+		s.lastWrite = time.Now()
+		s.mu.Unlock()
 	}
-	s.db = db
-	return db, nil
+	return conn, nil
 }
 
-// createFile makes an empty database that only its owner can read.
-func (s *Store) createFile() error {
-	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
+// commit looks at the files twice. The first look keeps the write out of a log that now
+// belongs to another database. The second keeps a write that is lost from being accepted.
+func (s *Store) commit(conn *connection) error {
+	if s.wasReplaced() {
+		return errReplaced
+	}
+	if err := conn.commit(); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(s.path, os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return nil
+	if s.wasReplaced() {
+		return errReplaced
 	}
-	if err != nil {
-		return err
-	}
-	return file.Close()
+	return nil
 }
 
 func (s *Store) wrap(err error) error {

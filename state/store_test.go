@@ -18,7 +18,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -66,7 +66,9 @@ func TestCommitsAreDurableAndPrivate(t *testing.T) {
 	put(t, s, hold("e", "web", "1", "H", schema.Active))
 	var journal string
 	var synchronous int
-	must(t, s.db.QueryRow("SELECT * FROM pragma_journal_mode, pragma_synchronous").Scan(&journal, &synchronous))
+	must(t, s.Write(t.Context(), func(tx *Tx) error {
+		return tx.conn.scan("SELECT * FROM pragma_journal_mode, pragma_synchronous", &journal, &synchronous)
+	}))
 	info, err := os.Stat(path)
 	must(t, err)
 	if journal != "wal" || synchronous != 2 || info.Mode().Perm() != 0o600 || info.Size() == 0 {
@@ -146,7 +148,7 @@ func TestAHoldNeverGoesBackOrAway(t *testing.T) {
 	s := open(t, filepath.Join(t.TempDir(), "state.db"))
 	released := hold("e", "web", "1", "H", schema.Released)
 	put(t, s, released, hold("e", "web", "1", "H", schema.Active))
-	if _, err := s.db.Exec("DELETE FROM holds"); err == nil {
+	if s.Write(t.Context(), func(tx *Tx) error { _, err := tx.exec("DELETE FROM holds"); return err }) == nil {
 		t.Error("a hold was deleted")
 	}
 	if diff := cmp.Diff([]Hold{released}, read(t, s, (*Tx).Holds)); diff != "" {
@@ -216,4 +218,18 @@ func TestALockCoversOneSandbox(t *testing.T) {
 	web, err = second.Lock(t.Context(), "e", "web")
 	must(t, err)
 	web.Unlock()
+}
+
+func TestOpenHoldsComeWithAllTheirCopies(t *testing.T) {
+	s := open(t, filepath.Join(t.TempDir(), "state.db"))
+	want := []Hold{
+		hold("e", "db", "2", "A", schema.Released),
+		hold("e", "web", "1", "B", schema.Active),
+		hold("e", "web", "3", "B", schema.Closed),
+	}
+	put(t, s, want...)
+	put(t, s, hold("e", "web", "1", "A", schema.Active), hold("e", "web", "1", "A", schema.Closed))
+	if diff := cmp.Diff(want, read(t, s, (*Tx).OpenHolds)); diff != "" {
+		t.Error(diff)
+	}
 }

@@ -7,13 +7,13 @@ import (
 
 // Tx is a transaction. It is valid only inside the function that it was passed to.
 type Tx struct {
-	tx   *sql.Tx
+	conn *connection
 	wrap func(error) error
 }
 
 // exec returns how many rows the statement changed.
 func (t *Tx) exec(statement string, args ...any) (int64, error) {
-	result, err := t.tx.Exec(statement, args...)
+	result, err := t.conn.exec(statement, args...)
 	if err != nil {
 		return 0, t.wrap(err)
 	}
@@ -22,7 +22,11 @@ func (t *Tx) exec(statement string, args ...any) (int64, error) {
 
 // query returns one T for each row. Columns lists the places in a T that a row fills.
 func query[T any](t *Tx, columns func(*T) []any, statement string, args ...any) ([]T, error) {
-	rows, err := t.tx.Query(statement, args...)
+	prepared, err := t.conn.prepare(statement)
+	if err != nil {
+		return nil, t.wrap(err)
+	}
+	rows, err := prepared.Query(args...)
 	if err != nil {
 		return nil, t.wrap(err)
 	}
@@ -37,6 +41,8 @@ func query[T any](t *Tx, columns func(*T) []any, statement string, args ...any) 
 	}
 	return all, t.wrap(rows.Err())
 }
+
+func oneColumn[T any](value *T) []any { return []any{value} }
 
 // jsonColumn scans JSON text into the value that it points to.
 type jsonColumn struct{ into any }

@@ -1,0 +1,74 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+const (
+	// lockedLimit is how long another process may keep the database locked.
+	lockedLimit = 30 * time.Second
+	// busyRetry is the pause between two tries. SQLite's own waiting backs off to 100 ms,
+	// and so would miss the gaps that another writer leaves.
+	busyRetry = 2 * time.Millisecond
+
+	// batchRows bounds one transaction of a long piece of work, and batchPause is the least
+	// gap that such work leaves for other processes.
+	batchRows  = 250
+	batchPause = 3 * busyRetry
+)
+
+// errBusy means what SQLITE_BUSY does: someone else is at it, so try again.
+var errBusy = errors.New("the database is in use")
+
+// whenFree repeats an attempt for as long as the database is busy. Time that was spent
+// behind this store's own writes does not count towards the limit.
+func (s *Store) whenFree(ctx context.Context, arrived time.Time, attempt func() error) error {
+	for {
+		err := attempt()
+		if !errors.Is(err, errBusy) && resultCode(err) != sqlite3.SQLITE_BUSY {
+			return err
+		}
+		s.mu.Lock()
+		waited := min(time.Since(arrived), time.Since(s.lastWrite))
+		s.mu.Unlock()
+		if waited >= lockedLimit {
+			return fmt.Errorf("another process has kept it locked for %s (%w): end that process, or pass another --state", lockedLimit, err)
+		}
+		if pause(ctx, busyRetry) != nil {
+			return gaveUp(ctx)
+		}
+	}
+}
+
+func gaveUp(ctx context.Context) error {
+	return fmt.Errorf("it is locked, and the wait for it ended: %w", context.Cause(ctx))
+}
+
+// writeBatch makes one write of a long piece of work, and then rests for as long as that
+// took. So the lock is free at least half of the time, which lets in even a writer that
+// tries seldom, as earlier versions do.
+func (s *Store) writeBatch(ctx context.Context, do func(*Tx) error) error {
+	var began time.Time
+	err := s.Write(ctx, func(tx *Tx) error {
+		began = time.Now()
+		return do(tx)
+	})
+	if err == nil {
+		_ = pause(ctx, max(batchPause, time.Since(began))) // This batch counts, and the next sees that ctx has ended.
+	}
+	return err
+}
+
+func pause(ctx context.Context, length time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(length):
+		return nil
+	}
+}

@@ -66,8 +66,15 @@ func (s *service) Hold(ctx context.Context, req *pb.HoldRequest) (*pb.Report, er
 			return nil, failure(reconcile.CodeInvalid, "a match needs targets, and excludes a selector")
 		}
 	}
-	report, _ := s.as(ctx).Hold(s.life, s.Files(s.life), hold)
+	report, _ := s.as(ctx).Hold(s.life, s.filesForHold(scope), hold)
 	return s.reply(ctx, "Hold", report, unrecorded)
+}
+
+func (s *service) filesForHold(scope reconcile.Scope) schema.Desired {
+	if s.FilesForHold == nil {
+		return s.Files(s.life)
+	}
+	return s.FilesForHold(s.life, scope)
 }
 
 func (s *service) Release(ctx context.Context, req *pb.ReleaseRequest) (*pb.Report, error) {

@@ -42,11 +42,13 @@ type Config struct {
 	// CertFile and KeyFile, both in PEM, turn TLS on. They are read for every connection.
 	CertFile, KeyFile string
 
-	// The rest is required, but for HoldsDir, which is as in [reconcile.Options].
+	// The rest is required, but for FilesForHold, and for HoldsDir, which is as in [reconcile.Options].
 	Reconciler *reconcile.Reconciler
 	HoldsDir   string
 	// Files returns the files as they are now.
 	Files func(context.Context) schema.Desired
+	// FilesForHold takes the place of Files for a hold, which need not wait for all of them.
+	FilesForHold func(context.Context, reconcile.Scope) schema.Desired
 	// Sandboxes returns a watcher's last view, and a channel that is closed once there is a later one.
 	Sandboxes func() ([]reconcile.Status, <-chan struct{})
 	Log       *slog.Logger

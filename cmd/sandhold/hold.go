@@ -27,8 +27,9 @@ func (a *app) holdCommand() *cobra.Command {
 		Long: `Records the hold in the state, then in a marker on the back end where other machines see
 it, then switches off what would restart the sandbox, and stops it. Its files are kept.
 
-It works when the files are broken or absent. Run again with the same reason, it finishes
-the same hold. It exits 3 if the hold is recorded but the stop was not seen.`,
+It works when the files are broken or absent, and a hold by address does not wait for slow
+ones. Run again with the same reason, it finishes the same hold. It exits 3 if the hold is
+recorded but the stop was not seen.`,
 		Example: `  sandhold hold research --reason "unexpected outbound traffic"
   sandhold hold docker/agent-7 --reason "deleting data" --grace 0
   sandhold hold research --reason "keep its memory" --freeze
@@ -36,7 +37,18 @@ the same hold. It exits 3 if the hold is recorded but the stop was not seen.`,
 		ValidArgsFunction: a.completeNames,
 	}
 	flags := cmd.Flags()
-	cmd.RunE = a.hereOrRemote(func(ctx context.Context, w operations, desired schema.Desired, names []string) (outcome, error) {
+	files := func(ctx context.Context, w *workspace, names []string) schema.Desired {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel() // This ends a CUE worker that has run away.
+		scope := a.scope(names)
+		scope.Targets = req.Targets
+		w.abandoned.Add(1)
+		return a.filesForHold(ctx, w.store, scope, func() schema.Desired {
+			defer w.abandoned.Done()
+			return a.optionalFiles(ctx)
+		})
+	}
+	cmd.RunE = a.hereOrRemoteWith(files, func(ctx context.Context, w operations, desired schema.Desired, names []string) (outcome, error) {
 		req.Names, req.Labels = names, a.selector.chooses
 		if flags.Changed("grace") {
 			req.Grace = &grace

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sandhold/sandhold/api/server"
 	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/schema"
 )
 
 // listenFlags say where watch serves the API, and to whom.
@@ -21,7 +22,7 @@ func (l *listenFlags) add(flags *pflag.FlagSet) {
 }
 
 // listen serves the API, if it was asked for, until ctx ends.
-func (w *watchRun) listen(ctx context.Context, reconciler *reconcile.Reconciler) error {
+func (w *watchRun) listen(ctx context.Context, space *workspace) error {
 	if w.api == (listenFlags{}) {
 		return nil
 	} else if w.api.address == "" {
@@ -33,7 +34,10 @@ func (w *watchRun) listen(ctx context.Context, reconciler *reconcile.Reconciler)
 	}
 	api, err := server.Listen(server.Config{
 		Address: w.api.address, Tokens: string(tokens), RequireToken: w.api.tokens != "", CertFile: w.api.certFile, KeyFile: w.api.keyFile,
-		Reconciler: reconciler, HoldsDir: w.config.HoldsDir, Files: w.config.Load, Sandboxes: w.monitor.Sandboxes, Log: w.log,
+		Reconciler: space.Reconciler, HoldsDir: w.config.HoldsDir, Files: w.config.Load, Sandboxes: w.monitor.Sandboxes, Log: w.log,
+		FilesForHold: func(ctx context.Context, scope reconcile.Scope) schema.Desired {
+			return w.filesForHold(ctx, space.store, scope, func() schema.Desired { return w.config.Load(ctx) })
+		},
 	})
 	if err != nil {
 		return err

@@ -16,8 +16,12 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// exitPatience is how long a command may take to wind down once it has been told to.
-const exitPatience = 4 * time.Second
+// A command that has been told to end gets exitPatience to wind down, and then lastWords
+// to say that it has not. Together they stay under 5 s.
+const (
+	exitPatience = 4 * time.Second
+	lastWords    = 500 * time.Millisecond
+)
 
 func main() { os.Exit(run(os.Args[1:], thisProcess())) }
 
@@ -60,8 +64,7 @@ func run(args []string, w world) int {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	a := &app{world: w, cancel: cancel}
-	done := make(chan int, 1)
-	go func() { done <- a.execute(ctx, args) }()
+	done := inBackground(func() int { return a.execute(ctx, args) })
 	select {
 	case code := <-done:
 		return code
@@ -75,5 +78,11 @@ func run(args []string, w world) int {
 	case <-signals:
 	case <-time.After(exitPatience):
 	}
-	return a.fail(args, fmt.Errorf("%w; whatever was under way is on record, for the next run to settle", context.Cause(ctx)))
+	unfinished := fmt.Errorf("%w; whatever was under way is on record, for the next run to settle", context.Cause(ctx))
+	select {
+	case code := <-inBackground(func() int { return a.fail(args, unfinished) }):
+		return code
+	case <-time.After(lastWords): // Nobody is reading stdout or stderr.
+		return exitError
+	}
 }

@@ -69,8 +69,16 @@ func (r *remoteFlags) words() (words []string) {
 
 // hereOrRemote makes the body of a command that also works through a server.
 func (a *app) hereOrRemote(do func(context.Context, operations, schema.Desired, []string) (outcome, error)) func(*cobra.Command, []string) error {
+	return a.hereOrRemoteWith(func(ctx context.Context, _ *workspace, _ []string) schema.Desired { return a.optionalFiles(ctx) }, do)
+}
+
+// hereOrRemoteWith is hereOrRemote for a command that has its own way to read the files here.
+func (a *app) hereOrRemoteWith(
+	files func(context.Context, *workspace, []string) schema.Desired,
+	do func(context.Context, operations, schema.Desired, []string) (outcome, error),
+) func(*cobra.Command, []string) error {
 	here := a.inWorkspace(func(ctx context.Context, w *workspace, args []string) (outcome, error) {
-		return do(ctx, w, a.optionalFiles(ctx), args)
+		return do(ctx, w, files(ctx, w, args), args)
 	})
 	return func(cmd *cobra.Command, args []string) error {
 		address := cmp.Or(a.remote.address, a.getenv("SANDHOLD_SERVER"))

@@ -17,14 +17,17 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/sandhold/sandhold/internal/base/relay"
 	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/internal/front/leader"
 	"github.com/sandhold/sandhold/internal/front/monitor"
 	"github.com/sandhold/sandhold/internal/front/source"
 	"github.com/sandhold/sandhold/reconcile"
-	"github.com/sandhold/sandhold/schema"
 	"github.com/sandhold/sandhold/schema/load"
 )
+
+// logPatience is how long a watcher that is ending waits for stderr to take one line.
+const logPatience = time.Second
 
 // watchRun is one run of watch.
 type watchRun struct {
@@ -32,6 +35,7 @@ type watchRun struct {
 	config      reconcile.WatchConfig
 	metricsAddr string
 	lease       string
+	keepHistory time.Duration
 	api         listenFlags
 	log         *slog.Logger
 	monitor     *monitor.Monitor
@@ -64,6 +68,11 @@ while it runs.`,
 	flags.DurationVar(&w.config.Resync, "resync", time.Minute, "the longest time between two full passes")
 	flags.StringVar(&w.metricsAddr, "metrics", "", "serve /metrics, /healthz and /readyz at this `address`, such as :9090")
 	flags.StringVar(&w.lease, "lease", "", "act only while holding this Kubernetes Lease, as `NAMESPACE/NAME`")
+	flags.Func("keep-history", "prune transitions that are older than this `duration`, such as 90d; holds are never pruned (default keep all)",
+		func(value string) (err error) {
+			w.keepHistory, err = parseRetention(value)
+			return err
+		})
 	w.api.add(flags)
 	return cmd
 }
@@ -73,25 +82,20 @@ func (w *watchRun) run(ctx context.Context) error {
 	w.config.Load, w.config.Labels = files.Load, w.selector.chooses
 	if w.config.HoldsOnly {
 		files.Read = w.optionalFiles
-	} else if err := files.Load(ctx).Err; errors.Is(err, load.ErrNoFiles) {
-		return err // Broken files may be mended, but this is the wrong folder.
+	} else if !load.Exist(w.loadOptions()) {
+		return load.ErrNoFiles // Broken files may be mended, but this is the wrong folder.
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer w.helpers.Wait()
 	defer cancel()
-	w.startMonitor(ctx)
+	flushLog := w.startMonitor(ctx)
+	defer flushLog()
 
-	var space *workspace
-	space, err := w.openWorkspace(ctx, reconcile.Config{Audit: func(e schema.Event) {
-		w.monitor.Event(e)
-		if err := space.audit.failure(); err != nil {
-			w.log.Error("problem", "error", err)
-		}
-	}})
+	space, err := w.openWorkspace(ctx, reconcile.Config{Audit: w.monitor.Event})
 	if err != nil {
 		return err
 	}
-	defer space.close() // The audit log's failures have been logged.
+	defer func() { w.logProblem(space.close()) }()
 	// Requests that are winding down still need the state.
 	defer w.helpers.Wait()
 	defer cancel()
@@ -107,9 +111,10 @@ func (w *watchRun) run(ctx context.Context) error {
 		w.serve(ctx, "metrics", listener, &http.Server{Handler: w.monitor.Handler(), ReadHeaderTimeout: 10 * time.Second})
 	}
 
-	if err := w.listen(ctx, space.Reconciler); err != nil {
+	if err := w.listen(ctx, space); err != nil {
 		return err
 	}
+	w.keepUp(ctx, space)
 
 	w.config.Surveyed, w.config.Acted = w.monitor.Surveyed, w.monitor.Acted
 	err = w.lead(ctx, func(ctx context.Context) error {
@@ -142,19 +147,21 @@ func (w *watchRun) lead(ctx context.Context, work func(context.Context) error) e
 	return err
 }
 
-// startMonitor logs to stderr or, on a terminal, below a live table.
-func (w *watchRun) startMonitor(ctx context.Context) {
+// startMonitor logs to stderr or, on a terminal, below a live table. Logging never waits for
+// stderr, so flushLog must be called at the end.
+func (w *watchRun) startMonitor(ctx context.Context) (flushLog func()) {
 	var screen *monitor.Screen
-	logTo := io.Writer(escapedLines{w.stderr, w.format == asJSON})
+	lines := relay.New(func(line []byte) { _, _ = w.stderr.Write(line) }, w.sayDropped)
+	flushLog = func() { lines.Flush(logPatience) }
+	logTo := io.Writer(escapedLines{send: lines.Send, json: w.format == asJSON})
 	if w.format == asText && w.fancy(w.stdout) && w.fancy(w.stderr) {
 		screen = &monitor.Screen{}
 		logTo = screen
 	}
-	if w.log = slog.New(slog.NewTextHandler(logTo, nil)); w.format == asJSON {
-		w.log = slog.New(slog.NewJSONHandler(logTo, nil))
-	}
-	if w.monitor = monitor.New(w.log); screen == nil {
-		return
+	w.log = w.logger(logTo)
+	w.monitor = monitor.New(w.log)
+	if screen == nil {
+		return flushLog
 	}
 	w.helpers.Go(func() {
 		screen.Show(ctx, w.monitor, w.printer(w.stdout), func() int {
@@ -162,11 +169,24 @@ func (w *watchRun) startMonitor(ctx context.Context) {
 			return height
 		})
 	})
+	return flushLog
+}
+
+func (w *watchRun) logger(out io.Writer) *slog.Logger {
+	if w.format == asJSON {
+		return slog.New(slog.NewJSONHandler(out, nil))
+	}
+	return slog.New(slog.NewTextHandler(out, nil))
+}
+
+// sayDropped stands in the log where lines are missing.
+func (w *watchRun) sayDropped(count int) {
+	w.logger(w.stderr).Warn("log lines were dropped because stderr was not being read", "lines", count)
 }
 
 // escapedLines makes log lines as inert as all other output.
 type escapedLines struct {
-	out  io.Writer
+	send func(line []byte)
 	json bool
 }
 
@@ -175,8 +195,8 @@ func (e escapedLines) Write(line []byte) (int, error) {
 	if !e.json {
 		escaped = []byte(text.Escape(string(line[:len(line)-1])) + "\n")
 	}
-	_, err := e.out.Write(escaped)
-	return len(line), err
+	e.send(slices.Clone(escaped)) // The logger reuses its buffer.
+	return len(line), nil
 }
 
 func (w *watchRun) serve(ctx context.Context, what string, listener net.Listener, server *http.Server) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -24,6 +23,8 @@ type workspace struct {
 	*reconcile.Reconciler
 	store *state.Store
 	audit *auditLog
+	// abandoned is work that the command has cancelled, and that must not outlive it.
+	abandoned sync.WaitGroup
 }
 
 // outcome is what a command that used a workspace has to show.
@@ -67,9 +68,10 @@ func (a *app) openWorkspace(ctx context.Context, config reconcile.Config) (*work
 	if config.Store, err = state.Open(context.WithoutCancel(ctx), path); err != nil {
 		return nil, err
 	}
-	audit, also := &auditLog{path: a.auditPath}, config.Audit
+	audit, also := newAuditLog(a.auditPath), config.Audit
 	config.Audit = func(e schema.Event) {
-		if audit.append(e); also != nil {
+		audit.append(e)
+		if also != nil {
 			also(e)
 		}
 	}
@@ -80,7 +82,8 @@ func (a *app) openWorkspace(ctx context.Context, config reconcile.Config) (*work
 
 func (w *workspace) close() error {
 	_ = w.Close() // A connection that will not close changes no result.
-	return errors.Join(w.audit.failure(), w.store.Close())
+	w.abandoned.Wait()
+	return errors.Join(w.store.Close(), w.audit.close())
 }
 
 func (a *app) stateFile() (string, error) {
@@ -120,36 +123,4 @@ func (a *app) optionalFiles(ctx context.Context) schema.Desired {
 
 func (a *app) scope(names []string) reconcile.Scope {
 	return reconcile.Scope{Names: names, Labels: a.selector.chooses}
-}
-
-// auditLog appends events to a file. It opens the file for each, so that it can be rotated.
-// A log that cannot be written fails the run at its end, but stops no hold.
-type auditLog struct {
-	path string
-	mu   sync.Mutex
-	err  error
-}
-
-func (l *auditLog) append(e schema.Event) {
-	if l.path == "" {
-		return
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err == nil {
-		err = errors.Join(render.JSON(file, e, false), file.Close())
-	}
-	if err != nil {
-		l.err = fmt.Errorf("the audit log lacks events, which history still has: %w", err)
-	}
-}
-
-// failure returns the last error since it was last called.
-func (l *auditLog) failure() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	err := l.err
-	l.err = nil
-	return err
 }

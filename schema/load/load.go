@@ -66,7 +66,10 @@ func Files(ctx context.Context, opts Options) schema.Desired {
 	if !exist {
 		return schema.Desired{Err: ErrNoFiles}
 	}
+	return d.read(ctx, sources, opts)
+}
 
+func (d *decoder) read(ctx context.Context, sources []source, opts Options) schema.Desired {
 	job := cueJob{Dir: d.dir, Tags: opts.Tags, MaxTime: maxCUETime, MaxMemory: maxCUEMemory}
 	aliases := budget(maxAliasValues)
 	for _, src := range sources {

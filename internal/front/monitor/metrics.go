@@ -5,12 +5,13 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -36,7 +37,7 @@ func newMetrics(m *Monitor) *metrics {
 // collect derives the gauges from the last passes, so that none can go stale.
 func (m *Monitor) collect(out chan<- prometheus.Metric) {
 	m.mu.Lock()
-	passes, standby := maps.Clone(m.passes), m.standby
+	passes, standby, stateUp := maps.Clone(m.passes), m.standby, m.stateErr == nil
 	m.mu.Unlock()
 	gauge := func(name, help string, value float64, labels prometheus.Labels) {
 		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), prometheus.GaugeValue, value)
@@ -44,6 +45,7 @@ func (m *Monitor) collect(out chan<- prometheus.Metric) {
 	truth := map[bool]float64{true: 1}
 
 	gauge("sandhold_leader", "0 while waiting for the lease.", truth[!standby], nil)
+	gauge("sandhold_state_up", "0 while the state cannot be written.", truth[stateUp], nil)
 	for target, p := range passes {
 		if target == files {
 			gauge("sandhold_files_valid", "0 while the files have errors.", truth[p.Err() == nil], nil)
@@ -60,8 +62,7 @@ func (m *Monitor) collect(out chan<- prometheus.Metric) {
 		for phase, n := range phases {
 			gauge("sandhold_sandboxes", "Managed sandboxes by phase.", n, prometheus.Labels{"target": target, "phase": phase.String()})
 		}
-		blind := slices.ContainsFunc(p.Problems, func(p reconcile.Problem) bool { return p.Name == "" && p.Severity == reconcile.Failure })
-		gauge("sandhold_target_up", "0 while the target or the state cannot be used.", truth[!blind], labels)
+		gauge("sandhold_target_up", "0 while the target or the state cannot be used.", truth[stateUp && !p.failed()], labels)
 		gauge("sandhold_held", "Sandboxes with an Active hold.", held, labels)
 		gauge("sandhold_held_unconfirmed", "Held sandboxes whose stop or marker is not confirmed.", unconfirmed, labels)
 		gauge("sandhold_last_pass_timestamp_seconds", "When the target was last surveyed.", float64(p.at.Unix()), labels)
@@ -73,16 +74,36 @@ func (m *Monitor) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(m.metrics.registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	// A standby is ready, or a rolling update would wait for it for ever.
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		m.mu.Lock()
-		ready := m.standby || len(m.passes) > 1
-		m.mu.Unlock()
-		if !ready {
-			http.Error(w, "no target has been surveyed yet", http.StatusServiceUnavailable)
+		if reasons := m.unready(); len(reasons) > 0 {
+			http.Error(w, strings.Join(reasons, "\n"), http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")
 	})
 	return mux
+}
+
+// unready lists what keeps the watcher from enforcing holds. Anyone may ask, so the causes
+// stay in the log. A standby is ready, or a rolling update would wait for it for ever.
+func (m *Monitor) unready() (reasons []string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.stateErr != nil {
+		reasons = append(reasons, "the state cannot be written")
+	}
+	surveyed := false
+	for _, target := range slices.Sorted(maps.Keys(m.passes)) {
+		if target == files {
+			continue
+		}
+		surveyed = true
+		if m.passes[target].failed() {
+			reasons = append(reasons, "the last pass over target "+text.Escape(target)+" failed")
+		}
+	}
+	if !surveyed && !m.standby {
+		reasons = append(reasons, "no target has been surveyed yet")
+	}
+	return reasons
 }

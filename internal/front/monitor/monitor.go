@@ -25,6 +25,8 @@ type Monitor struct {
 	mu      sync.Mutex
 	passes  map[string]pass // by target
 	standby bool
+	// stateErr is why the state cannot be written, if so.
+	stateErr error
 	// changed is closed and replaced after each pass.
 	changed chan struct{}
 }
@@ -32,6 +34,36 @@ type Monitor struct {
 type pass struct {
 	*reconcile.Report
 	at time.Time
+}
+
+// failed reports whether the target or the state could not be used.
+func (p pass) failed() bool {
+	return slices.ContainsFunc(p.Problems, func(p reconcile.Problem) bool { return p.Name == "" && p.Severity == reconcile.Failure })
+}
+
+// keepHeld carries over the held sandboxes that a pass has lost sight of because the state
+// failed. They are still held, and nothing confirms that they are stopped. A target that is
+// merely unreachable needs none of this, since the state then says what is held there.
+func (p *pass) keepHeld(previous pass) {
+	stateFailed := slices.ContainsFunc(p.Problems, func(p reconcile.Problem) bool {
+		return p.Name == "" && p.Severity == reconcile.Failure && p.Code != reconcile.CodeUnreachable
+	})
+	if !stateFailed {
+		return
+	}
+	seen := map[string]bool{}
+	for _, s := range p.Sandboxes {
+		seen[s.Name] = true
+	}
+	report := *p.Report
+	report.Sandboxes = slices.Clone(report.Sandboxes)
+	for _, s := range previous.Sandboxes {
+		if s.Held && !seen[s.Name] {
+			s.Phase, s.StopConfirmed, s.MarkerConfirmed = schema.Unknown, false, false
+			report.Sandboxes = append(report.Sandboxes, s)
+		}
+	}
+	p.Report = &report
 }
 
 // New returns a Monitor that logs to log.
@@ -48,6 +80,19 @@ func (m *Monitor) SetStandby(standby bool) {
 	m.standby = standby
 }
 
+// StateChecked takes the reason why the state cannot be written, or nil if it can.
+func (m *Monitor) StateChecked(err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch {
+	case err != nil && m.stateErr == nil:
+		m.log.Error("problem", "error", err)
+	case err == nil && m.stateErr != nil:
+		m.log.Info("recovered", "target", "state")
+	}
+	m.stateErr = err
+}
+
 // Surveyed implements [reconcile.WatchConfig.Surveyed]. It logs a problem when it
 // appears and when it goes, not at every pass.
 func (m *Monitor) Surveyed(target string, report *reconcile.Report) {
@@ -60,7 +105,11 @@ func (m *Monitor) Surveyed(target string, report *reconcile.Report) {
 		delete(m.passes, target)
 		return
 	}
-	m.passes[target] = pass{report, time.Now()}
+	current := pass{report, time.Now()}
+	if known {
+		current.keepHeld(previous)
+	}
+	m.passes[target] = current
 	if !known && target != files {
 		m.log.Info("watching", "target", target, "sandboxes", len(report.Sandboxes))
 		m.metrics.violations.WithLabelValues(target) // An alert on an increase needs the 0 before the first 1.

@@ -63,7 +63,36 @@ func TestMetricsFollowTheLastPass(t *testing.T) {
 	if m.Surveyed("lab", nil); strings.Contains(get(m, "/metrics").Body.String(), `sandhold_held{target="lab"}`) {
 		t.Error("a target that is no longer watched keeps its gauges")
 	}
-	if code := get(m, "/readyz").Code; code != http.StatusOK {
-		t.Errorf("/readyz is %d", code)
+}
+
+func TestReadinessAndHeldGaugesTellTheTruthWhileSomethingIsUnusable(t *testing.T) {
+	m := monitor.New(slog.New(slog.DiscardHandler))
+	expect := func(code int, readiness string, metrics ...string) {
+		t.Helper()
+		if got := get(m, "/readyz"); got.Code != code || !strings.Contains(got.Body.String(), readiness) {
+			t.Errorf("/readyz is %d: %s", got.Code, got.Body)
+		}
+		for _, want := range metrics {
+			if !strings.Contains(get(m, "/metrics").Body.String(), want+"\n") {
+				t.Errorf("no %s", want)
+			}
+		}
 	}
+	sound := &reconcile.Report{Sandboxes: []reconcile.Status{{Name: "a", Phase: schema.Suspended, Held: true, MarkerConfirmed: true, StopConfirmed: true}}}
+	m.Surveyed("lab", sound)
+	expect(http.StatusOK, "ok", `sandhold_held_unconfirmed{target="lab"} 0`, "sandhold_state_up 1")
+
+	for range 2 {
+		m.Surveyed("lab", reconcile.Failed(errors.New("the state is corrupt")))
+		expect(http.StatusServiceUnavailable, "target lab", `sandhold_held{target="lab"} 1`, `sandhold_held_unconfirmed{target="lab"} 1`)
+	}
+	m.Surveyed("lab", sound)
+	m.StateChecked(errors.New("locked"))
+	expect(http.StatusServiceUnavailable, "the state", "sandhold_state_up 0", `sandhold_target_up{target="lab"} 0`)
+	m.StateChecked(nil)
+	expect(http.StatusOK, "ok", `sandhold_target_up{target="lab"} 1`)
+
+	// The hold was released while its target was down.
+	m.Surveyed("lab", reconcile.Failed(&reconcile.Problem{Severity: reconcile.Failure, Code: reconcile.CodeUnreachable}))
+	expect(http.StatusServiceUnavailable, "target lab", `sandhold_held{target="lab"} 0`)
 }

@@ -2,24 +2,29 @@ package render
 
 import (
 	"io"
-	"sync"
 	"time"
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
+	"github.com/sandhold/sandhold/internal/base/relay"
 	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
 )
 
-// Progress shows transitions while they take place: as spinners that vanish on a
-// terminal, and elsewhere as a line for each beginning and each end.
-type Progress struct {
-	out  io.Writer
-	live bool
+// progressPatience is how long Stop waits for one write.
+const progressPatience = time.Second
 
-	mu       sync.Mutex
+// Progress shows transitions while they take place: as spinners that vanish on a
+// terminal, and elsewhere as a line for each beginning and each end. An output that
+// nobody reads delays no transition.
+type Progress struct {
+	out   io.Writer
+	live  bool
+	tasks *relay.Queue[func()]
+
+	// Only the tasks use these.
 	bars     *mpb.Progress
 	underway map[string]underway
 }
@@ -31,22 +36,29 @@ type underway struct {
 
 // NewProgress returns a Progress that writes nothing until something begins.
 func NewProgress(out io.Writer, live bool) *Progress {
-	return &Progress{out: out, live: live, underway: map[string]underway{}}
+	p := &Progress{out: out, live: live, underway: map[string]underway{}}
+	p.tasks = relay.New(func(task func()) { task() }, func(count int) {
+		Printer{Out: out}.Linef("%s dropped because the output was not being read", Count(count, "line of progress was", "lines of progress were"))
+	})
+	return p
 }
 
-// Change takes the calls of [reconcile.Config.Progress].
+// Change takes the calls of [reconcile.Config.Progress]. It returns at once.
 func (p *Progress) Change(c reconcile.Change) {
 	if c.From == nil {
 		return
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	at := time.Now()
+	p.tasks.Send(func() { p.show(c, at) })
+}
+
+func (p *Progress) show(c reconcile.Change, at time.Time) {
 	a := actionOf(c)
 	id := c.Name + ": " + a.doing
 	began, known := p.underway[id]
 	switch {
 	case c.Outcome == "" && !known:
-		p.underway[id] = underway{time.Now(), p.begin(id)}
+		p.underway[id] = underway{at, p.begin(id)}
 	case c.Outcome != "" && known:
 		delete(p.underway, id)
 		if p.live {
@@ -57,7 +69,7 @@ func (p *Progress) Change(c reconcile.Change) {
 		if c.Outcome != schema.Done {
 			ending = string(c.Action) + " " + setback(c.Outcome)
 		}
-		Printer{Out: p.out}.Linef("%s: %s after %s", c.Name, ending, time.Since(began.since).Round(time.Second/10))
+		Printer{Out: p.out}.Linef("%s: %s after %s", c.Name, ending, at.Sub(began.since).Round(time.Second/10))
 	}
 }
 
@@ -72,10 +84,14 @@ func (p *Progress) begin(label string) *mpb.Bar {
 	return p.bars.AddSpinner(0, mpb.BarWidth(3), mpb.AppendDecorators(decor.Name(text.Escape(label)+" "), decor.Elapsed(decor.ET_STYLE_GO)))
 }
 
-// Stop clears the spinners, so that the result can be printed.
+// Stop clears the spinners, so that the result can be printed. It gives up on an output
+// that takes nothing in.
 func (p *Progress) Stop() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.tasks.Send(p.clear)
+	p.tasks.Flush(progressPatience)
+}
+
+func (p *Progress) clear() {
 	if p.bars == nil {
 		return
 	}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// checkEvery is how often a watcher looks whether its state can be used. A state that
+	// stays locked for lockedPatience cannot.
+	checkEvery     = time.Second
+	lockedPatience = 5 * time.Second
+	// tidyEvery is how often it removes what has grown old.
+	tidyEvery = 10 * time.Minute
+)
+
+// keepUp looks after the state until ctx ends.
+func (w *watchRun) keepUp(ctx context.Context, space *workspace) {
+	w.helpers.Go(func() { every(ctx, checkEvery, func() { w.check(ctx, space) }) })
+	w.helpers.Go(func() { every(ctx, tidyEvery, func() { w.tidy(ctx, space) }) })
+}
+
+func every(ctx context.Context, pause time.Duration, do func()) {
+	for ctx.Err() == nil {
+		do()
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (w *watchRun) check(ctx context.Context, space *workspace) {
+	w.logProblem(space.audit.failure())
+	bounded, cancel := context.WithTimeout(ctx, lockedPatience)
+	defer cancel()
+	err := space.store.Settle()
+	if err == nil {
+		err = space.store.Probe(bounded)
+	}
+	if ctx.Err() == nil {
+		w.monitor.StateChecked(err)
+	}
+}
+
+func (w *watchRun) tidy(ctx context.Context, space *workspace) {
+	err := errors.Join(w.pruneHistory(ctx, space), space.store.IndexHistory(ctx), space.store.SweepLocks())
+	if ctx.Err() == nil {
+		w.logProblem(err)
+	}
+}
+
+// parseRetention reads a positive duration, which may be in whole days.
+func parseRetention(value string) (time.Duration, error) {
+	length, err := time.ParseDuration(value)
+	if number, inDays := strings.CutSuffix(value, "d"); inDays {
+		var days uint64
+		days, err = strconv.ParseUint(number, 10, 16)
+		length = time.Duration(days) * 24 * time.Hour
+	}
+	if err != nil || length <= 0 {
+		return 0, errors.New("write a duration above 0, such as 90d or 36h")
+	}
+	return length, nil
+}
+
+func (w *watchRun) pruneHistory(ctx context.Context, space *workspace) error {
+	if w.keepHistory == 0 {
+		return nil
+	}
+	pruned, err := space.store.Prune(ctx, w.now().Add(-w.keepHistory))
+	if pruned > 0 {
+		w.log.Info("pruned the history", "events", pruned)
+	}
+	return err
+}
+
+func (w *watchRun) logProblem(err error) {
+	if err != nil {
+		w.log.Error("problem", "error", err)
+	}
+}

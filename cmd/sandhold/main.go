@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/sandhold/sandhold/drivers"
-	_ "github.com/sandhold/sandhold/internal/front/lategc" // For a quicker start.
 	"github.com/sandhold/sandhold/schema"
 )
 

@@ -137,7 +137,7 @@ func (w *watchRun) lead(ctx context.Context, work func(context.Context) error) e
 	identity := cmp.Or(host, "sandhold") + "-" + rand.Text()[:8]
 	w.log.Info("waiting for the lease", "lease", w.lease, "identity", identity)
 	w.monitor.SetStandby(true)
-	err := leader.Run(ctx, w.lease, identity, w.getenv, func(ctx context.Context) error {
+	err := leader.Run(ctx, w.lease, identity, w.getenv, w.logProblem, func(ctx context.Context) error {
 		w.monitor.SetStandby(false)
 		return work(ctx)
 	})

@@ -31,7 +31,7 @@ func start(t *testing.T, e *kuberig.Engine, identity, kubeconfigVariable string)
 	r := &replica{stop, make(chan struct{}), make(chan struct{}), make(chan error, 1), make(chan error, 1)}
 	getenv := rig.Lookup([]string{"KUBECONFIG=" + rig.Lookup(e.Env())(kubeconfigVariable)})
 	go func() {
-		r.done <- leader.Run(ctx, e.Namespace+"/sandhold", identity, getenv, func(ctx context.Context) error {
+		r.done <- leader.Run(ctx, e.Namespace+"/sandhold", identity, getenv, func(error) {}, func(ctx context.Context) error {
 			close(r.leading)
 			<-ctx.Done()
 			close(r.stopping)

@@ -2,7 +2,6 @@ package docker
 
 import (
 	"cmp"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,7 +14,6 @@ import (
 	clicontext "github.com/docker/cli/cli/context"
 	"github.com/docker/cli/cli/context/store"
 	"github.com/docker/docker/client"
-	"github.com/docker/go-connections/tlsconfig"
 
 	"github.com/sandhold/sandhold/drivers/internal/moby"
 	"github.com/sandhold/sandhold/schema"
@@ -67,7 +65,7 @@ func (c clientConfig) fromHost(host string) (moby.Endpoint, error) {
 		return endpoint, err
 	}
 	if verify := c.getenv(client.EnvTLSVerify) != ""; verify || c.getenv("DOCKER_TLS") != "" {
-		endpoint.TLS, err = loadTLS(cmp.Or(c.getenv(client.EnvOverrideCertPath), c.dir), verify)
+		endpoint.TLS, err = loadTLS(cmp.Or(c.getenv(client.EnvOverrideCertPath), c.dir), endpoint.URL.Hostname(), verify)
 		return endpoint, err
 	}
 	// The state remembers only the host of a context, and must reach it with that alone.
@@ -97,7 +95,7 @@ func (c clientConfig) fromContext(name string) (moby.Endpoint, error) {
 	}
 	certs := filepath.Join(c.contexts.GetStorageInfo(name).TLSPath, engineEndpoint)
 	if endpoint.URL.Scheme == "tcp" && (engine.SkipTLSVerify || present(certs) != "") {
-		endpoint.TLS, err = loadTLS(certs, !engine.SkipTLSVerify)
+		endpoint.TLS, err = loadTLS(certs, endpoint.URL.Hostname(), !engine.SkipTLSVerify)
 	}
 	return endpoint, err
 }
@@ -118,21 +116,6 @@ func parseHost(host string) (moby.Endpoint, error) {
 	}
 	endpoint.Tunnel = helper.Dialer
 	return endpoint, nil
-}
-
-// loadTLS reads those of ca.pem, cert.pem and key.pem that the folder has.
-func loadTLS(dir string, verify bool) (*tls.Config, error) {
-	settings, err := tlsconfig.Client(tlsconfig.Options{
-		CAFile:             present(filepath.Join(dir, "ca.pem")),
-		CertFile:           present(filepath.Join(dir, "cert.pem")),
-		KeyFile:            present(filepath.Join(dir, "key.pem")),
-		InsecureSkipVerify: !verify,
-		ExclusiveRootPools: true,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("cannot use the TLS certificates in %s: %w", dir, err)
-	}
-	return settings, nil
 }
 
 // present returns path, or "" if there is nothing there.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -28,30 +29,55 @@ const (
 
 // Load returns how to reach the target's cluster, and its default namespace. It reads
 // the files in KUBECONFIG, or else ~/.kube/config, and in a pod its service account.
+// A client made from the result takes up new credentials when those files change.
 func Load(target schema.Target, getenv func(string) string) (*rest.Config, string, error) {
-	rules := &clientcmd.ClientConfigLoadingRules{Precedence: filepath.SplitList(getenv("KUBECONFIG"))}
-	if home := getenv("HOME"); len(rules.Precedence) == 0 && home != "" {
-		rules.Precedence = []string{filepath.Join(home, ".kube", "config")}
+	files := filepath.SplitList(getenv("KUBECONFIG"))
+	if home := getenv("HOME"); len(files) == 0 && home != "" {
+		files = []string{filepath.Join(home, ".kube", "config")}
 	}
+	digest := digestOf(files)
+	first, err := load(files, target, getenv)
+	if err != nil {
+		return nil, "", err
+	}
+	same := schema.Target{Context: first.context, Host: first.config.Host}
+	reload := func() (*rest.Config, error) {
+		again, err := load(files, same, getenv)
+		return again.config, err
+	}
+	first.config.Wrap(func(transport http.RoundTripper) http.RoundTripper {
+		return &renewing{files: files, reload: reload, digest: digest, current: transport}
+	})
+	return first.config, first.namespace, nil
+}
+
+// cluster is what the files say of one target.
+type cluster struct {
+	config             *rest.Config
+	context, namespace string
+}
+
+func load(files []string, target schema.Target, getenv func(string) string) (cluster, error) {
+	rules := &clientcmd.ClientConfigLoadingRules{Precedence: files}
 	kubeconfig, err := rules.Load()
 	if err != nil {
-		return nil, "", fmt.Errorf("cannot read the kubeconfig: %w", err)
+		return cluster{}, fmt.Errorf("cannot read the kubeconfig: %w", err)
 	}
 	if host := getenv("KUBERNETES_SERVICE_HOST"); host != "" && len(kubeconfig.Contexts) == 0 {
 		addServiceAccount(kubeconfig, net.JoinHostPort(host, cmp.Or(getenv("KUBERNETES_SERVICE_PORT"), "443")))
 	}
 	name, err := chooseContext(kubeconfig, target)
 	if err != nil {
-		return nil, "", err
+		return cluster{}, err
 	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*kubeconfig, name, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
 	if err != nil {
-		return nil, "", fmt.Errorf("cannot use the kubeconfig context %q: %w", name, err)
+		return cluster{}, fmt.Errorf("cannot use the kubeconfig context %q: %w", name, err)
 	}
 	config.UserAgent = "sandhold"
 	config.WarningHandler = rest.NoWarnings{}
 	config.QPS = -1 // Callers bound their own concurrency, and a hold must not queue.
-	return config, cmp.Or(target.Namespace, kubeconfig.Contexts[name].Namespace, "default"), nil
+	return cluster{config: config, context: name, namespace: cmp.Or(target.Namespace, kubeconfig.Contexts[name].Namespace, "default")}, nil
 }
 
 // addServiceAccount stands in for [rest.InClusterConfig], which reads the process's environment.

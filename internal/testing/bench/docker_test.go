@@ -110,30 +110,25 @@ func BenchmarkTransitionsAgainstBareCalls(b *testing.B) {
 	figure("resume 100 containers: compose start / sandhold", took[3].median(), took[1].median(), "ms")
 }
 
-func BenchmarkHoldAgainstKill(b *testing.B) {
-	const rounds = 31
+func BenchmarkIdleHoldAgainstKill(b *testing.B) {
+	holdAgainstKill(newDock(b), "idle", func() (stop func()) { return func() {} })
+}
+
+func BenchmarkBusyHoldAgainstKill(b *testing.B) {
 	d := newDock(b)
+	holdAgainstKill(d, "busy", d.keepApplying)
+}
+
+func holdAgainstKill(d dock, condition string, beside func() (stop func())) {
+	const rounds = 31
 	d.composeFleet()
-	for _, beside := range []string{"idle", "busy"} {
-		next := 0
-		for i := range 2 * rounds {
-			d.engine.Create(b, fmt.Sprint(beside, i))
-		}
-		victim := func(argv ...string) func() time.Duration {
-			return func() time.Duration {
-				next++
-				return d.timing(append(argv[:len(argv)-1:len(argv)-1], fmt.Sprint(argv[len(argv)-1], next-1))...)()
-			}
-		}
-		d.run("sandhold", "apply", "--auto-approve", "-f", "Suspended.yaml")
-		stop := func() {}
-		if beside == "busy" {
-			stop = d.keepApplying()
-		}
-		took := race(rounds, victim("sandhold", "hold", "--reason", "bench", "--grace", "0", "docker/"+beside), victim("docker", "kill", beside))
-		stop()
-		figure("hold --grace 0 to confirmed stop, "+beside+": sandhold / docker kill", took[0].median(), took[1].median(), "ms")
-	}
+	next := d.victims(2 * rounds)
+	d.run("sandhold", "apply", "--auto-approve", "-f", "Suspended.yaml")
+	kill := func() time.Duration { return d.timing("docker", "kill", strings.TrimPrefix(next(), "docker/"))() }
+	stop := beside()
+	took := race(rounds, d.holding(next), kill)
+	stop()
+	figure("hold --grace 0 to confirmed stop, "+condition+": sandhold / docker kill", took[0].median(), took[1].median(), "ms")
 }
 
 // keepApplying resumes and suspends the fleet, over and over.

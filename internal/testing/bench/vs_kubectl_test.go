@@ -34,8 +34,12 @@ spec:
 	d.run("sandhold", "apply", "--auto-approve")
 
 	plan := d.timing("sandhold", "plan", "--detailed-exitcode")
-	took := race(3, d.timing("kubectl", "diff", "--filename", "sandboxes.yaml"), plan)
-	figure("no-op plan, 1,000 Sandboxes: kubectl diff / sandhold", took[0].median(), took[1].median(), "ms")
-	took = race(15, plan, d.timing("kubectl", "get", "--raw", "/apis/agents.x-k8s.io/v1beta1/namespaces/"+engine.Namespace+"/sandboxes"))
-	figure("no-op plan, 1,000 Sandboxes: sandhold / one raw list", took[0].median(), took[1].median(), "ms")
+	b.Run("RawList", func(*testing.B) {
+		took := race(15, plan, d.timing("kubectl", "get", "--raw", "/apis/agents.x-k8s.io/v1beta1/namespaces/"+engine.Namespace+"/sandboxes"))
+		figure("no-op plan, 1,000 Sandboxes: sandhold / one raw list", took[0].median(), took[1].median(), "ms")
+	})
+	b.Run("Diff", func(*testing.B) {
+		took := race(3, d.timing("kubectl", "diff", "--filename", "sandboxes.yaml"), plan)
+		figure("no-op plan, 1,000 Sandboxes: kubectl diff / sandhold", took[0].median(), took[1].median(), "ms")
+	})
 }

@@ -26,6 +26,19 @@ func (d dock) call(path string) {
 	each(d.B, 1, 1, func(int) (*http.Response, error) { return d.post(path, "") })
 }
 
+// escape returns a contender that starts a container, and then times some calls on it.
+func (d dock) escape(name string, then ...string) func() time.Duration {
+	return func() time.Duration {
+		time.Sleep(300 * time.Millisecond)
+		d.call(name + "/start")
+		return timed(func() {
+			for _, verb := range then {
+				d.call(name + "/" + verb)
+			}
+		})
+	}
+}
+
 // Both are timed from the start's reply until the engine says that the container has stopped.
 func BenchmarkWatchAgainstKill(b *testing.B) {
 	d := newDock(b)
@@ -34,18 +47,7 @@ func BenchmarkWatchAgainstKill(b *testing.B) {
 	d.call("free/kill")
 	d.write("sandboxes.yaml", "sandboxes: {held: {target: docker, holds: {H1: {reason: bench}}}}", "", 0)
 	d.watch()
-	escape := func(name string, then ...string) func() time.Duration {
-		return func() time.Duration {
-			time.Sleep(300 * time.Millisecond)
-			d.call(name + "/start")
-			return timed(func() {
-				for _, verb := range then {
-					d.call(name + "/" + verb)
-				}
-			})
-		}
-	}
-	took := race(200, escape("held", "wait"), escape("free", "kill", "wait"))
+	took := race(200, d.escape("held", "wait"), d.escape("free", "kill", "wait"))
 	for _, p := range []int{50, 99} {
 		figure(fmt.Sprintf("outside start to stopped, p%d: under watch / bare kill", p), took[0].percentile(p), took[1].percentile(p), "ms")
 	}

@@ -1,0 +1,138 @@
+//go:build e2e
+
+package bench
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/internal/testing/rig"
+	"github.com/sandhold/sandhold/internal/testing/rig/containerrig"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// stubborn makes a container that ignores its stop signal, so that a stop takes the whole grace period.
+const stubborn = `"StopSignal": "SIGWINCH", "Labels": {"stubborn": "yes"},`
+
+// start creates and starts the containers PREFIX0 and up, with more settings in JSON.
+func (d dock) start(prefix string, n int, settings string) {
+	each(d.B, n, 4, func(i int) (*http.Response, error) {
+		return d.post(fmt.Sprint("create?name=", prefix, i), `{`+settings+`"Image": "`+containerrig.Image+`", "HostConfig": {"NetworkMode": "none"}}`)
+	})
+	d.callEach(prefix, n, 4, "start")
+}
+
+func (d dock) callEach(prefix string, n, concurrency int, verb string) {
+	each(d.B, n, concurrency, func(i int) (*http.Response, error) { return d.post(fmt.Sprint(prefix, i, "/", verb), "") })
+}
+
+func (d dock) createVolume(name string, labels map[string]string) (*http.Response, error) {
+	body, err := json.Marshal(map[string]any{"Name": name, "Labels": labels})
+	if err != nil {
+		return nil, err
+	}
+	return d.api.Post("http://docker/volumes/create", "application/json", strings.NewReader(string(body)))
+}
+
+// expect returns a function that waits for the engine's nth event of a kind from now on, and gives its time.
+func (d dock) expect(n int, kind, action string) (wait func() time.Time) {
+	filters := url.QueryEscape(fmt.Sprintf(`{"type": [%q], "event": [%q]}`, kind, action))
+	response, err := d.api.Get("http://docker/events?filters=" + filters) //nolint:bodyclose // The cleanup closes it.
+	rig.Must(d, err)
+	d.Cleanup(func() { _ = response.Body.Close() })
+	return func() time.Time {
+		events := json.NewDecoder(response.Body)
+		var event struct{ TimeNano int64 }
+		for range n {
+			rig.Must(d, events.Decode(&event))
+		}
+		return time.Unix(0, event.TimeNano)
+	}
+}
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
+
+func BenchmarkStubbornFleetAgainstBareCalls(b *testing.B) {
+	const size, grace = 90, 3 * time.Second
+	d := newDock(b)
+	d.start("box-", size, stubborn)
+	var volumes []time.Duration
+	for _, concurrency := range []int{4, 16, size} {
+		volumes = append(volumes, timed(func() {
+			each(b, size, concurrency, func(i int) (*http.Response, error) {
+				return d.createVolume(fmt.Sprint("bare-", concurrency, "-", i), nil)
+			})
+		}))
+	}
+	kills := timed(func() { d.callEach("box-", size, 16, "kill") })
+	d.callEach("box-", size, 4, "start")
+
+	lastMarker := d.expect(size, "volume", "create")
+	began := time.Now()
+	d.run("sandhold", "hold", "--target", "docker", "--match", "stubborn=yes", "--reason", "bench", "--grace", grace.String())
+	took := time.Since(began)
+	figure("hold 90 stubborn containers: to the last marker / bare volume calls", milliseconds(lastMarker().Sub(began)), milliseconds(slices.Min(volumes)), "ms")
+	figure("the same: to the last stop, less one grace period / bare kills", milliseconds(took-grace), milliseconds(kills), "ms")
+}
+
+func BenchmarkEscapeDuringStopsAgainstIdle(b *testing.B) {
+	const stops, rounds = 33, 15
+	d := newDock(b)
+	d.start("slow-", stops, stubborn)
+	d.engine.Create(b, "held")
+	const held = "sandboxes:\n  held: {target: docker, holds: {H1: {reason: bench}}}\n"
+	d.write("sandboxes.yaml", held, "", 0)
+	d.watch()
+	idle := race(rounds, d.escape("held", "wait"))[0]
+
+	allSignalled := d.expect(stops, "container", "kill")
+	d.write("sandboxes.yaml", held, "  slow-%d: {target: docker, gracePeriod: 30s, holds: {H2: {reason: bench}}}\n", stops)
+	allSignalled()
+	busy := race(rounds, d.escape("held", "wait"))[0]
+	if !d.engine.Running(b, "slow-0") {
+		b.Fatal("the graceful stops ended before the last round")
+	}
+	figure("outside start to stopped: during 33 graceful stops / idle", busy.median(), idle.median(), "ms")
+}
+
+// Each past hold is of a container that is gone, and is known only by its marker.
+func BenchmarkManyPastHoldsAgainstFew(b *testing.B) {
+	firstApply := func(holds int) (apply, holdBeside time.Duration) {
+		d := newDock(b)
+		each(b, holds, 8, func(i int) (*http.Response, error) {
+			record := schema.Record{Name: fmt.Sprint("gone-", i), NativeID: fmt.Sprintf("%064x", i), Hold: schema.Hold{ID: "H1", State: schema.Closed}}
+			marker, err := drivers.EncodeMarker(record)
+			if err != nil {
+				return nil, err
+			}
+			return d.createVolume(fmt.Sprint("sandhold-hold-H1-closed-", i), map[string]string{
+				"io.github.sandhold.marker": marker, "io.github.sandhold.name": record.Name, "io.github.sandhold.container": record.NativeID,
+			})
+		})
+		d.start("box-", 1, "")
+		hold := d.holding(d.victims(1))
+		rig.Must(b, os.WriteFile(filepath.Join(d.dir, "sandboxes.yaml"), []byte("sandboxes: {box-0: {target: docker, holds: {H2: {reason: bench}}}}"), 0o600))
+
+		stopped := d.expect(1, "container", "die")
+		applying := d.command("sandhold", "apply", "--auto-approve")
+		began := time.Now()
+		rig.Must(b, applying.Start())
+		fmt.Printf("beside %d past holds, the first apply's stop came after %s\n", holds, stopped().Sub(began).Round(time.Millisecond))
+		holdBeside = hold()
+		rig.Must(b, applying.Wait())
+		return time.Since(began), holdBeside
+	}
+	fewApply, fewHold := firstApply(1000)
+	manyApply, manyHold := firstApply(10_000)
+	figure("first apply: 10,000 past holds / 1,000", milliseconds(manyApply), milliseconds(fewApply), "ms")
+	figure("a hold beside it: 10,000 past holds / 1,000", milliseconds(manyHold), milliseconds(fewHold), "ms")
+}

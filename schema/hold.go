@@ -69,11 +69,14 @@ func (h Hold) Merge(other Hold) Hold {
 	return other
 }
 
-var holdID = regexp.MustCompile(`^[A-Za-z0-9._-]{1,63}$`)
+// The length is checked apart, since a pattern that counts is slow to compile.
+const maxHoldIDBytes = 63
+
+var holdID = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
 
 // Validate checks the hold against the limits on its ID and text.
 func (h Hold) Validate() error {
-	if !holdID.MatchString(h.ID) {
+	if len(h.ID) > maxHoldIDBytes || !holdID.MatchString(h.ID) {
 		return fmt.Errorf("hold ID %.80q must be 1 to 63 of A-Z, a-z, 0-9, '.', '_' and '-'", h.ID)
 	}
 	return errors.Join(

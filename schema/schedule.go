@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -115,12 +116,14 @@ func (w Window) length() time.Duration {
 	return w.Until - w.From
 }
 
-var windowSyntax = regexp.MustCompile(`^(\pL[\pL\s,-]*?)?\s*(?:(\d\d?:\d\d)\s*-\s*(\d\d?:\d\d))?$`)
+var windowSyntax = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(\pL[\pL\s,-]*?)?\s*(?:(\d\d?:\d\d)\s*-\s*(\d\d?:\d\d))?$`)
+})
 
 // ParseWindow reads days, a range of times, or both, as in "Mon-Wed,Fri 22:00-06:00".
 // Without days it means every day, and without times the whole day.
 func ParseWindow(s string) (Window, error) {
-	parts := windowSyntax.FindStringSubmatch(strings.TrimSpace(s))
+	parts := windowSyntax().FindStringSubmatch(strings.TrimSpace(s))
 	if parts == nil || parts[0] == "" {
 		return Window{}, fmt.Errorf(`%.80q is not a window: write days and 24-hour times, as in "Mon-Fri 08:00-19:00"`, s)
 	}

@@ -99,6 +99,7 @@ func (y *yamlReader) convert(in *yaml.Node, depth int) *node {
 	default:
 		out.Kind, out.Text = scalar, in.Value
 	}
+	in.Content = nil // A large file is then never in memory twice.
 	if in.Style&yaml.TaggedStyle != 0 && !plainTag.MatchString(in.Tag) {
 		*out = node{At: out.At, Text: fmt.Sprintf("the YAML tag %.40s is not supported: quote text that starts with '!'", in.Tag)}
 	}

@@ -18,6 +18,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -57,10 +58,12 @@ type Token struct {
 // Has reports whether the token has the scope.
 func (t Token) Has(scope Scope) bool { return slices.Contains(t.Scopes, scope) }
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]{0,62}$`)
+var validName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]{0,62}$`)
+})
 
 func (t Token) validate() error {
-	if !validName.MatchString(t.Name) {
+	if !validName().MatchString(t.Name) {
 		return fmt.Errorf("token name %.80q must be 1 to 63 of A-Z, a-z, 0-9, '.', '_', '@' and '-', and start with a letter or a digit", t.Name)
 	}
 	if len(t.Scopes) == 0 {

@@ -110,6 +110,14 @@ type Sandbox struct {
 	// Settings is what a [Configurer] saw of its settings, kept here for its own Diff.
 	Settings any
 
+	// Exempt is why a group's mode passes over it, such as "it is a one-off container".
+	// Holds bind it all the same, and so does an entry of its own.
+	Exempt string
+	// Project names the set of sandboxes that another tool deploys together, such as a
+	// Compose project. Interim marks a sandbox that exists only while that tool is at work.
+	Project string
+	Interim bool
+
 	// Partial is set by Observe when the fields below take an Inspect to fill in.
 	Partial bool
 	// Grace is the back end's own grace period.
@@ -122,6 +130,12 @@ type Sandbox struct {
 	Transient string
 	// Owner is another controller that runs the sandbox, such as "Docker Swarm".
 	Owner string
+	// OwnerYields is set if marking an Active hold takes the sandbox away from its Owner.
+	OwnerYields bool
+	// Health is the result of its health check. Completed is set if it has run, exited
+	// with status 0, and is still stopped.
+	Health    Health
+	Completed bool
 	// Revival is a setting that could start it unasked, such as "restart policy always".
 	Revival string
 	// Disposal is a setting that could delete it unasked, such as "shutdownPolicy Delete".

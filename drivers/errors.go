@@ -9,6 +9,9 @@ var (
 
 	// ErrStale is the failure of a conditional call. It wraps [ErrNoEffect].
 	ErrStale = NoEffect(errors.New("the sandbox or its marker changed since it was read"))
+
+	// ErrForbidden is wrapped by errors which mean that the caller lacks a right on the back end.
+	ErrForbidden = errors.New("forbidden")
 )
 
 // NoEffect returns err, with the same text, marked as having changed nothing.

@@ -45,6 +45,13 @@ type Hastener interface {
 	Hasten(ctx context.Context, sb Sandbox, grace time.Duration) error
 }
 
+// Authorizer is a driver whose back end decides who may release a hold.
+type Authorizer interface {
+	// MayMark asks whether Mark would be allowed to write the records, and writes nothing.
+	// If it would not, the error wraps [ErrForbidden].
+	MayMark(ctx context.Context, sb Sandbox, records []schema.Record) error
+}
+
 // Configurer is a driver that keeps some of the declared settings on the back end.
 type Configurer interface {
 	// Diff compares an observation, perhaps a Partial one, with the files. It does no I/O.

@@ -4,8 +4,9 @@ import "context"
 
 // Linker is a driver whose sandboxes can depend on each other.
 type Linker interface {
-	// Links returns every link that begins or ends at one of the given sandboxes. If the
-	// back end follows a chain of links when it starts or stops a sandbox, the rest of that
+	// Links returns every link that begins at one of the given sandboxes, and every link
+	// through which a stop of one would cause a Loss to a sandbox that is not stopped. If
+	// the back end follows a chain of links when it starts or stops a sandbox, the rest of that
 	// chain is returned too. Each end is a full and fresh observation, as Inspect gives it.
 	Links(ctx context.Context, of []Sandbox) ([]Link, error)
 }

@@ -3,7 +3,6 @@ package docker
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,10 +17,6 @@ const (
 	inForce         = "sandhold: the guard is in force"
 	protectsStorage = " and protects storage"
 )
-
-// composeStandIn is what compose calls a replacement until the old container is gone. If
-// it fails in between, its next run starts the replacement under that name.
-var composeStandIn = regexp.MustCompile(`^[0-9a-f]{12}_(.+)$`)
 
 // guard decides on API calls. It keeps nothing between them.
 type guard struct {
@@ -103,10 +98,7 @@ func (g guard) containerVeto(call apiCall, sb drivers.Sandbox, records []schema.
 	case verbRemove:
 		return held
 	default:
-		if parts := composeStandIn.FindStringSubmatch(sb.Name); parts != nil {
-			return cmp.Or(held, ledger.Veto(schema.Docker, drivers.Sandbox{Ref: drivers.Ref{Name: parts[1]}}, records))
-		}
-		return held
+		return moby.StartVeto(schema.Docker, sb, records)
 	}
 }
 
@@ -141,9 +133,10 @@ func firstVeto(candidates, records []schema.Record, chosen func(schema.Record) b
 }
 
 func (g guard) pruneVeto(ctx context.Context, call apiCall, records []schema.Record) (string, error) {
-	sandboxes, err := g.engine.List(ctx)
+	summaries, err := g.engine.List(ctx)
 	holds := ledger.New(records)
-	for _, sb := range sandboxes {
+	for _, summary := range summaries {
+		sb := moby.FromSummary(summary).Sandbox
 		if veto := ledger.Veto(schema.Docker, sb, holds.Binding(sb)); veto != "" && sb.Stopped() && call.prunes(sb.Labels) {
 			return veto, nil
 		}

@@ -14,7 +14,6 @@ import (
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/drivers/internal/moby"
-	"github.com/sandhold/sandhold/internal/base/ledger"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -72,14 +71,13 @@ func judge(ctx context.Context, endpoint moby.Endpoint, state hookState) error {
 	if sb.Name, err = storedName(state); err != nil {
 		return fmt.Errorf("sandhold: cannot tell whether this container is held: %w", err)
 	}
-	if probe := state.Annotations[probeKey]; probe != "" {
-		if state.Bundle != "" && sb.Name != probe {
-			return nil // Holds would not follow names here, so the guard must not count as verified.
-		}
-		return errProbe
-	}
-	if veto := ledger.Veto(schema.Podman, sb, records); veto != "" {
+	if veto := moby.StartVeto(schema.Podman, sb, records); veto != "" {
 		return errors.New(veto)
+	}
+	// Any container can have the annotation, so it only ever adds a refusal. If the probe's
+	// name was not found, holds do not follow names here, and the guard must not count as verified.
+	if probe := state.Annotations[probeKey]; probe != "" && (state.Bundle == "" || sb.Name == probe) {
+		return errProbe
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/versions"
@@ -26,36 +27,58 @@ const (
 
 // Observe implements [drivers.Driver].
 func (d *driver) Observe(ctx context.Context, _ []string) (drivers.Snapshot, error) {
-	return d.Snapshot(ctx, d.list)
+	unsettled := map[string]bool{}
+	snapshot, err := d.Snapshot(ctx, func(ctx context.Context) ([]container.Summary, error) {
+		summaries, err := d.list(ctx)
+		for _, summary := range summaries {
+			if summary.State == stopped { // It lasts a moment, and the list does not say what follows.
+				unsettled[summary.ID] = true
+			}
+		}
+		return summaries, err
+	})
+	if err != nil {
+		return drivers.Snapshot{}, err
+	}
+	for i, sb := range snapshot.Sandboxes {
+		if !unsettled[sb.NativeID] {
+			continue
+		}
+		snapshot.Sandboxes[i], err = d.Inspect(ctx, sb.Ref)
+		if err != nil {
+			return drivers.Snapshot{}, err
+		}
+	}
+	snapshot.Sandboxes = slices.DeleteFunc(snapshot.Sandboxes, func(sb drivers.Sandbox) bool { return sb.Phase == schema.Missing })
+	return snapshot, nil
 }
 
-func (d *driver) list(ctx context.Context) ([]drivers.Sandbox, error) {
+// list returns every container but the guard's probes.
+func (d *driver) list(ctx context.Context) ([]container.Summary, error) {
 	var entries []struct {
 		ID, Image, ImageID, State string
 		Names                     []string
 		Labels                    map[string]string
+		Created                   time.Time
+		StartedAt                 int64
 		ExitCode                  int
 	}
 	if _, err := d.Raw(ctx, http.MethodGet, libpod+"/containers/json?all=true", nil, &entries); err != nil {
 		return nil, err
 	}
-	var sandboxes []drivers.Sandbox
+	var summaries []container.Summary
 	for _, e := range entries {
-		sb := moby.FromSummary(container.Summary{
-			ID: e.ID, Names: e.Names, Image: e.Image, ImageID: e.ImageID, Labels: e.Labels,
-			State: e.State, Status: detail(e.State, e.ExitCode),
-		})
-		if e.State == stopped { // It lasts a moment, and the list does not say what follows.
-			var err error
-			if sb, err = d.Inspect(ctx, sb.Ref); err != nil {
-				return nil, err
-			}
+		// Any container can dress as a probe, but a real one is never started.
+		neverStarted := e.StartedAt <= 0 && moby.Phase(e.State) != schema.Running
+		if neverStarted && len(e.Names) == 1 && looksLikeProbe(e.Names[0], e.Image) {
+			continue
 		}
-		sandboxes = append(sandboxes, sb)
+		summaries = append(summaries, container.Summary{
+			ID: e.ID, Names: e.Names, Image: e.Image, ImageID: e.ImageID, Labels: e.Labels,
+			Created: e.Created.Unix(), State: e.State, Status: detail(e.State, e.ExitCode),
+		})
 	}
-	return slices.DeleteFunc(sandboxes, func(sb drivers.Sandbox) bool {
-		return sb.Phase == schema.Missing || sb.Labels[probeKey] != ""
-	}), nil
+	return summaries, nil
 }
 
 // Inspect implements [drivers.Driver].
@@ -71,10 +94,12 @@ func (d *driver) find(ctx context.Context, ref drivers.Ref) (moby.Container, err
 		return c, err
 	}
 	var native struct {
+		nativeTies
 		RestartCount int
 		State        struct {
 			Status        string
 			ExitCode      int
+			StartedAt     time.Time
 			StoppedByUser bool
 		}
 	}
@@ -92,6 +117,8 @@ func (d *driver) find(ctx context.Context, ref drivers.Ref) (moby.Container, err
 	if state.Status == stopped && !state.StoppedByUser && (c.Revival != "" || native.RestartCount > 0) {
 		c.Phase, c.Detail = schema.Starting, fmt.Sprintf("restarting after exit status %d", state.ExitCode)
 	}
+	c.Completed = c.Phase == schema.Suspended && state.ExitCode == 0 && !state.StartedAt.IsZero()
+	c.Ties = native.complete(c.Ties)
 	if version := header.Get("Libpod-Api-Version"); c.Revival != "" && versions.LessThan(version, updatesPolicy) {
 		if !c.Policy.IsOnFailure() { // That one ends with a stop, and plays no part at boot.
 			c.Warnings = append(c.Warnings, fmt.Sprintf(

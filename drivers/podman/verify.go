@@ -16,6 +16,13 @@ import (
 // of the container that probes.
 const guardVolume = "sandhold-guard"
 
+const probePrefix = "sandhold-probe-"
+
+// looksLikeProbe reports whether a container is named like a probe and, like one, has no image.
+func looksLikeProbe(name, image string) bool {
+	return strings.HasPrefix(name, probePrefix) && image == ""
+}
+
 // crunRefusal is all that crun says of a failed hook: it drops what the hook printed.
 var crunRefusal = regexp.MustCompile("error executing hook `[^`]*/sandhold[^/`]*` \\(exit code: 1\\)")
 
@@ -26,7 +33,7 @@ func (d *driver) VerifyGuard(ctx context.Context) (status drivers.GuardStatus, e
 	if !found {
 		return drivers.GuardStatus{Detail: "no guard is installed: there is no volume " + guardVolume}, err
 	}
-	name := "sandhold-probe-" + strings.ToLower(rand.Text())
+	name := probePrefix + strings.ToLower(rand.Text())
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), hookTimeout/5)
 		defer cancel()

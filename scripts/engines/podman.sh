@@ -1,3 +1,4 @@
 # shellcheck shell=bash
 debian podman conmon runc crun busybox-static openssh-client openssh-server curl
 conda podman-5 'podman=5.8'
+conda compose docker-compose

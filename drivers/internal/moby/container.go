@@ -19,55 +19,73 @@ import (
 // stands in for an unlimited one, since every stop has a deadline.
 const defaultGrace = 10 * time.Second
 
-// Container is a sandbox in full.
+// Container is a sandbox, with what only this kind of engine has.
 type Container struct {
 	drivers.Sandbox
+	// Policy and Ties take an inspection.
 	Policy container.RestartPolicy
+	Ties   []Tie
+
+	imageID string
+	// unstartedSince is when it was created, if it has never been started.
+	unstartedSince time.Time
+	// pid is that of its first process, as the engine's machine knows it.
+	pid   int
+	modes namespaceModes
 }
 
-// FromSummary returns the Partial sandbox that an entry of a list describes.
-func FromSummary(s container.Summary) drivers.Sandbox {
-	sb := describe(s.ID, s.State, s.Labels, s.Image, s.ImageID)
-	sb.Detail, sb.Partial = strings.ToLower(s.Status), true
+// FromSummary returns the Partial container that an entry of a list describes.
+func FromSummary(s container.Summary) Container {
+	c := describe(s.ID, s.State, s.Labels, s.Image, s.ImageID, time.Unix(s.Created, 0))
+	c.Detail, c.Partial = strings.ToLower(s.Status), true
 	for _, name := range s.Names {
 		// A legacy link adds names of the form /PARENT/ALIAS.
 		if name = strings.TrimPrefix(name, "/"); !strings.Contains(name, "/") {
-			sb.Name = name
+			c.Name = name
 		}
 	}
-	return sb
+	return c
 }
 
-func fromDetails(c container.InspectResponse) Container {
-	sb := describe(c.ID, c.State.Status, c.Config.Labels, c.Config.Image, c.Image)
-	sb.Name = strings.TrimPrefix(c.Name, "/")
-	sb.Detail = detail(c.State)
-	sb.Storage = storage(c)
-	sb.Survives = "keeps files; loses processes"
-	if paths := tmpfs(c); len(paths) > 0 {
-		sb.Survives += " and the tmpfs at " + strings.Join(paths, ", ")
+func fromDetails(details container.InspectResponse) Container {
+	created, _ := time.Parse(time.RFC3339Nano, details.Created) // One that is unreadable counts as long ago.
+	state, config, host := details.State, details.Config, details.HostConfig
+	c := describe(details.ID, state.Status, config.Labels, config.Image, details.Image, created)
+	c.Name = strings.TrimPrefix(details.Name, "/")
+	c.Detail = detail(state)
+	c.Health = health(state)
+	c.Completed = state.Status == container.StateExited && state.ExitCode == 0
+	c.Storage = storage(details)
+	c.Survives = "keeps files; loses processes"
+	if paths := tmpfs(details); len(paths) > 0 {
+		c.Survives += " and the tmpfs at " + strings.Join(paths, ", ")
 	}
-	sb.Grace = defaultGrace
-	if seconds := c.Config.StopTimeout; seconds != nil && *seconds >= 0 {
-		sb.Grace = time.Duration(*seconds) * time.Second
+	c.Grace = defaultGrace
+	if seconds := config.StopTimeout; seconds != nil && *seconds >= 0 {
+		c.Grace = time.Duration(*seconds) * time.Second
 	}
-	if c.HostConfig.AutoRemove {
-		sb.Transient = "it was started with --rm"
+	if host.AutoRemove {
+		c.Transient = "it was started with --rm"
 	}
-	policy := c.HostConfig.RestartPolicy
-	if !policy.IsNone() {
-		sb.Revival = "restart policy " + string(policy.Name)
+	c.Policy = host.RestartPolicy
+	if !c.Policy.IsNone() {
+		c.Revival = "restart policy " + string(c.Policy.Name)
 	}
-	return Container{Sandbox: sb, Policy: policy}
+	c.pid, c.modes, c.Ties = state.Pid, modesOf(host), tiesOf(host)
+	return c
 }
 
 // describe fills in what a list and an inspection both tell.
-func describe(id, status string, labels map[string]string, image, imageDigest string) drivers.Sandbox {
-	sb := drivers.Sandbox{Ref: drivers.Ref{NativeID: id}, Phase: Phase(status), Labels: labels, Owner: owner(labels)}
+func describe(id, status string, labels map[string]string, image, imageDigest string, created time.Time) Container {
+	c := Container{imageID: imageID(imageDigest)}
+	c.NativeID, c.Phase, c.Labels = id, Phase(status), labels
 	// An engine reports "dead" and "removing" only once the processes are gone.
-	sb.Idle = sb.Phase == schema.Failed || sb.Phase == schema.Deleting
-	sb.Images = slices.Compact(slices.DeleteFunc([]string{image, imageID(imageDigest)}, func(s string) bool { return s == "" }))
-	return sb
+	c.Idle = c.Phase == schema.Failed || c.Phase == schema.Deleting
+	c.Images = slices.Compact(slices.DeleteFunc([]string{image, c.imageID}, func(s string) bool { return s == "" }))
+	if status == container.StateCreated {
+		c.unstartedSince = created
+	}
+	return c
 }
 
 // Phase translates an engine's word for a container's state.
@@ -113,19 +131,19 @@ func detail(state *container.State) string {
 	}
 }
 
-func owner(labels map[string]string) string {
-	unit := labels["PODMAN_SYSTEMD_UNIT"]
-	switch {
-	case labels["openshell.ai/sandbox-id"] != "":
-		return "OpenShell"
-	case labels["com.docker.swarm.task.id"] != "":
-		return "Docker Swarm"
-	case labels["io.kubernetes.pod.uid"] != "":
-		return "Kubernetes"
-	case unit != "" && !strings.HasPrefix(unit, "podman-compose@"): // podman-compose labels all, unit or not.
-		return "systemd unit " + unit
+func health(state *container.State) drivers.Health {
+	if state.Health == nil || state.Status != container.StateRunning {
+		return drivers.HealthUnchecked
+	}
+	switch state.Health.Status {
+	case container.Starting:
+		return drivers.HealthPending
+	case container.Healthy:
+		return drivers.HealthPassing
+	case container.Unhealthy:
+		return drivers.HealthFailing
 	default:
-		return ""
+		return drivers.HealthUnchecked
 	}
 }
 

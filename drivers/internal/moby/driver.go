@@ -30,6 +30,12 @@ type Driver struct {
 
 	negotiate  sync.Once
 	negotiated atomic.Bool
+
+	// imageLabels are by image ID, and modes by container ID. Neither ever changes.
+	imageLabels memo[map[string]string]
+	modes       memo[namespaceModes]
+	// jobs is what the latest Observe found. Only a listing shows who waits for a container.
+	jobs atomic.Pointer[composeJobs]
 }
 
 var _ interface {
@@ -37,6 +43,7 @@ var _ interface {
 	drivers.Disarmer
 	drivers.Freezer
 	drivers.ImageResolver
+	drivers.Linker
 	drivers.Watcher
 } = (*Driver)(nil)
 

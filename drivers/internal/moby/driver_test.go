@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/docker/docker/api/types/container"
 
@@ -139,5 +140,19 @@ func TestEveryStateHasItsPhase(t *testing.T) {
 func TestPodmanComposeIsNoOwner(t *testing.T) {
 	if got := owner(map[string]string{"PODMAN_SYSTEMD_UNIT": "podman-compose@lab.service"}); got != "" {
 		t.Errorf("the owner is %q", got)
+	}
+}
+
+func TestAReplacementThatWasLeftBehindIsNoLongerInterim(t *testing.T) {
+	for _, c := range []struct {
+		state   string
+		age     time.Duration
+		interim bool
+	}{{"created", time.Minute, true}, {"created", time.Hour, false}, {"running", time.Minute, false}, {"exited", time.Minute, false}} {
+		replacement := FromSummary(container.Summary{Names: []string{"/0123456789ab_db"}, State: c.state, Created: time.Now().Add(-c.age).Unix()})
+		placeInProject(&replacement)
+		if replacement.Interim != c.interim || replacement.Exempt == "" {
+			t.Errorf("%+v gives Interim %t and Exempt %q", c, replacement.Interim, replacement.Exempt)
+		}
 	}
 }

@@ -3,8 +3,14 @@
 package moby_test
 
 import (
+	"context"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
 	"testing"
 
+	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/drivers/drivertest"
 	"github.com/sandhold/sandhold/internal/testing/rig"
 	"github.com/sandhold/sandhold/internal/testing/rig/containerrig"
@@ -67,4 +73,34 @@ func (b box) run(name string, args ...string) {
 func (b box) field(name, template string) string {
 	b.Helper()
 	return b.engine.Field(b.T, name, template)
+}
+
+// remote returns a driver that reaches the engine over TCP, and shows each request to before.
+func (b box) remote(before func(*http.Request)) drivers.Driver {
+	proxy := &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "engine" },
+		Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", b.engine.Socket)
+		}},
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		before(r)
+		proxy.ServeHTTP(w, r)
+	}))
+	b.Cleanup(server.Close)
+	return b.engine.OpenAt(b.T, "tcp://"+server.Listener.Addr().String())
+}
+
+// listed returns a container as Observe shows it.
+func (b box) listed(name string) drivers.Sandbox {
+	b.Helper()
+	snapshot, err := b.Observe(b.Ctx, nil)
+	b.must(err)
+	for _, sb := range snapshot.Sandboxes {
+		if sb.Name == name {
+			return sb
+		}
+	}
+	b.Fatalf("Observe does not list %s", name)
+	return drivers.Sandbox{}
 }

@@ -21,18 +21,22 @@ var fullID = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 // Observe implements [drivers.Driver].
 func (d *Driver) Observe(ctx context.Context, _ []string) (drivers.Snapshot, error) {
-	return d.Snapshot(ctx, func(ctx context.Context) ([]drivers.Sandbox, error) { return d.List(ctx) })
+	return d.Snapshot(ctx, func(ctx context.Context) ([]container.Summary, error) { return d.List(ctx) })
 }
 
 // Snapshot lists the markers while list does the containers.
-func (d *Driver) Snapshot(ctx context.Context, list func(context.Context) ([]drivers.Sandbox, error)) (drivers.Snapshot, error) {
+func (d *Driver) Snapshot(ctx context.Context, list func(context.Context) ([]container.Summary, error)) (drivers.Snapshot, error) {
 	if err := d.agreeOnVersion(ctx); err != nil {
 		return drivers.Snapshot{}, drivers.NoEffect(d.explain(err))
 	}
 	var snapshot drivers.Snapshot
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
-		snapshot.Sandboxes, err = list(ctx)
+	group.Go(func() error {
+		summaries, err := list(ctx)
+		if err != nil {
+			return err
+		}
+		snapshot.Sandboxes, err = d.readListing(ctx, summaries)
 		return err
 	})
 	group.Go(func() (err error) {
@@ -45,16 +49,30 @@ func (d *Driver) Snapshot(ctx context.Context, list func(context.Context) ([]dri
 	return snapshot, nil
 }
 
-// List returns the containers that pass the filters, in any state and Partial.
-func (d *Driver) List(ctx context.Context, by ...filters.KeyValuePair) ([]drivers.Sandbox, error) {
-	summaries, err := Call(ctx, d, func(c *client.Client) ([]container.Summary, error) {
+// readListing describes all containers of the engine, and notes which services are jobs.
+func (d *Driver) readListing(ctx context.Context, summaries []container.Summary) ([]drivers.Sandbox, error) {
+	sandboxes := make([]drivers.Sandbox, len(summaries))
+	jobs := composeJobs{}
+	for i, summary := range summaries {
+		c := FromSummary(summary)
+		if err := d.readLabels(ctx, &c); err != nil {
+			return nil, err
+		}
+		sandboxes[i] = c.Sandbox
+		jobs.learnFrom(c.Sandbox)
+	}
+	for i := range sandboxes {
+		jobs.exempt(&sandboxes[i])
+	}
+	d.jobs.Store(&jobs)
+	return sandboxes, nil
+}
+
+// List returns the containers that pass the filters, in any state.
+func (d *Driver) List(ctx context.Context, by ...filters.KeyValuePair) ([]container.Summary, error) {
+	return Call(ctx, d, func(c *client.Client) ([]container.Summary, error) {
 		return c.ContainerList(ctx, container.ListOptions{All: true, Filters: filters.NewArgs(by...)})
 	})
-	sandboxes := make([]drivers.Sandbox, len(summaries))
-	for i, summary := range summaries {
-		sandboxes[i] = FromSummary(summary)
-	}
-	return sandboxes, err
 }
 
 // Inspect implements [drivers.Driver].
@@ -73,9 +91,9 @@ func (d *Driver) Find(ctx context.Context, ref drivers.Ref) (Container, error) {
 		if err != nil {
 			return Container{}, err
 		}
-		for _, sb := range named {
-			if sb.Name == ref.Name {
-				id = sb.NativeID
+		for _, summary := range named {
+			if FromSummary(summary).Name == ref.Name {
+				id = summary.ID
 			}
 		}
 		if id == "" {
@@ -89,10 +107,20 @@ func (d *Driver) Find(ctx context.Context, ref drivers.Ref) (Container, error) {
 	if NoSuch("container", err) || err == nil && c.NativeID != id {
 		return missing, nil
 	}
-	return c, err
+	if err != nil {
+		return Container{}, err
+	}
+	if err := d.readLabels(ctx, &c); err != nil {
+		return Container{}, err
+	}
+	if jobs := d.jobs.Load(); jobs != nil {
+		jobs.exempt(&c.Sandbox)
+	}
+	return c, nil
 }
 
-// Resolve returns the container that the engine takes a name, ID or prefix to mean.
+// Resolve returns the container that the engine takes a name, ID or prefix to mean. Unlike
+// Find, it draws no conclusions from labels.
 func (d *Driver) Resolve(ctx context.Context, given string) (Container, error) {
 	details, err := Call(ctx, d, func(c *client.Client) (container.InspectResponse, error) {
 		return c.ContainerInspect(ctx, given)

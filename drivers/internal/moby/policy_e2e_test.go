@@ -3,19 +3,14 @@
 package moby_test
 
 import (
-	"context"
 	"fmt"
-	"net"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/sandhold/sandhold/drivers"
-	"github.com/sandhold/sandhold/drivers/docker"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -136,24 +131,13 @@ func policySurvivesKill(b box) {
 
 // dyingAfter returns a driver of which no request gets through after that many writes.
 func (b box) dyingAfter(writes int) drivers.Driver {
-	proxy := &httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "engine" },
-		Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", b.engine.Socket)
-		}},
-	}
 	var seen atomic.Int64
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return b.remote(func(r *http.Request) {
 		if r.Method == http.MethodPost || r.Method == http.MethodDelete {
 			seen.Add(1)
 		}
 		if seen.Load() > int64(writes) {
 			panic(http.ErrAbortHandler)
 		}
-		proxy.ServeHTTP(w, r)
-	}))
-	b.Cleanup(server.Close)
-	d, err := docker.Open(schema.Target{Host: "tcp://" + server.Listener.Addr().String()}, func(string) string { return "" })
-	b.must(err)
-	return d
+	})
 }

@@ -17,6 +17,11 @@ import (
 
 // Watch implements [drivers.Watcher].
 func (d *Driver) Watch(ctx context.Context, _ []string, changed func(drivers.Ref)) error {
+	return d.WatchExcept(ctx, func(events.Message) bool { return false }, changed)
+}
+
+// WatchExcept is Watch, but silent about the events that ignore picks.
+func (d *Driver) WatchExcept(ctx context.Context, ignore func(events.Message) bool, changed func(drivers.Ref)) error {
 	// An engine answers before it subscribes. Asking for everything since now, by its own
 	// clock, closes that gap.
 	info, err := Call(ctx, d, func(c *client.Client) (system.Info, error) { return c.Info(ctx) })
@@ -31,7 +36,7 @@ func (d *Driver) Watch(ctx context.Context, _ []string, changed func(drivers.Ref
 	for {
 		select {
 		case message := <-messages:
-			if ref, matters := subject(message); matters {
+			if ref, matters := subject(message); matters && !ignore(message) {
 				changed(ref)
 			}
 		case err := <-failed:

@@ -108,6 +108,13 @@ func (e *Engine) Run(t testing.TB, name string, args ...string) string {
 	return e.Client(t, append([]string{"run", "--detach", "--network=none", "--name", name}, args...)...)
 }
 
+// Compose runs Docker's Compose on this engine, with the given text as its file.
+func (e *Engine) Compose(t testing.TB, file string, args ...string) (string, error) {
+	t.Helper()
+	env := []string{"DOCKER_HOST=unix://" + e.Socket, "DOCKER_CONFIG=" + filepath.Join(e.Dir, "client"), "RIG_IMAGE=" + Image}
+	return rig.Command(env, file, append([]string{rig.Tool(t, "compose/bin/docker-compose"), "--file", "-"}, args...)...)
+}
+
 // Field returns what the client's inspect gives for a template.
 func (e *Engine) Field(t testing.TB, name, template string) string {
 	t.Helper()
@@ -126,7 +133,13 @@ func (e *Engine) Env() []string { return slices.Clone(e.env) }
 // Open implements [rig.Engine].
 func (e *Engine) Open(t testing.TB) drivers.Driver {
 	t.Helper()
-	d, err := e.open(schema.Target{Driver: e.driver}, rig.Lookup(e.env))
+	return e.OpenAt(t, "")
+}
+
+// OpenAt opens the engine's driver for another host, such as a proxy of the engine.
+func (e *Engine) OpenAt(t testing.TB, host string) drivers.Driver {
+	t.Helper()
+	d, err := e.open(schema.Target{Driver: e.driver, Host: host}, rig.Lookup(e.env))
 	rig.Must(t, err)
 	return d
 }

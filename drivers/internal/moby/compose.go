@@ -1,0 +1,100 @@
+package moby
+
+import (
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/sandhold/sandhold/drivers"
+)
+
+// Compose's labels decide what a group's mode passes over, and the order of starts and
+// stops. Nothing that a hold does depends on them.
+const (
+	composeProjectLabel   = "com.docker.compose.project"
+	composeServiceLabel   = "com.docker.compose.service"
+	composeOneOffLabel    = "com.docker.compose.oneoff"
+	composeDependsOnLabel = "com.docker.compose.depends_on"
+	composeImageLabel     = "com.docker.compose.image"
+)
+
+// deployPatience is how long an unstarted replacement shows that Compose is at work. A
+// deploy that fails leaves its replacements behind for good.
+const deployPatience = 10 * time.Minute
+
+var replacementName = regexp.MustCompile(`^[0-9a-f]{12}_(.+)$`)
+
+// ReplacedName returns NAME for ID_NAME, which is what Compose calls a replacement until
+// the old container is gone. If Compose fails in between, its next run may start the
+// replacement under that name.
+func ReplacedName(name string) (replaced string, ok bool) {
+	parts := replacementName.FindStringSubmatch(name)
+	if parts == nil {
+		return "", false
+	}
+	return parts[1], true
+}
+
+// composed reports whether Compose or podman-compose made a container. The project's label
+// does not show that, since Compose also puts it on the images that it builds.
+func composed(labels map[string]string) bool {
+	return labels["com.docker.compose.config-hash"] != "" || labels["io.podman.compose.config-hash"] != ""
+}
+
+func placeInProject(c *Container) {
+	c.Project = c.Labels[composeProjectLabel]
+	if replaced, ok := ReplacedName(c.Name); ok {
+		c.Exempt = "it is Compose's temporary replacement for " + replaced
+		c.Interim = time.Since(c.unstartedSince) < deployPatience
+	} else if isOneOff(c.Sandbox) {
+		c.Exempt = "it is a one-off container"
+	}
+}
+
+func isOneOff(sb drivers.Sandbox) bool { return sb.Labels[composeOneOffLabel] == "True" }
+
+// service is one service of one project.
+type service struct{ project, name string }
+
+// dependency is one entry of a service's depends_on.
+type dependency struct {
+	on     service
+	awaits drivers.Milestone
+}
+
+var conditions = map[string]drivers.Milestone{
+	"service_healthy":                drivers.MilestoneHealthy,
+	"service_completed_successfully": drivers.MilestoneCompleted,
+}
+
+// dependencies reads the label, a list of SERVICE[:CONDITION[:RESTART]].
+func dependencies(sb drivers.Sandbox) []dependency {
+	label := sb.Labels[composeDependsOnLabel]
+	if sb.Project == "" || label == "" {
+		return nil
+	}
+	var all []dependency
+	for entry := range strings.SplitSeq(label, ",") {
+		name, rest, _ := strings.Cut(entry, ":")
+		condition, _, _ := strings.Cut(rest, ":")
+		all = append(all, dependency{on: service{sb.Project, name}, awaits: conditions[condition]})
+	}
+	return all
+}
+
+// composeJobs are the services that others wait for to complete, such as migrations.
+type composeJobs map[service]bool
+
+func (jobs composeJobs) learnFrom(sb drivers.Sandbox) {
+	for _, d := range dependencies(sb) {
+		if d.awaits == drivers.MilestoneCompleted {
+			jobs[d.on] = true
+		}
+	}
+}
+
+func (jobs composeJobs) exempt(sb *drivers.Sandbox) {
+	if sb.Exempt == "" && jobs[service{sb.Project, sb.Labels[composeServiceLabel]}] {
+		sb.Exempt = "other services wait for it to complete"
+	}
+}

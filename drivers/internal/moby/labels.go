@@ -1,0 +1,67 @@
+package moby
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"strings"
+)
+
+// readLabels fills in who runs the container: its Owner, and its place in a Compose project.
+//
+// A container inherits the labels of its image. Those must not count, or an image could
+// keep its containers from being stopped.
+func (d *Driver) readLabels(ctx context.Context, c *Container) error {
+	labels := c.Labels
+	// Compose labels a container with its image's ID, which no image can know in advance.
+	surelyComposed := c.imageID != "" && labels[composeImageLabel] == c.imageID
+	if owner(labels) != "" || composed(labels) && !surelyComposed {
+		inherited, err := d.labelsOfImage(ctx, c.imageID)
+		if err != nil {
+			return err
+		}
+		labels = maps.Clone(labels)
+		maps.DeleteFunc(labels, func(key, value string) bool { return inherited[key] == value })
+	}
+	c.Owner = owner(labels)
+	if composed(labels) {
+		placeInProject(c)
+	}
+	return nil
+}
+
+// labelsOfImage returns none if the engine has none to give, since the container must
+// remain in reach whatever has become of its image.
+func (d *Driver) labelsOfImage(ctx context.Context, id string) (map[string]string, error) {
+	if id == "" {
+		return nil, nil // Podman can run a plain folder.
+	}
+	labels, err := d.imageLabels.get(id, func() (map[string]string, error) {
+		var image struct {
+			Config struct{ Labels map[string]string }
+		}
+		_, err := d.Raw(ctx, http.MethodGet, "/images/"+id+"/json", nil, &image)
+		return image.Config.Labels, err
+	})
+	if _, answered := errors.AsType[*answerError](err); answered {
+		return nil, nil
+	}
+	return labels, err
+}
+
+func owner(labels map[string]string) string {
+	unit := labels["PODMAN_SYSTEMD_UNIT"]
+	switch {
+	case labels["openshell.ai/sandbox-id"] != "":
+		return "OpenShell"
+	case labels["com.docker.swarm.task.id"] != "":
+		return "Docker Swarm"
+	case labels["io.kubernetes.pod.uid"] != "":
+		return "Kubernetes"
+	case unit != "" && !strings.HasPrefix(unit, "podman-compose@"): // podman-compose labels all, unit or not.
+		return "systemd unit " + unit
+	default:
+		return ""
+	}
+}

@@ -1,0 +1,258 @@
+package moby
+
+import (
+	"context"
+	"slices"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// inspections is how many containers are inspected at once.
+const inspections = 8
+
+// Finder reads one container in full, as [Driver.Find] does.
+type Finder func(context.Context, drivers.Ref) (Container, error)
+
+// Links implements [drivers.Linker].
+func (d *Driver) Links(ctx context.Context, of []drivers.Sandbox) ([]drivers.Link, error) {
+	return d.LinksBy(ctx, of, d.Find)
+}
+
+// LinksBy is Links, with another way to read a container.
+func (d *Driver) LinksBy(ctx context.Context, of []drivers.Sandbox, find Finder) ([]drivers.Link, error) {
+	given, err := mapInParallel(ctx, of, func(ctx context.Context, sb drivers.Sandbox) (Container, error) { return find(ctx, sb.Ref) })
+	if err != nil {
+		return nil, err
+	}
+	given = slices.DeleteFunc(given, func(c Container) bool { return c.Phase == schema.Missing })
+	search := linkSearch{
+		driver: d, find: find,
+		containers: map[string]Container{}, projects: map[string][]container.Summary{}, positions: map[[2]drivers.Ref]int{},
+	}
+	for _, c := range given {
+		search.containers[c.NativeID] = c
+	}
+	if err := search.addNeeds(ctx, given); err != nil {
+		return nil, err
+	}
+	if err := search.addLosses(ctx, given); err != nil {
+		return nil, err
+	}
+	return search.links, nil
+}
+
+// linkSearch is one call of Links. It reads each container once.
+type linkSearch struct {
+	driver *Driver
+	find   Finder
+
+	containers map[string]Container // by ID
+	projects   map[string][]container.Summary
+
+	links     []drivers.Link
+	positions map[[2]drivers.Ref]int // in links, by dependent and needed
+}
+
+// addNeeds adds what the containers need, and what the engine would start along with that.
+func (s *linkSearch) addNeeds(ctx context.Context, given []Container) error {
+	pending := newWorklist(given)
+	for c := range pending.all {
+		for _, tie := range c.Ties {
+			needed, err := s.container(ctx, tie.To)
+			if err != nil {
+				return err
+			}
+			s.addTie(c, needed, tie)
+			if tie.Starts {
+				pending.add(needed)
+			}
+		}
+	}
+	for _, c := range given {
+		for _, dependency := range dependencies(c.Sandbox) {
+			replicas, err := s.replicas(ctx, dependency.on)
+			if err != nil {
+				return err
+			}
+			for _, needed := range replicas {
+				s.add(drivers.Link{Dependent: c.Sandbox, Needed: needed.Sandbox, Cause: "depends_on", Awaits: dependency.awaits})
+			}
+		}
+	}
+	return nil
+}
+
+// addLosses adds who would suffer if the containers stopped, and who if those were killed.
+func (s *linkSearch) addLosses(ctx context.Context, given []Container) error {
+	census := census{driver: s.driver}
+	pending := newWorklist(given)
+	for c := range pending.all {
+		for _, ns := range namespaces {
+			guests, err := census.guests(ctx, c, ns)
+			if err != nil {
+				return err
+			}
+			for _, id := range guests {
+				guest, err := s.container(ctx, id)
+				if err != nil {
+					return err
+				}
+				if guest.Stopped() {
+					continue
+				}
+				s.addGuest(guest, c, ns)
+				if ns.loss == drivers.LossKilled {
+					pending.add(guest)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (s *linkSearch) addTie(c, needed Container, tie Tie) {
+	link := drivers.Link{Dependent: c.Sandbox, Needed: needed.Sandbox, Cause: tie.Cause, Starts: tie.Starts}
+	for _, ns := range namespaces {
+		if other, joins := c.modes.joined(ns); joins && other == tie.To && needed.modes.owns(ns) {
+			link.Loss = max(link.Loss, ns.loss)
+		}
+	}
+	s.add(link)
+}
+
+// addGuest adds a container that runs in a namespace of host. It has no tie to host if it
+// joined the namespace by way of a third container.
+func (s *linkSearch) addGuest(guest, host Container, ns namespace) {
+	for _, tie := range guest.Ties {
+		if tie.To == host.NativeID {
+			s.addTie(guest, host, tie)
+		}
+	}
+	s.add(drivers.Link{Dependent: guest.Sandbox, Needed: host.Sandbox, Cause: ns.flag, Loss: ns.loss})
+}
+
+// add keeps one link for each pair, with the cause of the gravest loss.
+func (s *linkSearch) add(link drivers.Link) {
+	if link.Dependent.Ref == link.Needed.Ref {
+		return
+	}
+	pair := [2]drivers.Ref{link.Dependent.Ref, link.Needed.Ref}
+	position, known := s.positions[pair]
+	if !known {
+		s.positions[pair] = len(s.links)
+		s.links = append(s.links, link)
+		return
+	}
+	merged := &s.links[position]
+	if link.Loss > merged.Loss {
+		merged.Cause, merged.Loss = link.Cause, link.Loss
+	}
+	merged.Starts = merged.Starts || link.Starts
+	merged.Awaits = max(merged.Awaits, link.Awaits)
+}
+
+// container reads the container that a tie points to.
+func (s *linkSearch) container(ctx context.Context, to string) (Container, error) {
+	id, err := s.driver.identify(ctx, to)
+	if err != nil {
+		return Container{}, err
+	}
+	if id == "" {
+		return Container{Sandbox: drivers.Sandbox{Ref: drivers.Ref{Name: to}, Phase: schema.Missing}}, nil
+	}
+	if c, known := s.containers[id]; known {
+		return c, nil
+	}
+	// The engine no longer knows the name of a container that is gone.
+	c, err := s.find(ctx, drivers.Ref{Name: id[:12], NativeID: id})
+	s.containers[id] = c
+	return c, err
+}
+
+// replicas returns the containers of a service. It may have none, and then nothing needs it:
+// the label does not tell an optional dependency from a required one.
+func (s *linkSearch) replicas(ctx context.Context, of service) ([]Container, error) {
+	members, known := s.projects[of.project]
+	if !known {
+		var err error
+		members, err = s.driver.List(ctx, filters.Arg("label", composeProjectLabel+"="+of.project))
+		if err != nil {
+			return nil, err
+		}
+		s.projects[of.project] = members
+	}
+	var replicas []Container
+	for _, member := range members {
+		if member.Labels[composeServiceLabel] != of.name {
+			continue
+		}
+		c, err := s.container(ctx, member.ID)
+		if err != nil {
+			return nil, err
+		}
+		_, replacement := ReplacedName(c.Name)
+		if c.Project == of.project && !replacement && !isOneOff(c.Sandbox) {
+			replicas = append(replicas, c)
+		}
+	}
+	return replicas, nil
+}
+
+// identify returns the ID that the engine takes a tie to mean, or "" if there is none.
+func (d *Driver) identify(ctx context.Context, to string) (string, error) {
+	if fullID.MatchString(to) {
+		return to, nil
+	}
+	c, err := d.Resolve(ctx, to)
+	if NoSuch("container", err) {
+		return "", nil
+	}
+	return c.NativeID, err
+}
+
+// worklist yields each container once, also those that are added meanwhile.
+type worklist struct {
+	queue []Container
+	added map[string]bool
+}
+
+func newWorklist(containers []Container) *worklist {
+	w := &worklist{added: map[string]bool{}}
+	for _, c := range containers {
+		w.add(c)
+	}
+	return w
+}
+
+func (w *worklist) add(c Container) {
+	if !w.added[c.NativeID] {
+		w.added[c.NativeID] = true
+		w.queue = append(w.queue, c)
+	}
+}
+
+func (w *worklist) all(yield func(Container) bool) {
+	for i := 0; i < len(w.queue); i++ {
+		if !yield(w.queue[i]) {
+			return
+		}
+	}
+}
+
+func mapInParallel[In, Out any](ctx context.Context, inputs []In, do func(context.Context, In) (Out, error)) ([]Out, error) {
+	outputs := make([]Out, len(inputs))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(inspections)
+	for i, input := range inputs {
+		group.Go(func() (err error) {
+			outputs[i], err = do(ctx, input)
+			return err
+		})
+	}
+	return outputs, group.Wait()
+}

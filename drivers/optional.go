@@ -86,6 +86,13 @@ type ImageResolver interface {
 	ResolveImage(ctx context.Context, reference string) (string, error)
 }
 
+// Tidier is a driver that keeps things on its back end which would otherwise pile up.
+type Tidier interface {
+	// Tidy removes what is no longer needed, and loses no hold, whoever else is writing.
+	// It keeps its progress if the context ends, and writes nothing once it has finished.
+	Tidy(ctx context.Context) error
+}
+
 // Watcher is a driver whose back end announces changes.
 type Watcher interface {
 	// Watch calls changed whenever a sandbox or a marker may have changed, until the

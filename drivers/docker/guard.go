@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -88,6 +90,9 @@ func (d *driver) PlanInstall(ctx context.Context, opts drivers.GuardOptions) ([]
 	steps, err := in.pluginSteps(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if len(steps) > 0 && !opts.ProtectStorage && in.protectsStorage(ctx) {
+		steps[len(steps)-1].Summary += ", after which the guard NO LONGER PROTECTS the storage of held sandboxes; to keep that, pass --protect-storage"
 	}
 	if consulted, _ := in.consulted(ctx); !consulted || !slices.Contains(config.Plugins, in.plugin) {
 		steps = append(steps, drivers.GuardStep{
@@ -211,6 +216,15 @@ func (in installation) answers(ctx context.Context) error {
 		err = fmt.Errorf("the guard at %s answers %q", in.plugin.socket(), answer)
 	}
 	return err
+}
+
+// protectsStorage reports whether the guard that is there now does, running or not.
+func (in installation) protectsStorage(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	answer, _ := in.plugin.probe(ctx)
+	service, _ := os.ReadFile(in.units[0].Path)
+	return answer == probeAnswer(true) || strings.Contains(string(service), strconv.Quote(protectArgument))
 }
 
 func (in installation) consulted(ctx context.Context) (bool, error) {

@@ -59,6 +59,13 @@ func TestAnInstallOrUninstallCanBeCutAfterAnyStep(t *testing.T) {
 		t.Errorf("after a second install the status is %+v", status)
 	}
 
+	opts.ProtectStorage = false
+	steps, err := install()
+	s.Apply(steps, err)
+	if summary, status := steps[len(steps)-1].Summary, s.Verify(); !strings.Contains(summary, "NO LONGER PROTECTS") || status.ProtectsStorage {
+		t.Errorf("an install without the flag says %q, and leaves the status %+v", summary, status)
+	}
+
 	stepByStep(uninstall)
 	rig.Must(t, e.Start(t, "box"))
 	files, err := os.ReadDir(opts.ConfigDir)

@@ -26,6 +26,7 @@ type verb string
 const (
 	verbOther           verb = ""
 	verbProbe           verb = "probe"
+	verbCreate          verb = "create"
 	verbStart           verb = "start"
 	verbRestart         verb = "restart"
 	verbUnpause         verb = "unpause"
@@ -89,6 +90,8 @@ func route(method, path string) (verb, string) {
 		switch parts := containerVerb.FindStringSubmatch(path); {
 		case parts != nil:
 			return verb(parts[2]), parts[1]
+		case path == "/containers/create":
+			return verbCreate, ""
 		case path == "/containers/prune":
 			return verbPruneContainers, ""
 		case path == "/volumes/prune":
@@ -104,6 +107,9 @@ func route(method, path string) (verb, string) {
 	}
 	return verbOther, ""
 }
+
+// newName is the name that a create or a rename gives.
+func (c apiCall) newName() string { return strings.TrimPrefix(c.params.Get("name"), "/") }
 
 // The methods below assume the worst of what they cannot read.
 

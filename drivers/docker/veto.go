@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/drivers/internal/moby"
 	"github.com/sandhold/sandhold/internal/base/ledger"
+	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -29,18 +29,24 @@ func (g guard) veto(ctx context.Context, call apiCall) (string, error) {
 	if !g.concerns(call) {
 		return "", nil // Every read ends here, the guard's own included.
 	}
-	markers, err := g.engine.ListMarkers(ctx)
-	if err != nil {
-		return "", err
+	veto, err := g.engine.Veto(ctx, func(markers []moby.Marker) (string, error) { return g.judge(ctx, call, markers) })
+	if err == nil && call.verb == verbProbe {
+		return probeAnswer(g.protectStorage), nil // It has shown that it can read the markers.
 	}
+	return veto, err
+}
+
+func (g guard) judge(ctx context.Context, call apiCall, markers []moby.Marker) (string, error) {
 	records := moby.Records(markers)
-	if call.verb == verbProbe {
-		return probeAnswer(g.protectStorage), nil
-	}
 	if _, found := ledger.First(records, schema.Active); !found {
 		return "", nil
 	}
 	switch call.verb {
+	case verbProbe:
+		return "", nil
+	case verbCreate:
+		replaced, _ := moby.ReplacedName(call.newName())
+		return withOtherWays(replaced, moby.StartVeto(schema.Docker, drivers.Sandbox{Ref: drivers.Ref{Name: replaced}}, records)), nil
 	case verbRemoveVolume, verbPruneVolumes:
 		return markerVeto(call, markers), nil
 	case verbPruneContainers:
@@ -71,8 +77,13 @@ func (g guard) concerns(call apiCall) bool {
 		return call.armsPolicy()
 	case verbRemove, verbPruneContainers:
 		return g.protectStorage && call.Headers["User-Agent"] != moby.UserAgent
-	case verbStop, verbKill:
+	case verbCreate:
+		// Compose would go on to stop the other replicas, and only then fail to remove the held one.
+		_, replaces := moby.ReplacedName(call.newName())
+		return g.protectStorage && replaces
+	case verbStop, verbKill, verbRemoveVolume:
 		// sandhold's own stops neither thaw nor delete, and must never wait for the guard.
+		// Of the markers, it removes only those of closed holds.
 		return call.Headers["User-Agent"] != moby.UserAgent
 	default:
 		return true
@@ -93,13 +104,24 @@ func (g guard) containerVeto(call apiCall, sb drivers.Sandbox, records []schema.
 			return held // It may take a held name, and then cannot start.
 		}
 		return cmp.Or(held, firstVeto(records, records, func(r schema.Record) bool {
-			return call.params == nil || r.Name == strings.TrimPrefix(call.params.Get("name"), "/")
+			return call.params == nil || r.Name == call.newName()
 		}))
 	case verbRemove:
-		return held
+		return withOtherWays(sb.Name, held)
 	default:
 		return moby.StartVeto(schema.Docker, sb, records)
 	}
+}
+
+// withOtherWays adds to the refusal of a removal how to go on while the hold stays.
+func withOtherWays(name, veto string) string {
+	if veto == "" {
+		return ""
+	}
+	address := schema.Address{Target: string(schema.Docker), Name: name}
+	return veto + "; to keep it held and deploy the rest: remove the other outdated containers, " +
+		"run docker compose create --no-recreate, and start the new ones; to destroy it and keep the hold: " +
+		text.Escape(text.Command("sandhold", "delete", address.String()))
 }
 
 // markerVeto protects the markers of holds that are Active. One that is unreadable may be

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/drivers/drivertest"
 	"github.com/sandhold/sandhold/internal/testing/rig"
@@ -129,6 +131,21 @@ func TestTheGuardKeepsActiveMarkers(t *testing.T) {
 	g.allows("volume rm garbled", "start box")
 }
 
+func TestTheGuardTakesAnArchivedHoldForClosed(t *testing.T) {
+	g := bootGuarded(t, false)
+	g.allows("create --network=none --name box " + image)
+	box := g.See("box")
+	g.engine.CloseHolds(t, box, 7)
+	rig.Must(t, g.Driver.(drivers.Tidier).Tidy(g.Ctx))
+	rig.Must(t, g.Mark(g.Ctx, box, []schema.Record{{Name: "box", Hold: schema.Hold{ID: "past-0"}}}))
+	if volumes := g.engine.Volumes(t); len(volumes) != 2 {
+		t.Errorf("the volumes are %q, want an archive and the late marker", volumes)
+	}
+	g.allows("start box")
+	g.hold("box")
+	g.refuses("start box")
+}
+
 func TestTheGuardRefusesCompose(t *testing.T) {
 	g := bootGuarded(t, false)
 	rig.Must(t, composeUp(g.engine, "first"))
@@ -147,10 +164,11 @@ func TestProtectedStorageIsRemovedOnlyBySandhold(t *testing.T) {
 	rig.Must(t, composeUp(g.engine, "first"))
 	id := g.hold("box")
 	g.refuses("rm box", "rm --force "+id[:6], "container prune --force", "system prune --force")
-	for range 2 { // The first leaves a replacement under another name.
-		containerrig.Vetoed(t, composeUp(g.engine, "second"))
-	}
-	g.refuses("start " + id[:12] + "_box")
+	containerrig.Vetoed(t, composeUp(g.engine, "second"))
+	replacement := id[:12] + "_box"
+	g.refuses("create --name " + replacement + " " + image)
+	g.allows("create --name spare "+image, "rename spare "+replacement)
+	g.refuses("start " + replacement)
 	g.allows("create --name free "+image, "rm free", "container prune --force --filter label=team")
 
 	g.engine.Run(t, "fleeting", "--rm", image)
@@ -162,8 +180,21 @@ func TestProtectedStorageIsRemovedOnlyBySandhold(t *testing.T) {
 	}
 }
 
+func (g guarded) startAtOnce(count int) {
+	g.t.Helper()
+	var starts errgroup.Group
+	for i := range count {
+		g.allows(fmt.Sprint("create --network=none --name crowd-", i, " ", image))
+	}
+	for i := range count {
+		starts.Go(func() error { return g.engine.Start(g.t, fmt.Sprint("crowd-", i)) })
+	}
+	rig.Must(g.t, starts.Wait())
+}
+
 // BenchmarkGuardedStart starts an unheld container on two daemons in turns. Both have 20
-// Active holds, so the one with the guard takes its longest path.
+// Active holds, so the one with the guard takes its longest path. That one also has 10,000
+// closed holds, and must first let 8 containers start at once.
 func BenchmarkGuardedStart(b *testing.B) {
 	bare := containerrig.Docker(b)
 	daemons := []guarded{{bare.Session(b), bare, b}, bootGuarded(b, false)}
@@ -173,6 +204,8 @@ func BenchmarkGuardedStart(b *testing.B) {
 			g.Record(fmt.Sprint("box-", i), schema.Active)
 		}
 	}
+	daemons[1].engine.Age(b, 10_000)
+	daemons[1].startAtOnce(8)
 	var took [2][]float64
 	for b.Loop() {
 		for i, g := range daemons {
@@ -187,6 +220,7 @@ func BenchmarkGuardedStart(b *testing.B) {
 		}
 	}
 	median := func(values []float64) float64 { slices.Sort(values); return values[len(values)/2] }
+	b.ReportMetric(float64(len(daemons[1].engine.Volumes(b))-20), "closed-volumes")
 	b.ReportMetric(median(took[1]), "ns/op")
 	b.ReportMetric(median(took[0]), "bare-ns/op")
 	b.ReportMetric(100*(median(took[1])/median(took[0])-1), "%-added")

@@ -63,15 +63,18 @@ func judge(ctx context.Context, endpoint moby.Endpoint, state hookState) error {
 	}
 	defer engine.Close()
 	// Podman has the container locked, and would not answer about it. Volumes are free.
-	records, err := engine.Markers(ctx, drivers.Sandbox{})
+	name, err := storedName(state)
 	if err != nil {
 		return fmt.Errorf("sandhold: cannot tell whether this container is held: %w", err)
 	}
-	sb := drivers.Sandbox{Ref: drivers.Ref{NativeID: state.ID}}
-	if sb.Name, err = storedName(state); err != nil {
+	sb := drivers.Sandbox{Ref: drivers.Ref{Name: name, NativeID: state.ID}}
+	veto, err := engine.Veto(ctx, func(markers []moby.Marker) (string, error) {
+		return moby.StartVeto(schema.Podman, sb, moby.Records(markers)), nil
+	})
+	if err != nil {
 		return fmt.Errorf("sandhold: cannot tell whether this container is held: %w", err)
 	}
-	if veto := moby.StartVeto(schema.Podman, sb, records); veto != "" {
+	if veto != "" {
 		return errors.New(veto)
 	}
 	// Any container can have the annotation, so it only ever adds a refusal. If the probe's

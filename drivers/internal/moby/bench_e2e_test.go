@@ -5,10 +5,12 @@ package moby_test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
 
+	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/internal/testing/rig"
 	"github.com/sandhold/sandhold/internal/testing/rig/containerrig"
 	"github.com/sandhold/sandhold/schema"
@@ -51,4 +53,72 @@ func BenchmarkObserve(b *testing.B) {
 			b.ReportMetric(observing/curl, "x-curl")
 		})
 	}
+}
+
+// BenchmarkMarkerAfterYears reads and writes one sandbox's marker on two engines in turns.
+// One has no past, and the other 10,000 closed holds. Each ratio is of their medians.
+func BenchmarkMarkerAfterYears(b *testing.B) {
+	for _, kind := range containerrig.Kinds() {
+		if !rig.Chosen(kind.Driver) {
+			continue
+		}
+		b.Run(kind.Name, func(b *testing.B) {
+			young, old := kind.Boot(b).(*containerrig.Engine), kind.Boot(b).(*containerrig.Engine)
+			old.Age(b, 10_000)
+			volumes := len(old.Volumes(b))
+			sessions := []containerrig.Session{young.Session(b), old.Session(b)}
+			took := map[string]*[2][]float64{"read": {}, "write": {}, "observe": {}}
+			for round := 0; b.Loop(); round++ {
+				sb := containerrig.Gone(round)
+				hold := []schema.Record{{Name: sb.Name, Hold: schema.Hold{ID: "new"}}}
+				for i, s := range sessions {
+					measure := func(what string, do func() error) {
+						start := time.Now()
+						rig.Must(b, do())
+						took[what][i] = append(took[what][i], time.Since(start).Seconds()*1000)
+					}
+					measure("read", func() error { _, err := s.Markers(s.Ctx, sb); return err })
+					measure("write", func() error { return s.Mark(s.Ctx, sb, hold) })
+					measure("observe", func() error { _, err := s.Observe(s.Ctx, nil); return err })
+				}
+			}
+			for what, samples := range took {
+				b.ReportMetric(median(samples[1]), what+"-ms")
+				b.ReportMetric(median(samples[1])/median(samples[0]), what+"-x-young")
+			}
+			b.ReportMetric(float64(volumes), "volumes")
+		})
+	}
+}
+
+// BenchmarkLinks has a new driver find the links of one of 100 running containers, in turns
+// with one list by another.
+func BenchmarkLinks(b *testing.B) {
+	e := containerrig.Docker(b)
+	for i := range 100 {
+		e.Create(b, fmt.Sprint("box-", i))
+	}
+	s := e.Session(b)
+	one := []drivers.Sandbox{s.See("box-50")}
+	var linking, listing []float64
+	for b.Loop() {
+		d := e.Open(b)
+		start := time.Now()
+		_, err := d.(drivers.Linker).Links(s.Ctx, one)
+		linking = append(linking, time.Since(start).Seconds()*1000)
+		rig.Must(b, err)
+		rig.Must(b, d.Close())
+
+		start = time.Now()
+		_, err = s.Observe(s.Ctx, nil)
+		listing = append(listing, time.Since(start).Seconds()*1000)
+		rig.Must(b, err)
+	}
+	b.ReportMetric(median(linking)*1e6, "ns/op")
+	b.ReportMetric(median(linking)/median(listing), "x-observe")
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return values[len(values)/2]
 }

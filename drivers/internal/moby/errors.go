@@ -60,6 +60,12 @@ func (e *answerError) Error() string {
 	return e.product + ": " + strings.TrimPrefix(e.err.Error(), "Error response from daemon: ")
 }
 
+// answered reports whether the error is the engine's answer, and not a failure to reach it.
+func answered(err error) bool {
+	_, ok := errors.AsType[*answerError](err)
+	return ok
+}
+
 // NoSuch reports whether the engine said that it has no such container, volume or
 // image. The status alone does not: a proxy or an unknown route answers 404 too.
 func NoSuch(kind string, err error) bool {

@@ -2,7 +2,6 @@ package moby
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"net/http"
 	"strings"
@@ -44,7 +43,7 @@ func (d *Driver) labelsOfImage(ctx context.Context, id string) (map[string]strin
 		_, err := d.Raw(ctx, http.MethodGet, "/images/"+id+"/json", nil, &image)
 		return image.Config.Labels, err
 	})
-	if _, answered := errors.AsType[*answerError](err); answered {
+	if answered(err) {
 		return nil, nil
 	}
 	return labels, err

@@ -109,7 +109,7 @@ func (d *Driver) DeleteBy(ctx context.Context, sb drivers.Sandbox, remove func(i
 // unlessIn drops the error of a request that someone else beat to its goal. The status
 // of such an answer differs by engine and version, so only the container can tell.
 func (d *Driver) unlessIn(ctx context.Context, c Container, err error, goals ...schema.Phase) error {
-	if _, answered := errors.AsType[*answerError](err); answered {
+	if answered(err) {
 		if now, _ := d.Find(ctx, c.Ref); slices.Contains(goals, now.Phase) {
 			return nil
 		}

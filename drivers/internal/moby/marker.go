@@ -8,9 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/volume"
-	"github.com/docker/docker/client"
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/schema"
@@ -40,22 +38,46 @@ func Records(markers []Marker) []schema.Record {
 	return records
 }
 
-// Markers implements [drivers.Driver]. It returns every record of the engine: a hold
+// Markers implements [drivers.Driver]. It returns all that is not archived, since a hold
 // that binds sb by ID may have been released under another name and another ID.
-func (d *Driver) Markers(ctx context.Context, _ drivers.Sandbox) ([]schema.Record, error) {
-	markers, err := d.ListMarkers(ctx)
-	return Records(markers), err
+func (d *Driver) Markers(ctx context.Context, sb drivers.Sandbox) ([]schema.Record, error) {
+	recent, err := d.recentMarkers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	records := Records(recent)
+	names := []string{sb.Name}
+	for _, r := range records {
+		if r.NativeID != "" && r.NativeID == sb.NativeID {
+			names = append(names, r.Name)
+		}
+	}
+	// The archives are read second, since a record is archived before its marker is removed.
+	archived, err := d.archivedRecords(ctx, names, sb.NativeID)
+	if err != nil {
+		return nil, err
+	}
+	return append(records, archived...), nil
 }
 
-// ListMarkers returns the engine's markers, ordered by volume.
-func (d *Driver) ListMarkers(ctx context.Context) ([]Marker, error) {
-	list, err := Call(ctx, d, func(c *client.Client) (volume.ListResponse, error) {
-		// One filter only: Podman 4 takes two as alternatives.
-		return c.VolumeList(ctx, volume.ListOptions{Filters: filters.NewArgs(filters.Arg("label", MarkerLabel))})
-	})
-	markers := make([]Marker, len(list.Volumes))
-	for i, v := range list.Volumes {
-		markers[i] = readMarker(*v)
+// recentMarkers returns all but the archives: every open hold, and a few closed ones.
+func (d *Driver) recentMarkers(ctx context.Context) ([]Marker, error) {
+	return d.listMarkers(ctx, nameLabel)
+}
+
+// allMarkers returns the archives too.
+func (d *Driver) allMarkers(ctx context.Context) ([]Marker, error) {
+	return d.listMarkers(ctx, MarkerLabel)
+}
+
+// listMarkers returns the markers that have a label, ordered by volume.
+func (d *Driver) listMarkers(ctx context.Context, label string) ([]Marker, error) {
+	volumes, err := d.volumesWith(ctx, label)
+	var markers []Marker
+	for _, v := range volumes {
+		if _, isMarker := v.Labels[MarkerLabel]; isMarker {
+			markers = append(markers, readMarker(*v))
+		}
 	}
 	slices.SortFunc(markers, func(a, b Marker) int { return cmp.Compare(a.Volume, b.Volume) })
 	return markers, err

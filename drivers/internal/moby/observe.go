@@ -39,8 +39,9 @@ func (d *Driver) Snapshot(ctx context.Context, list func(context.Context) ([]con
 		snapshot.Sandboxes, err = d.readListing(ctx, summaries)
 		return err
 	})
-	group.Go(func() (err error) {
-		snapshot.Markers, err = d.Markers(ctx, drivers.Sandbox{})
+	group.Go(func() error {
+		markers, err := d.allMarkers(ctx)
+		snapshot.Markers = Records(markers)
 		return err
 	})
 	if err := group.Wait(); err != nil {

@@ -87,6 +87,34 @@ func (d *Driver) forgetPolicy(ctx context.Context, id string) error {
 	return d.RemoveVolume(ctx, v.Name)
 }
 
+// forgetOrphanedPolicies removes what was saved for containers that another client removed.
+func (d *Driver) forgetOrphanedPolicies(ctx context.Context) error {
+	saved, err := d.volumesWith(ctx, policyLabel)
+	if err != nil || len(saved) == 0 {
+		return err
+	}
+	containers, err := d.List(ctx)
+	if err != nil {
+		return err
+	}
+	listed := map[string]bool{}
+	for _, c := range containers {
+		listed[c.ID] = true
+	}
+	var orphans []string
+	for _, v := range saved {
+		id, ours := strings.CutPrefix(v.Name, policyPrefix)
+		if !ours || !fullID.MatchString(id) || listed[id] {
+			continue
+		}
+		// A list may leave out a container that the engine fails to describe.
+		if _, err := d.Resolve(ctx, id); NoSuch("container", err) {
+			orphans = append(orphans, v.Name)
+		}
+	}
+	return d.removeVolumes(ctx, orphans)
+}
+
 // setPolicy outlasts the instant in which a crashing container has died but the engine
 // still takes it for running. The runtime then fails the update.
 func (d *Driver) setPolicy(ctx context.Context, c Container, policy container.RestartPolicy) error {

@@ -1,10 +1,30 @@
 package moby
 
 import (
+	"context"
+
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/internal/base/ledger"
 	"github.com/sandhold/sandhold/schema"
 )
+
+// Veto returns what a guard's judge makes of the markers: a refusal, or "". The archives
+// have only Closed holds, which refuse nothing, so they are read only to confirm a refusal.
+func (d *Driver) Veto(ctx context.Context, judge func([]Marker) (string, error)) (string, error) {
+	recent, err := d.recentMarkers(ctx)
+	if err != nil {
+		return "", err
+	}
+	veto, err := judge(recent)
+	if err != nil || veto == "" {
+		return "", err
+	}
+	all, err := d.allMarkers(ctx)
+	if err != nil {
+		return "", err
+	}
+	return judge(all)
+}
 
 // StartVeto returns why a guard refuses to start a container, or "". Compose's replacement
 // for a held container is refused too, since it would run the same workload.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/volume"
 	"github.com/docker/docker/client"
 
@@ -34,11 +35,26 @@ func (d *Driver) Volume(ctx context.Context, name string) (v volume.Volume, foun
 	return v, err == nil && v.Name == name, err // Podman also answers to a prefix.
 }
 
+// volumesWith lists the volumes that have a label, given as KEY or KEY=VALUE. It takes
+// only one, since Podman 4 takes two as alternatives and Docker does not.
+func (d *Driver) volumesWith(ctx context.Context, label string) ([]*volume.Volume, error) {
+	list, err := Call(ctx, d, func(c *client.Client) (volume.ListResponse, error) {
+		return c.VolumeList(ctx, volume.ListOptions{Filters: filters.NewArgs(filters.Arg("label", label))})
+	})
+	return list.Volumes, err
+}
+
 // RemoveVolume succeeds if the volume is already gone.
 func (d *Driver) RemoveVolume(ctx context.Context, name string) error {
 	err := d.Do(ctx, func(c *client.Client) error { return c.VolumeRemove(ctx, name, false) })
 	if NoSuch("volume", err) {
 		return nil
+	}
+	if answered(err) {
+		// Of two removals at once, Podman fails the second as an internal error.
+		if _, found, unsure := d.Volume(ctx, name); !found && unsure == nil {
+			return nil
+		}
 	}
 	return err
 }

@@ -1,0 +1,169 @@
+package moby
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sandhold/sandhold/schema"
+)
+
+// tidyAt is how many volumes the closed holds take up before they are archived.
+const tidyAt = 20
+
+// Tidy implements [drivers.Tidier].
+func (d *Driver) Tidy(ctx context.Context) error {
+	return errors.Join(d.forgetOrphanedPolicies(ctx), d.archiveClosedHolds(ctx))
+}
+
+// archiveClosedHolds needs no lock. It removes a volume only after it has seen another that
+// says strictly more: a Closed marker for an Active or Released one, an archive for a marker,
+// a larger archive for a smaller. So two that tidy at once never remove each other's last copy.
+func (d *Driver) archiveClosedHolds(ctx context.Context) error {
+	recent, err := d.recentMarkers(ctx)
+	if err != nil || len(spentMarkers(recent)) < tidyAt {
+		return err
+	}
+	all, err := d.allMarkers(ctx)
+	if err != nil {
+		return err
+	}
+	spent := spentMarkers(all)
+	// These go first, since a Podman that has run out of locks cannot create an archive.
+	superseded, rest := splitSuperseded(spent)
+	stuck := d.removeVolumes(ctx, volumeNames(superseded))
+	if err := d.writeArchives(ctx, all, rest); err != nil {
+		return err
+	}
+	return cmp.Or(d.removeVolumes(ctx, volumeNames(rest)), stuck)
+}
+
+// spentMarkers returns sandhold's own single markers of holds that are Closed in any copy,
+// the Active ones first and the Closed ones last.
+func spentMarkers(markers []Marker) []Marker {
+	type hold struct{ name, id string }
+	closed := map[hold]bool{}
+	for _, r := range Records(markers) {
+		if r.State == schema.Closed {
+			closed[hold{r.Name, r.ID}] = true
+		}
+	}
+	var spent []Marker
+	for _, m := range markers {
+		if len(m.Records) != 1 {
+			continue
+		}
+		if r := m.Records[0]; closed[hold{r.Name, r.ID}] && m.Volume == markerName(r) {
+			spent = append(spent, m)
+		}
+	}
+	slices.SortStableFunc(spent, func(a, b Marker) int { return cmp.Compare(a.Records[0].State, b.Records[0].State) })
+	return spent
+}
+
+// splitSuperseded sets apart the markers that have a Closed one for the same container.
+func splitSuperseded(spent []Marker) (superseded, rest []Marker) {
+	closed := map[closedHold]bool{}
+	for _, r := range Records(spent) {
+		if r.State == schema.Closed {
+			closed[closing(r)] = true
+		}
+	}
+	for _, m := range spent {
+		if r := m.Records[0]; r.State != schema.Closed && closed[closing(r)] {
+			superseded = append(superseded, m)
+		} else {
+			rest = append(rest, m)
+		}
+	}
+	return superseded, rest
+}
+
+// writeArchives merges the spent markers and the archives among all, shelf by shelf.
+func (d *Driver) writeArchives(ctx context.Context, all, spent []Marker) error {
+	parts := map[string][]*archive{}
+	stored := map[string][]string{}
+	archived := map[closedHold]bool{}
+	for _, m := range all {
+		if a, ok := readArchive(m); ok {
+			shelf := m.Labels[shelfLabel]
+			parts[shelf] = append(parts[shelf], a)
+			stored[shelf] = append(stored[shelf], m.Volume)
+			maps.Copy(archived, a.holds)
+		}
+	}
+	for _, r := range Records(spent) {
+		if h := closing(r); !archived[h] {
+			archived[h] = true
+			parts[shelfOf(h.name)] = append(parts[shelfOf(h.name)], newArchive(h))
+		}
+	}
+	for _, shelf := range slices.Sorted(maps.Keys(parts)) {
+		if err := d.replaceArchives(ctx, stored[shelf], pack(parts[shelf])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pack merges the parts into few archives. It never splits a part, so each archive that
+// is replaced has one successor with all its content.
+func pack(parts []*archive) []*archive {
+	slices.SortStableFunc(parts, func(a, b *archive) int { return cmp.Compare(b.size, a.size) })
+	var packed []*archive
+next:
+	for _, part := range parts {
+		for _, a := range packed {
+			if a.absorb(part) {
+				continue next
+			}
+		}
+		packed = append(packed, part)
+	}
+	return packed
+}
+
+// replaceArchives makes a shelf's volumes those of the packed archives.
+func (d *Driver) replaceArchives(ctx context.Context, stored []string, packed []*archive) error {
+	for _, a := range packed {
+		name, labels := a.volume()
+		if i := slices.Index(stored, name); i >= 0 {
+			stored = slices.Delete(stored, i, i+1)
+			continue
+		}
+		v, err := d.EnsureVolume(ctx, name, labels)
+		if err != nil {
+			return err
+		}
+		if !maps.Equal(v.Labels, labels) {
+			return errForeignVolume(name)
+		}
+	}
+	return d.removeVolumes(ctx, stored)
+}
+
+// removeVolumes goes on past a volume that the engine will not remove, such as one in use.
+// It sends one request at a time, so that the engine stays free for a hold.
+func (d *Driver) removeVolumes(ctx context.Context, names []string) error {
+	var refusal error
+	for _, name := range names {
+		err := d.RemoveVolume(ctx, name)
+		if answered(err) {
+			refusal = cmp.Or(refusal, fmt.Errorf("cannot remove volume %s: %w", name, err))
+		} else if err != nil {
+			return err
+		}
+	}
+	return refusal
+}
+
+func volumeNames(markers []Marker) []string {
+	names := make([]string, len(markers))
+	for i, m := range markers {
+		names[i] = m.Volume
+	}
+	return names
+}

@@ -32,6 +32,13 @@ type Disarmer interface {
 	DisarmDisposal(ctx context.Context, sb Sandbox) error
 }
 
+// Rearmer is a [Disarmer] whose back end can lose what it saved.
+type Rearmer interface {
+	// SaveRevival saves again, for Resume, a Revival that the sandbox had when it was disarmed.
+	// It does nothing if the sandbox has one, or one is saved, and reports whether it was lost.
+	SaveRevival(ctx context.Context, sb Sandbox, revival string) (lost bool, err error)
+}
+
 // Freezer is a driver that can pause a sandbox in place of stopping it.
 type Freezer interface {
 	// Freeze makes a running sandbox Paused. Resume thaws it.

@@ -33,6 +33,8 @@ var rules = []struct {
 	{"configuring ends the difference and starts nothing", configure},
 	{"a sandbox can be made again from its declaration", createFromDeclaration},
 	{"an image resolves to its ID", resolveImage},
+	{"sandboxes that stand alone have no links", noLinks},
+	{"tidying keeps every hold", tidy},
 	{"a guard is verified if and only if it refuses", guard},
 }
 

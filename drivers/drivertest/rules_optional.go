@@ -3,6 +3,7 @@ package drivertest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"reflect"
 	"slices"
@@ -202,6 +203,32 @@ func resolveImage(s *suite) {
 	}
 	if id, err := resolver.ResolveImage(s.ctx, "localhost/no-such-image:1"); err != nil || id != "" {
 		s.Errorf("an unknown image resolves to %q, %v", id, err)
+	}
+}
+
+func noLinks(s *suite) {
+	linker := optional[drivers.Linker](s)
+	gone := drivers.Sandbox{Ref: drivers.Ref{Name: s.qualify("never-made")}, Phase: schema.Missing}
+	links, err := linker.Links(s.ctx, []drivers.Sandbox{s.create(), gone})
+	if err != nil || len(links) > 0 {
+		s.Errorf("Links gives %+v, %v", links, err)
+	}
+}
+
+func tidy(s *suite) {
+	tidier := optional[drivers.Tidier](s)
+	sb := s.create()
+	for i := range 10 {
+		// One hold stays Active and one Released. The rest are Closed.
+		for state := range min(schema.HoldState(i), schema.Closed) + 1 {
+			s.must(s.driver.Mark(s.ctx, sb, record(sb, fmt.Sprint("h-", i), state)))
+		}
+	}
+	before := s.holds(sb)
+	s.must(tidier.Tidy(s.ctx))
+	same := func(a, b schema.Record) bool { return a.ID == b.ID && a.State == b.State }
+	if after := s.holds(sb); !slices.EqualFunc(before, after, same) {
+		s.Errorf("the holds %+v became %+v", before, after)
 	}
 }
 

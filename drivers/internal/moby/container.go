@@ -67,10 +67,7 @@ func fromDetails(details container.InspectResponse) Container {
 	if host.AutoRemove {
 		c.Transient = "it was started with --rm"
 	}
-	c.Policy = host.RestartPolicy
-	if !c.Policy.IsNone() {
-		c.Revival = "restart policy " + string(c.Policy.Name)
-	}
+	c.Policy, c.Revival = host.RestartPolicy, revival(host.RestartPolicy)
 	c.pid, c.modes, c.Ties = state.Pid, modesOf(host), tiesOf(host)
 	return c
 }

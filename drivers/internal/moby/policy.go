@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -22,6 +23,43 @@ const (
 	policyPrefix = "sandhold-restart-"
 	policyLabel  = "io.github.sandhold.restart-policy"
 )
+
+const revivalPrefix = "restart policy "
+
+// revival spells a policy as --restart does, in full, so that policyOf can read it back.
+func revival(policy container.RestartPolicy) string {
+	switch {
+	case policy.IsNone():
+		return ""
+	case policy.MaximumRetryCount > 0:
+		return fmt.Sprintf("%s%s:%d", revivalPrefix, policy.Name, policy.MaximumRetryCount)
+	default:
+		return revivalPrefix + string(policy.Name)
+	}
+}
+
+func policyOf(text string) (container.RestartPolicy, error) {
+	name, retries, _ := strings.Cut(strings.TrimPrefix(text, revivalPrefix), ":")
+	policy := container.RestartPolicy{Name: container.RestartPolicyMode(name)}
+	policy.MaximumRetryCount, _ = strconv.Atoi(retries) // The comparison finds a bad number.
+	if revival(policy) != text || container.ValidateRestartPolicy(policy) != nil {
+		return policy, fmt.Errorf("%q is not a restart policy", text)
+	}
+	return policy, nil
+}
+
+// SaveRevival implements [drivers.Rearmer]. Pruning the volumes loses a saved policy.
+func (d *Driver) SaveRevival(ctx context.Context, sb drivers.Sandbox, revival string) (lost bool, err error) {
+	policy, err := policyOf(revival)
+	if err != nil || sb.Revival != "" {
+		return false, drivers.NoEffect(err)
+	}
+	_, found, err := d.Volume(ctx, policyPrefix+sb.NativeID)
+	if err != nil || found {
+		return false, drivers.NoEffect(err)
+	}
+	return true, d.savePolicy(ctx, Container{Sandbox: sb, Policy: policy})
+}
 
 // DisarmRevival implements [drivers.Disarmer].
 func (d *Driver) DisarmRevival(ctx context.Context, sb drivers.Sandbox) error {

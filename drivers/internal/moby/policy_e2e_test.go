@@ -19,6 +19,7 @@ func TestRestartPolicy(t *testing.T) {
 		rule{"it stays off across an engine restart, or is warned of", policyStaysOff},
 		rule{"the user's latest one returns on resume", latestPolicyReturns},
 		rule{"it survives a kill before any request", policySurvivesKill},
+		rule{"it can be saved again after a prune", policySavedAgain},
 	)
 }
 
@@ -126,6 +127,31 @@ func policySurvivesKill(b box) {
 		if got, left := b.policy("killed"), b.engine.Volumes(b.T); got != want || len(left) != 0 {
 			b.Fatalf("after %d writes and a second run, the policy is %s, want %s; volumes: %q", writes, got, want, left)
 		}
+	}
+}
+
+func policySavedAgain(b box) {
+	b.needUpdate()
+	b.run("pruned", "--restart=on-failure:3", image)
+	revival := b.See("pruned").Revival
+	b.disarm("pruned")
+	sb := b.Stop("pruned", 0)
+	save := func(revival string, wantLost bool) {
+		b.Helper()
+		lost, err := b.Driver.(drivers.Rearmer).SaveRevival(b.Ctx, sb, revival)
+		if err != nil || lost != wantLost || b.policy("pruned") != "no:0" {
+			b.Errorf("saving %s gives %t, %v, and the policy %s", revival, lost, err, b.policy("pruned"))
+		}
+	}
+	save("restart policy always", false)
+	b.client("volume", "prune", "--force")
+	if _, err := b.Driver.(drivers.Rearmer).SaveRevival(b.Ctx, sb, "restart policy on-failure:x"); err == nil {
+		b.Error("a garbled policy is accepted")
+	}
+	save(revival, true)
+	b.must(b.Resume(b.Ctx, sb))
+	if got := b.policy("pruned"); got != "on-failure:3" {
+		b.Errorf("the policy is %s", got)
 	}
 }
 

@@ -59,7 +59,10 @@ func Podman(t testing.TB, major int) *Engine {
 		env: append(local, "CONTAINER_HOST="+host, "RIG_GUARD_DIR="+in("hooks")), fixedPolicy: major == 4,
 	}
 	// Containers outlive the service, and their mounts would keep the folder from being removed.
-	t.Cleanup(func() { _, _ = e.Try("rm", "--all", "--force", "--time=0") })
+	t.Cleanup(func() {
+		_, _ = e.Try("pod", "rm", "--all", "--force", "--time=0")
+		_, _ = e.Try("rm", "--all", "--force", "--depend", "--time=0")
+	})
 	e.boot(t, local, client, "system", "service", "--time=0", host)
 	return e
 }

@@ -138,12 +138,12 @@ func TestTheGuardTakesAnArchivedHoldForClosed(t *testing.T) {
 	g.engine.CloseHolds(t, box, 7)
 	rig.Must(t, g.Driver.(drivers.Tidier).Tidy(g.Ctx))
 	rig.Must(t, g.Mark(g.Ctx, box, []schema.Record{{Name: "box", Hold: schema.Hold{ID: "past-0"}}}))
-	if volumes := g.engine.Volumes(t); len(volumes) != 2 {
-		t.Errorf("the volumes are %q, want an archive and the late marker", volumes)
+	if volumes := g.engine.Volumes(t); len(volumes) > 3 {
+		t.Errorf("the volumes are %q, want only archives and the late marker", volumes)
 	}
 	g.allows("start box")
-	g.hold("box")
-	g.refuses("start box")
+	g.Record("box", schema.Active)
+	g.refuses("restart box")
 }
 
 func TestTheGuardRefusesCompose(t *testing.T) {

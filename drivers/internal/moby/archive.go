@@ -7,26 +7,47 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
 
-	"github.com/docker/docker/api/types/volume"
+	"github.com/docker/docker/api/types/filters"
 
 	"github.com/sandhold/sandhold/schema"
 )
 
 // An archive is a marker with many Closed records, in format 1, so every version reads it.
 // It lacks the name label, so a reader that wants only the open holds can leave it out.
-// Its volume is named after its content, and never changes.
+// Its volume is named after its shelf and its content, and never changes.
+//
+// A record is on the shelf of its name. So that a renamed container finds it, the shelf of
+// the container's ID has a pointer to that shelf.
 const (
 	archivePrefix = markerPrefix + "archive-"
-	// shelfLabel says which names an archive is for. Each name belongs on one shelf.
-	shelfLabel = "io.github.sandhold.shelf"
-	shelves    = 64
-	// An archive has one such label for each container, which finds it after a rename.
-	containerLabelPrefix = "io.github.sandhold.c."
+	pointersLabel = "io.github.sandhold.pointers"
+	shelves       = 64
 	// maxArchiveBytes is below the most that a marker may have.
 	maxArchiveBytes = 250 << 10
 )
+
+// shelf is a number below shelves, in two digits.
+type shelf string
+
+func shelfOf(nameOrID string) shelf {
+	sum := sha256.Sum256([]byte(nameOrID))
+	return shelf(fmt.Sprintf("%02d", sum[0]%shelves))
+}
+
+func shelfOfVolume(name string) shelf {
+	number, _, _ := strings.Cut(strings.TrimPrefix(name, archivePrefix), "-")
+	return shelf(number)
+}
+
+// pointerPrefix is how a container's pointers begin. The shelf follows.
+func pointerPrefix(nativeID string) string {
+	sum := sha256.Sum256([]byte(nativeID))
+	return fmt.Sprintf("%x>", sum[1:5])
+}
 
 // closedHold is all that is kept of one copy of a Closed hold.
 type closedHold struct{ name, nativeID, id string }
@@ -37,111 +58,146 @@ func (h closedHold) record() schema.Record {
 	return schema.Record{Name: h.name, NativeID: h.nativeID, Hold: schema.Hold{ID: h.id, State: schema.Closed}}
 }
 
-// size is what it adds to an archive's text.
-func (h closedHold) size() int {
-	text, _ := json.Marshal(h.record()) // Only a time could fail, and it has none.
+// entries returns what it takes to archive the hold.
+func (h closedHold) entries() []entry {
+	home := shelfOf(h.name)
+	entries := []entry{{shelf: home, hold: h}}
+	if h.nativeID != "" {
+		entries = append(entries, entry{shelf: shelfOf(h.nativeID), pointer: pointerPrefix(h.nativeID) + string(home)})
+	}
+	return entries
+}
+
+// entry is one hold or one pointer on a shelf.
+type entry struct {
+	shelf   shelf
+	hold    closedHold
+	pointer string
+}
+
+// size is what it adds to an archive's labels.
+func (e entry) size() int {
+	if e.pointer != "" {
+		return len(e.pointer) + len(" ")
+	}
+	text, _ := json.Marshal(e.hold.record()) // Only a time could fail, and it has none.
 	return len(text) + len(",")
 }
 
-func shelfOf(name string) string {
-	sum := sha256.Sum256([]byte(name))
-	return fmt.Sprintf("%02d", sum[0]%shelves)
-}
-
-func containerLabel(id string) string {
-	sum := sha256.Sum256([]byte(id))
-	return fmt.Sprintf("%s%x", containerLabelPrefix, sum[:4])
-}
-
-// archive is the content of one, or of part of one. All its names are of one shelf.
+// archive is the content of one volume, or a part of that.
 type archive struct {
-	holds map[closedHold]bool
-	size  int
+	shelf   shelf
+	entries map[entry]bool
+	size    int
 }
 
-func newArchive(holds ...closedHold) *archive {
-	a := &archive{holds: map[closedHold]bool{}}
-	for _, h := range holds {
-		a.add(h)
+func newArchive(on shelf, entries ...entry) *archive {
+	a := &archive{shelf: on, entries: map[entry]bool{}}
+	for _, e := range entries {
+		a.entries[e] = true
+		a.size += e.size()
 	}
 	return a
-}
-
-func (a *archive) add(h closedHold) {
-	if !a.holds[h] {
-		a.holds[h] = true
-		a.size += h.size()
-	}
 }
 
 // absorb adds all of other, if that fits.
 func (a *archive) absorb(other *archive) (fits bool) {
 	size := a.size
-	for h := range other.holds {
-		if !a.holds[h] {
-			size += h.size()
+	for e := range other.entries {
+		if !a.entries[e] {
+			size += e.size()
 		}
 	}
 	if size > maxArchiveBytes {
 		return false
 	}
-	maps.Copy(a.holds, other.holds)
+	maps.Copy(a.entries, other.entries)
 	a.size = size
 	return true
 }
 
 // volume returns the name and the labels that store it. It does not use
-// [drivers.EncodeMarker], which would keep only one of a hold's native IDs.
+// drivers.EncodeMarker, which would keep only one of a hold's native IDs.
 func (a *archive) volume() (name string, labels map[string]string) {
-	holds := slices.SortedFunc(maps.Keys(a.holds), func(x, y closedHold) int {
-		return cmp.Or(cmp.Compare(x.name, y.name), cmp.Compare(x.id, y.id), cmp.Compare(x.nativeID, y.nativeID))
-	})
-	labels = map[string]string{shelfLabel: shelfOf(holds[0].name)}
-	records := make([]schema.Record, len(holds))
-	for i, h := range holds {
-		records[i] = h.record()
-		if h.nativeID != "" {
-			labels[containerLabel(h.nativeID)] = ""
+	var records []schema.Record
+	var pointers []string
+	for e := range a.entries {
+		if e.pointer != "" {
+			pointers = append(pointers, e.pointer)
+		} else {
+			records = append(records, e.hold.record())
 		}
 	}
+	slices.Sort(pointers)
+	slices.SortFunc(records, func(x, y schema.Record) int {
+		return cmp.Or(cmp.Compare(x.Name, y.Name), cmp.Compare(x.ID, y.ID), cmp.Compare(x.NativeID, y.NativeID))
+	})
 	text, _ := json.Marshal(map[string]any{"format": 1, "holds": records}) // As in size.
-	labels[MarkerLabel] = string(text)
-	sum := sha256.Sum256(text)
-	return fmt.Sprintf("%s%x", archivePrefix, sum[:16]), labels
+	labels = map[string]string{MarkerLabel: string(text), pointersLabel: strings.Join(pointers, " ")}
+	sum := sha256.Sum256([]byte(labels[MarkerLabel] + labels[pointersLabel]))
+	return fmt.Sprintf("%s%s-%x", archivePrefix, a.shelf, sum[:16]), labels
 }
 
 // readArchive returns the marker's content, if it is exactly what sandhold would write for that.
 func readArchive(m Marker) (a *archive, ok bool) {
-	if m.Labels[shelfLabel] == "" || len(m.Records) == 0 {
+	if !strings.HasPrefix(m.Volume, archivePrefix) {
 		return nil, false
 	}
-	a = newArchive()
+	on := shelfOfVolume(m.Volume)
+	var entries []entry
 	for _, r := range m.Records {
-		a.add(closing(r))
+		entries = append(entries, entry{shelf: on, hold: closing(r)})
 	}
+	for pointer := range strings.FieldsSeq(m.Labels[pointersLabel]) {
+		entries = append(entries, entry{shelf: on, pointer: pointer})
+	}
+	a = newArchive(on, entries...)
 	name, labels := a.volume()
 	return a, name == m.Volume && maps.Equal(labels, m.Labels)
 }
 
-// archivedRecords returns the content of the archives that may have these names or this ID.
+// archivedRecords returns the content of the shelves that may have records of these names,
+// or of the container. That takes one request, and a second if it has had another name.
 func (d *Driver) archivedRecords(ctx context.Context, names []string, nativeID string) ([]schema.Record, error) {
-	var labels []string
+	wanted := map[shelf]bool{}
 	for _, name := range names {
-		labels = append(labels, shelfLabel+"="+shelfOf(name))
+		wanted[shelfOf(name)] = true
 	}
-	if nativeID != "" {
-		labels = append(labels, containerLabel(nativeID))
-	}
-	slices.Sort(labels)
-	lists, err := mapInParallel(ctx, slices.Compact(labels), d.volumesWith)
+	fetched := maps.Clone(wanted)
+	fetched[shelfOf(nativeID)] = true
+	volumes, err := d.listVolumes(ctx, shelfFilter(fetched))
 	if err != nil {
 		return nil, err
 	}
-	volumes := slices.Concat(lists...)
-	slices.SortFunc(volumes, func(a, b *volume.Volume) int { return cmp.Compare(a.Name, b.Name) })
+
+	prefix := pointerPrefix(nativeID)
+	for _, v := range volumes {
+		for pointer := range strings.FieldsSeq(v.Labels[pointersLabel]) {
+			if to, ours := strings.CutPrefix(pointer, prefix); ours {
+				wanted[shelf(to)] = true
+			}
+		}
+	}
+	if slices.ContainsFunc(slices.Collect(maps.Keys(wanted)), func(s shelf) bool { return !fetched[s] }) {
+		volumes, err = d.listVolumes(ctx, shelfFilter(wanted))
+		if err != nil {
+			return nil, err
+		}
+	}
+
 	var records []schema.Record
-	for _, v := range slices.CompactFunc(volumes, func(a, b *volume.Volume) bool { return a.Name == b.Name }) {
-		records = append(records, readMarker(*v).Records...)
+	for _, v := range volumes {
+		if wanted[shelfOfVolume(v.Name)] {
+			records = append(records, readMarker(*v).Records...)
+		}
 	}
 	return records, nil
+}
+
+func shelfFilter(on map[shelf]bool) filters.KeyValuePair {
+	var numbers []string
+	for s := range on {
+		numbers = append(numbers, regexp.QuoteMeta(string(s)))
+	}
+	return filters.Arg("name", "^"+archivePrefix+"("+strings.Join(numbers, "|")+")-")
 }

@@ -237,8 +237,10 @@ func (w *worklist) add(c Container) {
 }
 
 func (w *worklist) all(yield func(Container) bool) {
-	for i := 0; i < len(w.queue); i++ {
-		if !yield(w.queue[i]) {
+	for len(w.queue) > 0 {
+		next := w.queue[0]
+		w.queue = w.queue[1:]
+		if !yield(next) {
 			return
 		}
 	}

@@ -80,12 +80,13 @@ func (b box) wantLinks(of string, want ...string) {
 }
 
 // join starts a container with a flag that ties it to another.
-func (b box) join(name, flag, value string, more ...string) {
+func (b box) join(name, flag, value string) {
 	b.Helper()
-	if flag != "--network" {
-		more = append(more, "--network=none")
+	if flag == "--network" {
+		b.client("run", "--detach", "--name", name, flag, value, image)
+	} else {
+		b.run(name, flag, value, image)
 	}
-	b.client(slices.Concat([]string{"run", "--detach", "--name", name, flag, value}, more, []string{image})...)
 }
 
 func linksMatchTheEngine(b box) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/volume"
 
 	"github.com/sandhold/sandhold/drivers"
@@ -72,7 +73,7 @@ func (d *Driver) allMarkers(ctx context.Context) ([]Marker, error) {
 
 // listMarkers returns the markers that have a label, ordered by volume.
 func (d *Driver) listMarkers(ctx context.Context, label string) ([]Marker, error) {
-	volumes, err := d.volumesWith(ctx, label)
+	volumes, err := d.listVolumes(ctx, filters.Arg("label", label))
 	var markers []Marker
 	for _, v := range volumes {
 		if _, isMarker := v.Labels[MarkerLabel]; isMarker {

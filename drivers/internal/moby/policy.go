@@ -11,6 +11,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/client"
 
 	"github.com/sandhold/sandhold/drivers"
@@ -127,7 +128,7 @@ func (d *Driver) forgetPolicy(ctx context.Context, id string) error {
 
 // forgetOrphanedPolicies removes what was saved for containers that another client removed.
 func (d *Driver) forgetOrphanedPolicies(ctx context.Context) error {
-	saved, err := d.volumesWith(ctx, policyLabel)
+	saved, err := d.listVolumes(ctx, filters.Arg("label", policyLabel))
 	if err != nil || len(saved) == 0 {
 		return err
 	}

@@ -84,25 +84,26 @@ func splitSuperseded(spent []Marker) (superseded, rest []Marker) {
 
 // writeArchives merges the spent markers and the archives among all, shelf by shelf.
 func (d *Driver) writeArchives(ctx context.Context, all, spent []Marker) error {
-	parts := map[string][]*archive{}
-	stored := map[string][]string{}
-	archived := map[closedHold]bool{}
+	parts := map[shelf][]*archive{}
+	stored := map[shelf][]string{}
+	archived := map[entry]bool{}
 	for _, m := range all {
 		if a, ok := readArchive(m); ok {
-			shelf := m.Labels[shelfLabel]
-			parts[shelf] = append(parts[shelf], a)
-			stored[shelf] = append(stored[shelf], m.Volume)
-			maps.Copy(archived, a.holds)
+			parts[a.shelf] = append(parts[a.shelf], a)
+			stored[a.shelf] = append(stored[a.shelf], m.Volume)
+			maps.Copy(archived, a.entries)
 		}
 	}
 	for _, r := range Records(spent) {
-		if h := closing(r); !archived[h] {
-			archived[h] = true
-			parts[shelfOf(h.name)] = append(parts[shelfOf(h.name)], newArchive(h))
+		for _, e := range closing(r).entries() {
+			if !archived[e] {
+				archived[e] = true
+				parts[e.shelf] = append(parts[e.shelf], newArchive(e.shelf, e))
+			}
 		}
 	}
-	for _, shelf := range slices.Sorted(maps.Keys(parts)) {
-		if err := d.replaceArchives(ctx, stored[shelf], pack(parts[shelf])); err != nil {
+	for _, s := range slices.Sorted(maps.Keys(parts)) {
+		if err := d.replaceArchives(ctx, stored[s], pack(parts[s])); err != nil {
 			return err
 		}
 	}

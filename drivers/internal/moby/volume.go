@@ -35,11 +35,10 @@ func (d *Driver) Volume(ctx context.Context, name string) (v volume.Volume, foun
 	return v, err == nil && v.Name == name, err // Podman also answers to a prefix.
 }
 
-// volumesWith lists the volumes that have a label, given as KEY or KEY=VALUE. It takes
-// only one, since Podman 4 takes two as alternatives and Docker does not.
-func (d *Driver) volumesWith(ctx context.Context, label string) ([]*volume.Volume, error) {
+// listVolumes takes only one filter, since Podman 4 takes two as alternatives and Docker does not.
+func (d *Driver) listVolumes(ctx context.Context, by filters.KeyValuePair) ([]*volume.Volume, error) {
 	list, err := Call(ctx, d, func(c *client.Client) (volume.ListResponse, error) {
-		return c.VolumeList(ctx, volume.ListOptions{Filters: filters.NewArgs(filters.Arg("label", label))})
+		return c.VolumeList(ctx, volume.ListOptions{Filters: filters.NewArgs(by)})
 	})
 	return list.Volumes, err
 }

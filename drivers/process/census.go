@@ -2,100 +2,111 @@ package process
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
 	"slices"
-	"strings"
+	"syscall"
 )
-
-// tokenVariable carries a sandbox's token in the environment of its processes.
-const tokenVariable = "SANDHOLD_PROCESS_TOKEN"
-
-func tokensIn(environment []string) []string {
-	var tokens []string
-	for _, pair := range environment {
-		if token, ok := strings.CutPrefix(pair, tokenVariable+"="); ok {
-			tokens = append(tokens, token)
-		}
-	}
-	return tokens
-}
-
-// table is the system's processes at about one moment, indexed for any number of censuses.
-type table struct {
-	byPID     map[int]process
-	byParent  map[int][]process
-	bySession map[int][]process
-	byToken   map[string][]process
-}
-
-func readTable() (*table, error) {
-	all, err := listProcesses()
-	if err != nil {
-		return nil, fmt.Errorf("listing processes: %w", err)
-	}
-	return newTable(all, tokensOf), nil
-}
-
-func newTable(all []process, tokensOf func(pid int) []string) *table {
-	t := &table{map[int]process{}, map[int][]process{}, map[int][]process{}, map[string][]process{}}
-	for _, p := range all {
-		t.byPID[p.PID] = p
-		t.byParent[p.parent] = append(t.byParent[p.parent], p)
-		t.bySession[p.session] = append(t.bySession[p.session], p)
-		for _, token := range tokensOf(p.PID) {
-			t.byToken[token] = append(t.byToken[token], p)
-		}
-	}
-	return t
-}
 
 // census is the living processes of one sandbox.
 type census struct {
 	// members are certainly its own. The youngest come first.
 	members []processID
-	// suspects are in a session with the number of the run's, and show no other sign.
-	// That number may have been reused, so they are neither signalled nor overlooked.
+	// suspects may be its own or strangers, so they are neither signalled nor overlooked.
 	suspects []processID
+	// ended are the PIDs that were listed, and then were gone or could not be read. Any of
+	// them may have left a child that this census missed.
+	ended []int
 }
 
-// census starts from the recorded processes and the token's bearers, and adds their
-// descendants and the sessions that they lead.
-func (t *table) census(token string, r run) census {
-	queue := slices.Clone(t.byToken[token])
-	for _, id := range append([]processID{r.Leader}, r.Seen...) {
-		if p, ok := t.byPID[id.PID]; ok && id.PID != 0 && p.processID == id {
-			queue = append(queue, p)
-		}
-	}
+func (c census) equal(other census) bool {
+	return slices.Equal(c.members, other.members) && slices.Equal(c.ended, other.ended)
+}
 
-	var c census
-	visited, sessions := map[int]bool{}, map[int]bool{}
-	for ; len(queue) > 0; queue = queue[1:] {
-		p := queue[0]
-		if visited[p.PID] {
-			continue
-		}
-		visited[p.PID] = true
-		if p.state != dead {
-			c.members = append(c.members, p.processID)
-		}
-		queue = append(queue, t.byParent[p.PID]...)
-		if p.session > 0 && !sessions[p.session] && (p.session == p.PID || p.session == r.Leader.PID) {
-			sessions[p.session] = true
-			queue = append(queue, t.bySession[p.session]...)
-		}
-	}
+func (c census) sort() {
 	slices.SortFunc(c.members, func(a, b processID) int {
 		return cmp.Or(cmp.Compare(b.Start, a.Start), cmp.Compare(b.PID, a.PID))
 	})
+	slices.Sort(c.ended)
+}
 
-	// The kernel gives out a PID again only once the session of that number is empty.
-	if _, taken := t.byPID[r.Leader.PID]; !taken && r.Leader.PID != 0 {
-		for _, p := range t.bySession[r.Leader.PID] {
-			if !visited[p.PID] && p.state != dead {
-				c.suspects = append(c.suspects, p.processID)
+// roll finds the processes of one run: from its keeper if that lives, and else by their signs.
+type roll struct {
+	def  definition
+	run  run
+	scan func() (*table, error)
+}
+
+// call takes a census. It passes each member to found at the earliest moment, since a
+// process that forks and exits in a loop is gone long before the census is complete.
+func (r roll) call(found func(processID)) (census, error) {
+	keeperState, err := r.run.Keeper.state()
+	if err != nil {
+		return census{}, err
+	}
+	if keeperState != dead && listsChildren() {
+		return descendants(r.run.Keeper.PID, found), nil
+	}
+	t, err := r.scan()
+	if err != nil {
+		return census{}, err
+	}
+	c := t.census(r.def, r.run)
+	for _, id := range c.members {
+		found(id)
+	}
+	return c, nil
+}
+
+// count takes a census and does nothing to the members.
+func (r roll) count() (census, error) { return r.call(func(processID) {}) }
+
+// descendants follows the kernel's lists of children, down from the keeper.
+func descendants(keeperPID int, found func(processID)) census {
+	var c census
+	inside := map[int]bool{keeperPID: true}
+	for queue := []int{keeperPID}; len(queue) > 0; queue = queue[1:] {
+		for pid := range childrenOf(queue[0]) {
+			if inside[pid] {
+				continue
 			}
+			p, err := readProcess(pid)
+			// With a parent outside, the PID has passed to a stranger since it was listed.
+			if err != nil || p.state == dead || !inside[p.parent] {
+				c.ended = append(c.ended, pid)
+				continue
+			}
+			found(p.processID)
+			inside[pid] = true
+			c.members = append(c.members, p.processID)
+			queue = append(queue, pid)
 		}
 	}
+	c.sort()
 	return c
+}
+
+// frozen reports whether no process of the run can execute. One census cannot tell, since a
+// process may fork while it is taken. A second one that finds the same processes can.
+func (r roll) frozen() (bool, error) {
+	r.scan = readTable
+	first, err := r.count()
+	if err != nil || len(first.suspects) > 0 {
+		return false, err
+	}
+	for _, id := range first.members {
+		if !halted(id.PID) {
+			return false, nil
+		}
+	}
+	second, err := r.count()
+	if err != nil || !first.equal(second) {
+		return false, err
+	}
+	return !slices.ContainsFunc(second.ended, hidden), nil
+}
+
+// hidden reports whether a process is there although sandhold may not look at it.
+func hidden(pid int) bool {
+	p, err := readProcess(pid)
+	return err != nil || p.PID == 0 && errors.Is(syscall.Kill(pid, 0), syscall.EPERM)
 }

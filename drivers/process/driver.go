@@ -2,6 +2,12 @@
 //
 // It needs no engine and gives no isolation. All that it knows is in files under one
 // root folder, which any number of sandhold processes may share.
+//
+// On Linux each running sandbox has a keeper process, which is the calling program started
+// again under the name sandbox-keeper. Importing this package is all that the program has
+// to do: an init function takes the keeper over, so main never runs there. Init functions
+// of other packages may run before it. The program must be a Go executable, not a library
+// that another program loads, and must not be set-user-ID.
 package process
 
 import (

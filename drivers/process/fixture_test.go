@@ -1,7 +1,9 @@
 package process_test
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -27,7 +29,7 @@ func TestMain(m *testing.M) {
 	case "resume":
 		err = resume(args[2], args[3])
 	case "escape":
-		err = escape(args[2])
+		err = escape(args[2], cmp.Or(args[3], stubbornChild))
 	default:
 		os.Exit(m.Run())
 	}
@@ -50,9 +52,12 @@ func resume(root, name string) error {
 	return d.Resume(context.Background(), sb)
 }
 
-// escape starts a child that sheds everything but the signs named, and ignores SIGTERM.
-func escape(signs string) error {
-	child := exec.Command("/bin/sh", "-c", "trap '' TERM; echo $$ > child.pid; while :; do sleep 1; done")
+// stubbornChild ignores SIGTERM. It ends with its folder, so it cannot outlive a failed test.
+const stubbornChild = "trap '' TERM; echo $$ > child.pid; while [ -e child.pid ]; do sleep 1; done"
+
+// escape runs the script in a child that sheds everything but the signs named.
+func escape(signs, script string) error {
+	child := exec.Command("/bin/sh", "-c", script)
 	child.Env = []string{"PATH=" + os.Getenv("PATH")}
 	child.SysProcAttr = &syscall.SysProcAttr{Setsid: !strings.Contains(signs, "session"), Setpgid: strings.Contains(signs, "session")}
 	if strings.Contains(signs, "environment") {
@@ -172,6 +177,55 @@ func (f fixture) pid(file string) int {
 	pid, err := strconv.Atoi(f.written(file))
 	rig.Must(f, err)
 	return pid
+}
+
+// runFile is the record of box's latest start.
+func (f fixture) runFile() string {
+	return filepath.Join(filepath.Dir(f.inspect("box").Storage[1]), "run.json")
+}
+
+func (f fixture) readRun() (run map[string]any) {
+	f.Helper()
+	data, err := os.ReadFile(f.runFile())
+	rig.Must(f, errors.Join(err, json.Unmarshal(data, &run)))
+	return run
+}
+
+func (f fixture) writeRun(run map[string]any) {
+	f.Helper()
+	data, err := json.Marshal(run)
+	rig.Must(f, errors.Join(err, os.WriteFile(f.runFile(), data, 0o600)))
+}
+
+func (f fixture) keeperPID() int {
+	return int(f.readRun()["keeper"].(map[string]any)["pid"].(float64))
+}
+
+func (f fixture) awaitReaped(pid int) {
+	f.Helper()
+	rig.Eventually(f, func() error {
+		if syscall.Kill(pid, 0) == nil {
+			return fmt.Errorf("process %d is still there", pid)
+		}
+		return nil
+	})
+}
+
+func (f fixture) killKeeper() {
+	f.Helper()
+	pid := f.keeperPID()
+	rig.Must(f, syscall.Kill(pid, syscall.SIGKILL))
+	f.awaitReaped(pid)
+}
+
+// dropKeeper leaves box as on macOS, or as a sandhold from before keepers started it.
+func (f fixture) dropKeeper() {
+	f.Helper()
+	if run := f.readRun(); run["keeper"] != nil {
+		f.killKeeper()
+		f.writeRun(map[string]any{"boot": run["boot"], "leader": run["leader"]})
+		rig.Must(f, os.Remove(filepath.Join(filepath.Dir(f.runFile()), "keeper")))
+	}
 }
 
 func (f fixture) hold(sb drivers.Sandbox) {

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"syscall"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/schema"
 )
 
 func (d *driver) Freeze(ctx context.Context, sb drivers.Sandbox) error {
@@ -28,27 +30,45 @@ func (d *driver) Freeze(ctx context.Context, sb drivers.Sandbox) error {
 		return drivers.NoEffect(cmp.Or(err, errors.New("its command is not running")))
 	}
 
-	// The leader goes first: inside vfork, it cannot stop until its child has moved on.
-	if err := r.Leader.signal(syscall.SIGSTOP); err != nil {
-		return err
+	if r.Thawing {
+		r.Thawing = false
+		_ = writeJSON(d.runPath(def), r) // A full disk must not prevent a freeze.
 	}
+	s := &stop{store: d.store, def: def, run: r}
+	var st status
 	err = poll(ctx, func() (bool, error) {
-		state, err := r.Leader.state()
-		return state != active, err
+		_, err := s.halt()
+		if err == nil {
+			st, err = d.status(def, readTable)
+		}
+		return st.phase != schema.Running, err
 	})
-	if err != nil {
-		return err
+	switch {
+	case err != nil && errors.Is(err, ctx.Err()):
+		return fmt.Errorf("it has not frozen (%s): %w", st.detail, err)
+	case err == nil && st.lost:
+		return errKeeperLost
+	case err == nil && st.phase == schema.Failed:
+		return errors.New(st.detail)
 	}
-	_, err = (&stop{store: d.store, def: def, run: r}).freeze()
 	return err
 }
 
-// thaw continues the leader last, so that a thaw cut short still reads as Paused.
-func thaw(def definition, r run) error {
-	t, err := readTable()
+// thaw continues the leader last, and is on record until then. A thaw that is cut short
+// therefore reads as Failed, and not as Running with half of the processes stopped.
+func (s store) thaw(def definition, r run) error {
+	c, err := roll{def, r, readTable}.count()
 	if err != nil {
 		return drivers.NoEffect(err)
 	}
-	others := slices.DeleteFunc(t.census(def.Token, r).members, func(id processID) bool { return id == r.Leader })
-	return signalAll(append(others, r.Leader), syscall.SIGCONT)
+	r.Thawing = true
+	if err := writeJSON(s.runPath(def), r); err != nil {
+		return drivers.NoEffect(err)
+	}
+	others := slices.DeleteFunc(c.members, func(id processID) bool { return id == r.Leader })
+	if err := signalAll(append(others, r.Keeper, r.Leader), syscall.SIGCONT); err != nil {
+		return err
+	}
+	r.Thawing = false
+	return writeJSON(s.runPath(def), r)
 }

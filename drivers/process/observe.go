@@ -103,57 +103,12 @@ func (s store) describe(def definition, st status, index markerIndex) drivers.Sa
 	if _, err := os.Lstat(def.Workdir); errors.Is(err, fs.ErrNotExist) {
 		sb.Warnings = []string{fmt.Sprintf("its workdir %s is gone; the next start makes an empty one", def.Workdir)}
 	}
+	switch live := st.phase == schema.Running || st.phase == schema.Paused; {
+	case live && st.lost:
+		sb.Warnings = append(sb.Warnings, fmt.Sprintf("its keeper (PID %d) was killed, so its next stop cannot be confirmed", st.run.Keeper.PID))
+	case live && hasKeepers && st.run.Keeper.PID == 0:
+		sb.Warnings = append(sb.Warnings, "an older sandhold started it without a keeper, so a stop can miss a process that "+
+			"has detached itself: suspend and resume it once")
+	}
 	return sb
-}
-
-// status is a sandbox's phase, and the run that it was read from.
-type status struct {
-	phase  schema.Phase
-	detail string
-	run    run
-}
-
-// status calls scan only when the leader is gone, and may have left something behind.
-func (s store) status(def definition, scan func() (*table, error)) (status, error) {
-	r, err := s.lastRun(def)
-	if err != nil {
-		return status{}, err
-	}
-	switch state, err := r.Leader.state(); {
-	case err != nil:
-		return status{}, err
-	case state == active:
-		return status{schema.Running, fmt.Sprintf("PID %d", r.Leader.PID), r}, nil
-	case state == stopped:
-		return status{schema.Paused, fmt.Sprintf("PID %d is stopped by a signal", r.Leader.PID), r}, nil
-	}
-
-	st := status{phase: schema.Suspended, run: r}
-	if r.Leader.PID != 0 {
-		t, err := scan()
-		if err != nil {
-			return status{}, err
-		}
-		switch c := t.census(def.Token, r); {
-		case len(c.members) > 0:
-			return status{schema.Failed, "its command exited and left " + listPIDs(c.members), r}, nil
-		case len(c.suspects) > 0:
-			return status{schema.Failed, fmt.Sprintf("its command exited and may have left %s: end that, or if it is unrelated remove %s",
-				listPIDs(c.suspects), s.runPath(def)), r}, nil
-		}
-		st.detail = "its command exited; the output is in " + s.logPath(def)
-	}
-	held, err := leased(s.logPath(def))
-	if held {
-		st.phase, st.detail = schema.Failed, "one of its processes still has "+s.logPath(def)+" open"
-	}
-	return st, err
-}
-
-func listPIDs(ids []processID) string {
-	oldest := fmt.Sprint("PID ", ids[len(ids)-1].PID)
-	if len(ids) == 1 {
-		return oldest
-	}
-	return fmt.Sprintf("%s and %d more", oldest, len(ids)-1)
 }

@@ -62,7 +62,7 @@ func TestADamagedMarkerHoldsItsOwnSandboxOnly(t *testing.T) {
 	}
 }
 
-// BenchmarkObserve looks at sandboxes whose commands have exited, which takes a scan.
+// BenchmarkObserve looks at sandboxes whose commands have exited.
 func BenchmarkObserve(b *testing.B) {
 	for _, n := range []int{10, 100, 1000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {

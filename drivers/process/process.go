@@ -27,6 +27,8 @@ type process struct {
 	processID
 	parent, session int
 	state           processState
+	// terminal is set if the process has a controlling terminal.
+	terminal bool
 }
 
 func (id processID) state() (processState, error) {
@@ -43,7 +45,7 @@ func (id processID) state() (processState, error) {
 // signal does nothing to a process that has ended, or to its successor under the PID.
 // It spares the caller, so that a sandbox can place a hold on itself.
 func (id processID) signal(sig syscall.Signal) error {
-	if id.PID == os.Getpid() {
+	if id.PID <= 0 || id.PID == os.Getpid() {
 		return nil
 	}
 	// On Linux the handle pins the process, which is why it is taken before the check.

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -29,7 +28,7 @@ func (f fixture) otherSandhold() *exec.Cmd {
 
 func TestACommandIsDetachedFromWhoeverStartedIt(t *testing.T) {
 	f := setup(t)
-	sb := f.create(f.declare("box", "box", `cat; env > env; [ -e /dev/fd/7 -o -e /dev/fd/40 ] && echo leak; echo out; echo err >&2; echo $$ > pid; `+forever))
+	sb := f.create(f.declare("box", "box", `cat; env > env; [ -e /dev/fd/5 -o -e /dev/fd/6 -o -e /dev/fd/7 -o -e /dev/fd/40 ] && echo leak; echo out; echo err >&2; echo $$ > pid; `+forever))
 	cmd := f.otherSandhold()
 	cmd.Env, cmd.Stdin = append(cmd.Env, "SECRET=hunter2"), strings.NewReader("typed\n")
 	cmd.ExtraFiles = slices.Repeat([]*os.File{os.Stderr}, 38)
@@ -121,10 +120,5 @@ func TestAnExitedCommandIsSuspendedAndReaped(t *testing.T) {
 	f.start("echo $$ > pid")
 	pid := f.pid("pid")
 	f.await(schema.Suspended)
-	rig.Eventually(t, func() error {
-		if syscall.Kill(pid, 0) == nil {
-			return errors.New("it is still a zombie")
-		}
-		return nil
-	})
+	f.awaitReaped(pid)
 }

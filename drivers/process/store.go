@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/google/renameio/v2"
 
@@ -14,6 +15,7 @@ import (
 //
 //	sandboxes/WORKDIR/sandbox.json    the definition
 //	sandboxes/WORKDIR/run.json        the latest start, until its stop is confirmed
+//	sandboxes/WORKDIR/keeper          the keeper's pledge, until it has seen every process end
 //	sandboxes/WORKDIR/TOKEN.log       the output
 //	names/NAME                        a link to sandboxes/WORKDIR
 //	markers/NAME.WORKDIR.HOLD.STATE   one record of a hold
@@ -41,10 +43,17 @@ func (def definition) ref() drivers.Ref { return drivers.Ref{Name: def.Name, Nat
 
 // run is one start of a sandbox. The zero value is none.
 type run struct {
-	Boot   string    `json:"boot"`
+	Boot string `json:"boot"`
+	// Init is when process 1 started, if known. It tells a container from its next start.
+	Init   uint64    `json:"init,omitempty"`
 	Leader processID `json:"leader"`
-	// Seen are the members found on the way to a stop, which may orphan some of them.
+	// Keeper is the leader's parent: see package keeper. There is none on macOS, or in a run
+	// that an older sandhold began.
+	Keeper processID `json:"keeper,omitzero"`
+	// Seen are the members found by their signs on the way to a stop, which may orphan some.
 	Seen []processID `json:"seen,omitempty"`
+	// Thawing is set while the processes are being continued.
+	Thawing bool `json:"thawing,omitempty"`
 }
 
 const definitionFile = "sandbox.json"
@@ -52,7 +61,8 @@ const definitionFile = "sandbox.json"
 func (s store) dir(workdir string) string { return filepath.Join(s.root, "sandboxes", digest(workdir)) }
 func (s store) link(name string) string   { return filepath.Join(s.root, "names", digest(name)) }
 
-func (s store) runPath(def definition) string { return filepath.Join(s.dir(def.Workdir), "run.json") }
+func (s store) runPath(def definition) string    { return filepath.Join(s.dir(def.Workdir), "run.json") }
+func (s store) pledgePath(def definition) string { return filepath.Join(s.dir(def.Workdir), "keeper") }
 func (s store) logPath(def definition) string {
 	return filepath.Join(s.dir(def.Workdir), def.Token+".log")
 }
@@ -119,7 +129,7 @@ func (s store) point(def definition) error {
 	return syncDir(filepath.Dir(link))
 }
 
-// lastRun returns the latest start, unless the machine has booted since.
+// lastRun returns the latest start, unless the machine or the container has booted since.
 func (s store) lastRun(def definition) (run, error) {
 	var r run
 	if err := readJSON(s.runPath(def), &r); err != nil || r.Boot == "" {
@@ -129,8 +139,15 @@ func (s store) lastRun(def definition) (run, error) {
 	if err != nil {
 		return run{}, fmt.Errorf("identifying this boot: %w", err)
 	}
-	if r.Boot != boot {
+	restarted := r.Init != 0 && initStart() != 0 && r.Init != initStart()
+	if r.Boot != boot || restarted {
 		return run{}, nil
 	}
 	return r, nil
 }
+
+// initStart returns when process 1 started, or 0 if that is hidden from this user.
+var initStart = sync.OnceValue(func() uint64 {
+	p, _ := readProcess(1)
+	return p.Start
+})

@@ -17,8 +17,8 @@ import (
 const (
 	// stopLockWait is how long a stop waits for the sandbox's lock before going without.
 	stopLockWait = 2 * time.Second
-	// freezeRounds bounds the chase after processes that fork while others are stopped.
-	freezeRounds = 8
+	// chaseTime is how long one step of a stop pursues processes that keep forking.
+	chaseTime = 200 * time.Millisecond
 )
 
 func (d *driver) Suspend(ctx context.Context, sb drivers.Sandbox, grace time.Duration) error {
@@ -82,8 +82,11 @@ func (s *stop) ask(ctx context.Context, grace time.Duration) error {
 		if state, err := s.run.Leader.state(); state == stopped || err != nil {
 			return false, err
 		}
-		asked, err = s.members()
-		_ = signalAll(asked, syscall.SIGTERM) // The kill reports what cannot be signalled.
+		c, err := s.census(func(processID) {})
+		asked = c.members
+		// The kill reports what cannot be signalled.
+		_ = signalAll(asked, syscall.SIGTERM)
+		_ = s.wakeKeeper()
 		return false, err
 	})
 	if err != nil || len(asked) == 0 {
@@ -101,7 +104,7 @@ func (s *stop) ask(ctx context.Context, grace time.Duration) error {
 			return false, nil
 		}
 		st, err := s.status(s.def, readTable)
-		return st.phase != schema.Failed, err
+		return st.phase != schema.Failed || st.beyondReach(), err
 	})
 	return ctx.Err()
 }
@@ -114,12 +117,18 @@ func (s *stop) kill(ctx context.Context, guard func(context.Context, step) (bool
 			return over, err
 		}
 		// Frozen first, no process can fork away or react to the death of another.
-		members, err := s.freeze()
-		if err := cmp.Or(signalAll(members, syscall.SIGKILL), err); err != nil {
+		members, haltErr := s.halt()
+		killErr := signalAll(members, syscall.SIGKILL)
+		wakeErr := s.wakeKeeper()
+		if err := cmp.Or(killErr, haltErr, wakeErr); err != nil {
 			return false, err
 		}
 		st, err := s.status(s.def, readTable)
-		if left = st.detail; err != nil || st.phase != schema.Suspended {
+		left = st.detail
+		switch {
+		case err == nil && st.beyondReach():
+			return false, errKeeperLost
+		case err != nil || st.phase != schema.Suspended:
 			return false, err
 		}
 		return true, ignoreAbsent(os.Remove(s.runPath(s.def)))
@@ -131,37 +140,41 @@ func (s *stop) kill(ctx context.Context, guard func(context.Context, step) (bool
 	return err
 }
 
-// freeze stops every member, and returns them.
-func (s *stop) freeze() (members []processID, err error) {
-	for range freezeRounds {
-		found, err := s.members()
+// wakeKeeper continues the keeper, which would never exit if someone had stopped it.
+func (s *stop) wakeKeeper() error { return s.run.Keeper.signal(syscall.SIGCONT) }
+
+// halt sends SIGSTOP to every member, and returns them. It repeats that until it finds no
+// change, or for chaseTime.
+func (s *stop) halt() ([]processID, error) {
+	var previous census
+	for began := time.Now(); ; {
+		var refusal error
+		c, err := s.census(func(id processID) { refusal = cmp.Or(id.signal(syscall.SIGSTOP), refusal) })
 		if err != nil {
-			return members, err
+			return previous.members, err
 		}
-		if slices.Equal(found, members) {
-			break
+		if c.equal(previous) || time.Since(began) > chaseTime {
+			return c.members, refusal
 		}
-		members = found
-		if err := signalAll(members, syscall.SIGSTOP); err != nil {
-			return members, err
-		}
+		previous = c
 	}
-	return members, nil
 }
 
-// members takes a census, and puts it on record: a process known only by its parent would
-// otherwise be lost when that parent exits.
-func (s *stop) members() ([]processID, error) {
-	t, err := readTable()
+// census finds the run's processes. Without a keeper it puts them on record: a process known
+// only by its parent would otherwise be lost when that parent exits.
+func (s *stop) census(found func(processID)) (census, error) {
+	c, err := roll{s.def, s.run, readTable}.call(found)
 	if err != nil {
-		return nil, err
+		return c, err
 	}
-	members := t.census(s.def.Token, s.run).members
-	if len(members) > 0 && !slices.Equal(members, s.run.Seen) {
-		s.run.Seen = members
+	if keeperState, _ := s.run.Keeper.state(); keeperState != dead {
+		return c, nil
+	}
+	if len(c.members) > 0 && !slices.Equal(c.members, s.run.Seen) {
+		s.run.Seen = c.members
 		if s.run.Leader.PID != 0 {
 			_ = writeJSON(s.runPath(s.def), s.run) // A full disk must not prevent a stop.
 		}
 	}
-	return members, nil
+	return c, nil
 }

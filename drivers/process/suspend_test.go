@@ -2,7 +2,6 @@ package process_test
 
 import (
 	"context"
-	"errors"
 	"os"
 	"os/exec"
 	"runtime"
@@ -17,7 +16,7 @@ import (
 
 const stubborn = "trap 'echo > asked' TERM; echo > ready; while :; do sleep 1 & wait; done"
 
-func TestAChildWithAnyOneSignIsStopped(t *testing.T) {
+func TestWithoutAKeeperAChildWithAnyOneSignIsStopped(t *testing.T) {
 	signs := []string{"session", "parent", "environment"}
 	if runtime.GOOS == "linux" {
 		signs = append(signs, "output", "descriptor")
@@ -32,6 +31,7 @@ func TestAChildWithAnyOneSignIsStopped(t *testing.T) {
 			sb := f.start(script)
 			f.written("escaped")
 			f.written("child.pid")
+			f.dropKeeper()
 			rig.Must(t, f.Suspend(t.Context(), sb, 200*time.Millisecond))
 			f.expect("box", schema.Suspended)
 			f.awaitStill()
@@ -52,23 +52,30 @@ func TestALeaderThatLeavesChildrenIsFailed(t *testing.T) {
 	f.awaitStill()
 }
 
-func TestAChildThatMayBeAStrangerIsSparedAndNotOverlooked(t *testing.T) {
-	f := setup(t)
-	sb := f.start(`echo $$ > pid; "$0" escape session`)
-	child, leader := f.pid("child.pid"), f.pid("pid")
-	t.Cleanup(func() { _ = syscall.Kill(-child, syscall.SIGKILL) })
-	rig.Eventually(t, func() error {
-		if syscall.Kill(leader, 0) == nil {
-			return errors.New("the leader is still there")
-		}
-		return nil
-	})
-	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
-	defer cancel()
-	if err := f.Suspend(ctx, sb, 0); err == nil || !processrig.RunsIn(t, f.path("box")) {
-		t.Errorf("Suspend gives %v, or signalled the child", err)
+func TestWithoutAKeeperAChildThatMayBeAStrangerIsSparedAndNotOverlooked(t *testing.T) {
+	weakSigns := []string{"session"}
+	if runtime.GOOS == "linux" {
+		weakSigns = append(weakSigns, "workdir")
 	}
-	f.expect("box", schema.Failed)
+	for _, sign := range weakSigns {
+		t.Run(sign, func(t *testing.T) {
+			f := setup(t)
+			sb := f.start(`echo $$ > pid; "$0" escape ` + sign + "; echo > escaped; exec sleep 600")
+			f.written("escaped")
+			child, leader := f.pid("child.pid"), f.pid("pid")
+			t.Cleanup(func() { _ = syscall.Kill(-child, syscall.SIGKILL) })
+			f.dropKeeper()
+			rig.Must(t, syscall.Kill(leader, syscall.SIGKILL))
+			f.awaitReaped(leader)
+
+			ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+			defer cancel()
+			if err := f.Suspend(ctx, sb, 0); err == nil || !processrig.RunsIn(t, f.path("box")) {
+				t.Errorf("Suspend gives %v, or signalled the child", err)
+			}
+			f.expect("box", schema.Failed)
+		})
+	}
 }
 
 func TestSomeoneWhoOpensTheLogIsNotAMember(t *testing.T) {

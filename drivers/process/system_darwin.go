@@ -2,6 +2,7 @@ package process
 
 import (
 	"io/fs"
+	"iter"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -15,13 +16,22 @@ const (
 
 func bootID() (string, error) { return unix.Sysctl("kern.bootsessionuuid") }
 
-func listProcesses() ([]process, error) {
+func listProcesses(found func(process)) error {
 	rows, err := unix.SysctlKinfoProcSlice("kern.proc.all")
-	all := make([]process, len(rows))
 	for i := range rows {
-		all[i] = fromKinfo(&rows[i])
+		found(fromKinfo(&rows[i]))
 	}
-	return all, err
+	return err
+}
+
+func listsChildren() bool { return false }
+
+func childrenOf(int) iter.Seq[int] { return func(func(int) bool) {} }
+
+// halted reports whether the process is stopped.
+func halted(pid int) bool {
+	p, err := readProcess(pid)
+	return err == nil && p.state == stopped
 }
 
 // readProcess returns the zero process if there is none.
@@ -36,7 +46,7 @@ func readProcess(pid int) (process, error) {
 func fromKinfo(row *unix.KinfoProc) process {
 	id := processID{int(row.Proc.P_pid), uint64(row.Proc.P_starttime.Nano())}
 	session, _ := unix.Getsid(id.PID) // It fails only for a process that has ended.
-	p := process{id, int(row.Eproc.Ppid), session, active}
+	p := process{processID: id, parent: int(row.Eproc.Ppid), session: session, state: active}
 	switch row.Proc.P_stat {
 	case statStopped:
 		p.state = stopped
@@ -46,10 +56,10 @@ func fromKinfo(row *unix.KinfoProc) process {
 	return p
 }
 
-// tokensOf returns the token in a process's environment, if the caller may look.
-func tokensOf(pid int) []string {
-	words, _ := unix.SysctlRaw("kern.procargs2", pid)
-	return tokensIn(strings.Split(string(words), "\x00"))
+// signsOf returns the token in a process's environment, if the caller may look.
+func signsOf(p process) signs {
+	words, _ := unix.SysctlRaw("kern.procargs2", p.PID)
+	return signs{tokens: tokensIn(strings.Split(string(words), "\x00"))}
 }
 
 func identifyFolder(path string) (folderID, error) {

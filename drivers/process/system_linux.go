@@ -4,10 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -18,22 +21,132 @@ func bootID() (string, error) {
 	return strings.TrimSpace(string(id)), err
 }
 
-func listProcesses() ([]process, error) {
+const (
+	// catchUpRounds bounds the chase after new processes on a machine that never stops forking.
+	catchUpRounds = 64
+	// catchUpOverlap is how many PIDs are tried twice: a PID is given out before /proc shows it.
+	catchUpOverlap = 32
+)
+
+// listProcesses also reads the processes that are born while it works. Without that, one
+// that forks and exits in a loop would always be gone by the time that its turn came.
+func listProcesses(found func(process)) error {
+	listed := map[int]bool{}
+	read := func(pid int) error {
+		p, err := readProcess(pid)
+		if p.PID != 0 {
+			listed[pid] = true
+			found(p)
+		}
+		if errors.Is(err, fs.ErrPermission) { // Other users' may be hidden.
+			return nil
+		}
+		return err
+	}
+
+	tried := max(0, newestPID()-catchUpOverlap)
 	procs, err := procfs.AllProcs()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var all []process
 	for _, proc := range procs {
-		p, err := fromStat(proc.Stat())
-		if err != nil && !errors.Is(err, fs.ErrPermission) { // Other users' may be hidden.
-			return nil, err
-		}
-		if p.PID != 0 {
-			all = append(all, p)
+		if err := read(proc.PID); err != nil {
+			return err
 		}
 	}
-	return all, nil
+	for range catchUpRounds {
+		newest := newestPID()
+		if newest == tried {
+			break
+		}
+		for pid := tried + 1; pid <= newest; pid++ {
+			// Threads take PIDs too. Only a process is a thread of itself.
+			if listed[pid] || errors.Is(unix.Tgkill(pid, pid, 0), unix.ESRCH) {
+				continue
+			}
+			if err := read(pid); err != nil {
+				return err
+			}
+		}
+		tried = newest
+	}
+	return nil
+}
+
+// newestPID returns the PID that the kernel gave out last, or 0 if it does not say.
+func newestPID() int {
+	loadavg, _ := os.ReadFile("/proc/loadavg")
+	fields := strings.Fields(string(loadavg))
+	if len(fields) < 5 {
+		return 0
+	}
+	pid, _ := strconv.Atoi(fields[4])
+	return pid
+}
+
+// listsChildren reports whether the kernel was built with CONFIG_PROC_CHILDREN.
+var listsChildren = sync.OnceValue(func() bool {
+	_, err := os.Stat(fmt.Sprintf("/proc/%d/task/%[1]d/children", os.Getpid()))
+	return err == nil
+})
+
+// childrenOf yields the children of each of a process's threads, the newest first.
+func childrenOf(pid int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for _, thread := range threadsOf(pid) {
+			list, _ := os.ReadFile(thread + "/children")
+			for _, word := range slices.Backward(strings.Fields(string(list))) {
+				child, err := strconv.Atoi(word)
+				if err == nil && !yield(child) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// threadsOf returns a folder for each thread of a process. One that has ended has none.
+func threadsOf(pid int) []string {
+	tasks := fmt.Sprintf("/proc/%d/task/", pid)
+	entries, _ := os.ReadDir(tasks)
+	var threads []string
+	for _, entry := range entries {
+		threads = append(threads, tasks+entry.Name())
+	}
+	return threads
+}
+
+// halted reports whether no thread of the process will execute until it is continued.
+// A thread that sleeps in the kernel, as one does inside vfork, stops only when it wakes.
+// It counts as halted if that stop is certain.
+func halted(pid int) bool {
+	stopping := false
+	for _, thread := range threadsOf(pid) {
+		status, err := os.ReadFile(thread + "/status")
+		if err != nil {
+			return false
+		}
+		switch statusField(status, "State") {
+		case "T", "t":
+			stopping = true
+		case "D":
+			pending, _ := strconv.ParseUint(statusField(status, "ShdPnd"), 16, 64)
+			stopping = stopping || pending&(1<<(unix.SIGSTOP-1)) != 0
+		case "Z", "X":
+		default:
+			return false
+		}
+	}
+	return stopping
+}
+
+// statusField returns the first word of a field of /proc/PID/status. The kernel escapes a
+// line break in the name of a process, so the name cannot pass for a field.
+func statusField(status []byte, name string) string {
+	_, rest, _ := strings.Cut(string(status), "\n"+name+":\t")
+	line, _, _ := strings.Cut(rest, "\n")
+	word, _, _ := strings.Cut(line, " ")
+	return word
 }
 
 // readProcess returns the zero process if there is none.
@@ -51,14 +164,22 @@ func fromStat(stat procfs.ProcStat, err error) (process, error) {
 	} else if err != nil {
 		return process{}, ignoreAbsent(err)
 	}
-	p := process{processID{stat.PID, stat.Starttime}, stat.PPID, stat.Session, active}
+	p := process{processID{stat.PID, stat.Starttime}, stat.PPID, stat.Session, active, stat.TTY != 0}
 	switch {
-	case stat.State == "T":
+	case stat.State == "T", stat.State == "D" && halted(stat.PID):
 		p.state = stopped
 	case stat.State == "X", stat.State == "Z" && stat.NumThreads <= 1: // Else only its first thread has ended.
 		p.state = dead
 	}
 	return p, nil
+}
+
+func signsOf(p process) signs {
+	s := signs{tokens: tokensOf(p.PID)}
+	if !p.terminal {
+		s.folder, _ = os.Readlink(fmt.Sprintf("/proc/%d/cwd", p.PID))
+	}
+	return s
 }
 
 // tokensOf returns the tokens that a process carries, as far as the caller may look:
@@ -70,7 +191,7 @@ func tokensOf(pid int) []string {
 	}
 	environment, _ := proc.Environ()
 	tokens := tokensIn(environment)
-	for _, fd := range []int{unix.Stdout, unix.Stderr, leaseFD} {
+	for _, fd := range []int{unix.Stdout, unix.Stderr, logLockFD} {
 		target, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", pid, fd))
 		if token, _, isLog := strings.Cut(filepath.Base(target), ".log"); isLog && inheritedLock(pid, fd) {
 			tokens = append(tokens, token)

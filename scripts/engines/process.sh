@@ -1,2 +1,2 @@
 # shellcheck shell=bash
-# The process driver needs only sh.
+debian python3 # The process driver needs only sh. Its tests start Python workers.

@@ -11,7 +11,8 @@ import (
 	"github.com/sandhold/sandhold/internal/testing/rig"
 )
 
-var halted = regexp.MustCompile(`(?m)^State:\s+[TZX]`)
+// A process that waits in vfork for a stopped child shows as D, with SIGSTOP (0x40000) pending.
+var halted = regexp.MustCompile(`(?ms)^State:\s+([TZX]|D.*^ShdPnd:\s+\w*[4-7c-f]\w{4}$)`)
 
 // RunsIn reports whether a process that is neither stopped nor dead has dir, a real path,
 // as its working folder. The driver never goes by that, so it is a second opinion.

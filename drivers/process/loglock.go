@@ -9,16 +9,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A sandbox's lease is a kernel lock on its open log, which its processes inherit as
-// stdout, stderr and leaseFD. The kernel frees it when the last of them closes the log,
+// A sandbox has a kernel lock on its open log, which its processes inherit as
+// stdout, stderr and logLockFD. The kernel frees it when the last of them closes the log,
 // so it tells of processes that no listing shows.
 //
-// leaseFD lies above the descriptors that a shell script can name portably.
-const leaseFD = 19
+// logLockFD lies above the descriptors that a shell script can name portably.
+const logLockFD = 19
 
-// takeLease opens the log and locks it. The file is the caller's to hand on and close:
+// lockLog opens the log and locks it. The file is the caller's to hand on and close:
 // unlocking it would unlock every copy.
-func takeLease(ctx context.Context, logPath string) (*os.File, error) {
+func lockLog(ctx context.Context, logPath string) (*os.File, error) {
 	log, err := os.OpenFile(logPath, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func takeLease(ctx context.Context, logPath string) (*os.File, error) {
 	return log, nil
 }
 
-func leased(logPath string) (bool, error) {
+func logLocked(logPath string) (bool, error) {
 	probe := flock.New(logPath, flock.SetFlag(os.O_RDONLY))
 	defer probe.Close()
 	free, err := probe.TryRLock()

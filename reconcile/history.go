@@ -2,41 +2,65 @@ package reconcile
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/sandhold/sandhold/reconcile/internal/journal"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/internal/survey"
 	"github.com/sandhold/sandhold/schema"
 	"github.com/sandhold/sandhold/state"
 )
 
+const (
+	historyPage = 1000
+	// shortHistory is how many events can be searched without an index in next to no time.
+	shortHistory = 10_000
+)
+
 // History returns the state's events, oldest first, joined with the holds that only the
 // markers know of. With names in the scope it is theirs alone. A back end that cannot be
-// reached is a warning in the report.
+// reached is a warning in the report. [Reconciler.Timeline] gives the same in pages.
 func (r *Reconciler) History(ctx context.Context, desired schema.Desired, scope Scope, filter schema.HistoryFilter) ([]schema.Event, *Report, error) {
-	stored, err := journal.Read(ctx, r.store, (*state.Tx).History)
-	if err != nil {
-		return nil, Failed(err), err
-	}
-	type identity struct{ endpoint, name, nativeID string }
-	narrow := len(scope.Names) > 0 || scope.Labels != nil
-	wanted := map[identity]bool{}
+	timeline, all := r.Timeline(ctx, desired, scope, filter)
 	events := []schema.Event{}
+	for from := ""; ; {
+		page, next, err := timeline.Page(ctx, from, historyPage)
+		if err != nil {
+			return nil, Failed(err), err
+		}
+		events = append(events, page...)
+		if next == "" {
+			return events, all, all.Err()
+		}
+		from = next
+	}
+}
+
+// Timeline looks at the markers as [Reconciler.History] does, and leaves the state's events
+// to be read in pages. If the state cannot be read, the report and every page say so.
+func (r *Reconciler) Timeline(ctx context.Context, desired schema.Desired, scope Scope, filter schema.HistoryFilter) (*Timeline, *Report) {
+	t := &Timeline{store: r.store, moment: r.now()}
+	t.query = state.EventQuery{Filter: filter, Narrow: len(scope.Names) > 0 || scope.Labels != nil}
+	t.err = r.store.Read(ctx, t.fixMoment)
+	if t.err != nil {
+		return t, Failed(t.err)
+	}
+	if t.query.LastSerial > shortHistory {
+		_ = r.config.Store.IndexHistory(ctx) // If that fails, the pages are only slower.
+	}
+
+	var marked []schema.Event
 	var mu sync.Mutex
 	unread := r.surveyor().Each(ctx, desired, scope.internal(), func(found *survey.Survey) *Report {
 		mu.Lock()
 		defer mu.Unlock()
 		for _, f := range found.Facts {
-			if narrow && !f.Selected {
+			if t.query.Narrow && !f.Selected {
 				continue
 			}
-			wanted[identity{f.Endpoint, f.Seen.Name, ""}], wanted[identity{f.Endpoint, f.Address.Name, ""}] = true, true
-			wanted[identity{f.Endpoint, "", f.Seen.NativeID}] = f.Seen.NativeID != ""
+			t.include(f)
 			for _, hold := range f.Unstored() {
-				events = append(events, rules.Leave(f, rules.Request{}, nil).HoldEvents(hold, f.Stored, schema.Origin{})...)
+				marked = append(marked, rules.Leave(f, rules.Request{}, nil).HoldEvents(hold, f.Stored, schema.Origin{})...)
 			}
 		}
 		if found.Unreachable == nil {
@@ -44,28 +68,13 @@ func (r *Reconciler) History(ctx context.Context, desired schema.Desired, scope 
 		}
 		return problem(CodeNotice, "the markers on target %s were not read: %v", found.Endpoint.Target(), found.Unreachable)
 	})
-
-	events = slices.DeleteFunc(slices.Concat(stored, events), func(e schema.Event) bool {
-		return !filter.Admits(e) || narrow && !wanted[identity{e.Endpoint, e.Address.Name, ""}] && !wanted[identity{e.Endpoint, "", e.NativeID}]
-	})
-	// A close that was read from a marker has no time, and goes last.
-	when := func(e schema.Event) time.Time {
-		if e.Time.IsZero() {
-			return r.now()
-		}
-		return e.Time
-	}
-	slices.SortStableFunc(events, func(a, b schema.Event) int { return when(a).Compare(when(b)) })
-	all, err := conclude(asWarnings(desired.Err), unread)
-	return events, all, err
+	t.setMarked(marked)
+	all, _ := conclude(asWarnings(desired.Err), unread)
+	return t, all
 }
 
 // Prune removes the transitions that began before the given time and have ended, and
-// returns how many. Holds and their events are never removed.
+// returns how many. Holds and their events are never removed, and no hold waits for it.
 func (r *Reconciler) Prune(ctx context.Context, before time.Time) (pruned int64, err error) {
-	err = r.store.Write(ctx, func(tx *state.Tx) (err error) {
-		pruned, err = tx.Prune(before)
-		return err
-	})
-	return pruned, err
+	return r.config.Store.Prune(ctx, before)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/sandhold/sandhold/reconcile/internal/survey"
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
+	"github.com/sandhold/sandhold/state"
 )
 
 // HoldRequest asks for a hold on every sandbox in its scope, which must choose some.
@@ -44,6 +45,7 @@ func (r *Reconciler) Hold(ctx context.Context, desired schema.Desired, req HoldR
 	case req.Grace != nil && *req.Grace < 0:
 		return conclude(problem(CodeInvalid, "a grace period cannot be negative"))
 	}
+	ctx = state.Urgent(ctx)
 	request := r.commandRequest()
 	request.Grace = req.Grace
 	all := r.eachChosen(ctx, desired, req.Scope, func(found *survey.Survey, chosen []*rules.Facts) *Report {

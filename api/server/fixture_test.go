@@ -29,6 +29,7 @@ import (
 type fixture struct {
 	*testing.T
 	dir     string
+	store   *state.Store
 	fake    *drivertest.Fake
 	desired schema.Desired
 	config  Config
@@ -54,6 +55,7 @@ func newFixture(t *testing.T, sandboxes int) *fixture {
 	}
 	store, err := state.Open(t.Context(), filepath.Join(f.dir, "state.db"))
 	rig.Must(t, err)
+	f.store = store
 	logFile, err := os.Create(filepath.Join(f.dir, "log"))
 	rig.Must(t, err)
 	t.Cleanup(func() { _, _ = store.Close(), logFile.Close() })

@@ -2,7 +2,9 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -20,10 +22,33 @@ const (
 	listingLife     = 5 * time.Minute
 )
 
-// listing is the whole answer to a paged request, or a page of it.
+// exhausted stands in a page token for the place after the last item, while problems remain.
+const exhausted = "end"
+
+// listing is the answer to a paged request.
 type listing[Item any] struct {
+	// items returns those from a place on, and the place of the next. The first place is "",
+	// and so is the one after the last.
+	items    func(ctx context.Context, from string, size int) (items []Item, next string, err error)
+	problems []reconcile.Problem
+}
+
+// page is a part of a listing, and the token of the next part.
+type page[Item any] struct {
 	items    []Item
 	problems []reconcile.Problem
+	next     string
+}
+
+// inMemory pages through items that are all at hand.
+func inMemory[Item any](all []Item) func(context.Context, string, int) ([]Item, string, error) {
+	return func(_ context.Context, from string, size int) (items []Item, next string, err error) {
+		start, err := parseOffset(cmp.Or(from, "0"))
+		if start+size < len(all) {
+			next = strconv.Itoa(start + size)
+		}
+		return window(all, start, start+size), next, err
+	}
 }
 
 // listings keeps the answers that are being paged through. So all pages show one moment,
@@ -37,43 +62,69 @@ type pageRequest interface {
 	GetPageToken() string
 }
 
-// turnPage returns the page that req asks for, and the token of the next. It calls list for a first page.
-func turnPage[Item any](kept listings, req pageRequest, list func() (listing[Item], error)) (page listing[Item], next string, err error) {
+// turnPage returns the page that req asks for. It calls list for a first page. A token has
+// three parts: the listing's ID, the offset in its problems, and the place in its items.
+func turnPage[Item any](ctx context.Context, kept listings, req pageRequest, list func() (listing[Item], error)) (turned page[Item], err error) {
 	if req.GetPageSize() < 0 {
-		return page, "", failure(reconcile.CodeInvalid, "a page size cannot be negative")
+		return turned, failure(reconcile.CodeInvalid, "a page size cannot be negative")
 	}
 	var all listing[Item]
-	id, start := rand.Text(), 0
+	at := bookmark{id: rand.Text()}
 	if token := req.GetPageToken(); token == "" {
 		all, err = list()
 	} else {
-		all, id, start, err = recall[Item](kept, token)
+		all, at, err = recall[Item](kept, token)
 	}
 	if err != nil {
-		return page, "", err
+		return turned, err
 	}
-	end := start + min(cmp.Or(int(req.GetPageSize()), defaultPageSize), maxPageSize)
-	if end < max(len(all.items), len(all.problems)) {
-		kept.Add(id, all, listingLife)
-		next = id + "." + strconv.Itoa(end)
-	} else {
-		kept.Remove(id)
+	size := min(cmp.Or(int(req.GetPageSize()), defaultPageSize), maxPageSize)
+	nextItem := ""
+	if at.item != exhausted {
+		turned.items, nextItem, err = all.items(ctx, at.item, size)
+		if err != nil {
+			return turned, err
+		}
 	}
-	return listing[Item]{window(all.items, start, end), window(all.problems, start, end)}, next, nil
+	nextProblem := at.problem + size
+	turned.problems = window(all.problems, at.problem, nextProblem)
+	if nextItem == "" && nextProblem >= len(all.problems) {
+		kept.Remove(at.id)
+		return turned, nil
+	}
+	kept.Add(at.id, all, listingLife)
+	turned.next = fmt.Sprintf("%s.%d.%s", at.id, nextProblem, cmp.Or(nextItem, exhausted))
+	return turned, nil
 }
 
-func recall[Item any](kept listings, token string) (all listing[Item], id string, start int, err error) {
-	id, offset, _ := strings.Cut(token, ".")
-	position, err := strconv.ParseUint(offset, 10, 30)
+// bookmark is what a page token says.
+type bookmark struct {
+	id      string
+	problem int
+	item    string
+}
+
+func recall[Item any](kept listings, token string) (all listing[Item], at bookmark, err error) {
+	id, rest, _ := strings.Cut(token, ".")
+	offset, item, _ := strings.Cut(rest, ".")
+	problem, err := parseOffset(offset)
 	if err != nil {
-		return all, "", 0, failure(reconcile.CodeInvalid, "the page token is not one that this server gave")
+		return all, at, err
 	}
 	found, _ := kept.Get(id)
 	all, ok := found.(listing[Item])
 	if !ok {
-		return all, "", 0, failure(codePageExpired, "the page token has expired; begin again without one")
+		return all, at, failure(codePageExpired, "the page token has expired; begin again without one")
 	}
-	return all, id, int(position), nil
+	return all, bookmark{id: id, problem: problem, item: item}, nil
+}
+
+func parseOffset(text string) (int, error) {
+	offset, err := strconv.ParseUint(text, 10, 30)
+	if err != nil {
+		return 0, failure(reconcile.CodeInvalid, "the page token is not one that this server gave")
+	}
+	return int(offset), nil
 }
 
 func window[T any](all []T, start, end int) []T { return all[min(start, len(all)):min(end, len(all))] }

@@ -13,19 +13,19 @@ import (
 // The files are read under the server's context, since other requests may share the reading.
 
 func (s *service) ListSandboxes(ctx context.Context, req *pb.ListSandboxesRequest) (*pb.ListSandboxesResponse, error) {
-	page, next, err := turnPage(s.listings, req, func() (all listing[reconcile.Status], err error) {
+	page, err := turnPage(ctx, s.listings, req, func() (all listing[reconcile.Status], err error) {
 		scope, err := scopeOf(req.Names, req.Selector, req.Targets)
 		if err != nil {
 			return all, err
 		}
 		report, _ := s.Reconciler.Status(ctx, s.Files(s.life), reconcile.StatusRequest{Scope: scope, Held: req.Held, Check: req.Check})
-		return listing[reconcile.Status]{report.Sandboxes, report.Problems}, judge(ctx, report, blind)
+		return listing[reconcile.Status]{inMemory(report.Sandboxes), report.Problems}, judge(ctx, report, blind)
 	})
 	if err != nil {
 		return nil, err
 	}
 	return &pb.ListSandboxesResponse{
-		Sandboxes: wire.Each(page.items, wire.EncodeSandbox), Problems: wire.Each(page.problems, wire.EncodeProblem), NextPageToken: next,
+		Sandboxes: wire.Each(page.items, wire.EncodeSandbox), Problems: wire.Each(page.problems, wire.EncodeProblem), NextPageToken: page.next,
 	}, nil
 }
 
@@ -64,22 +64,36 @@ func (s *service) Plan(ctx context.Context, req *pb.PlanRequest) (*pb.Report, er
 }
 
 func (s *service) History(ctx context.Context, req *pb.HistoryRequest) (*pb.HistoryResponse, error) {
-	page, next, err := turnPage(s.listings, req, func() (all listing[schema.Event], err error) {
+	page, err := turnPage(ctx, s.listings, req, func() (all listing[schema.Event], err error) {
 		scope, err := scopeOf(req.Names, req.Selector, req.Targets)
 		if err != nil {
 			return all, err
 		}
 		filter := schema.HistoryFilter{Since: wire.DecodeTime(req.Since), Until: wire.DecodeTime(req.Until), HoldID: req.HoldId}
-		events, report, _ := s.Reconciler.History(ctx, s.Files(s.life), scope, filter)
-		if len(events) == 0 {
-			err = judge(ctx, report, blind)
+		timeline, report := s.Reconciler.Timeline(ctx, s.Files(s.life), scope, filter)
+		items := func(ctx context.Context, from string, size int) ([]schema.Event, string, error) {
+			events, next, err := s.readPage(ctx, timeline, from, size)
+			if err == nil && from == "" && len(events) == 0 {
+				err = judge(ctx, report, blind)
+			}
+			return events, next, err
 		}
-		return listing[schema.Event]{events, report.Problems}, err
+		return listing[schema.Event]{items, report.Problems}, nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	return &pb.HistoryResponse{
-		Events: wire.Each(page.items, wire.EncodeEvent), Problems: wire.Each(page.problems, wire.EncodeProblem), NextPageToken: next,
+		Events: wire.Each(page.items, wire.EncodeEvent), Problems: wire.Each(page.problems, wire.EncodeProblem), NextPageToken: page.next,
 	}, nil
+}
+
+// readPage waits its turn, so that any number of readers leave a hold half of the processors.
+func (s *service) readPage(ctx context.Context, timeline *reconcile.Timeline, from string, size int) ([]schema.Event, string, error) {
+	if err := s.pageReaders.Acquire(ctx, 1); err != nil {
+		return nil, "", err
+	}
+	defer s.pageReaders.Release(1)
+	events, next, err := timeline.Page(ctx, from, size)
+	return events, next, judge(ctx, reconcile.Failed(err), blind)
 }

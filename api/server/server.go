@@ -101,7 +101,7 @@ func (s *Server) handler(life context.Context) http.Handler {
 	)
 	reflector := grpcreflect.NewStaticReflector(pb.SandboxServiceName, grpchealth.HealthV1ServiceName)
 	mux := http.NewServeMux()
-	mux.Handle(pb.NewSandboxServiceHandler(&service{Config: s.config, life: life, gate: gate, listings: newListings()}, options))
+	mux.Handle(pb.NewSandboxServiceHandler(newService(life, s.config, gate), options))
 	mux.Handle(grpcreflect.NewHandlerV1(reflector, options))
 	mux.Handle(grpcreflect.NewHandlerV1Alpha(reflector, options))
 	mux.Handle(grpchealth.NewHandler(grpchealth.NewStaticChecker(pb.SandboxServiceName), options))

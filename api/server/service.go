@@ -2,9 +2,11 @@ package server
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/labels"
 
 	pb "github.com/sandhold/sandhold/api/sandhold/v1"
@@ -24,6 +26,15 @@ type service struct {
 	life     context.Context
 	gate     *gate
 	listings listings
+	// pageReaders bounds the pages of history that are being read from the state.
+	pageReaders *semaphore.Weighted
+}
+
+func newService(life context.Context, config Config, gate *gate) *service {
+	return &service{
+		Config: config, life: life, gate: gate, listings: newListings(),
+		pageReaders: semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2))),
+	}
 }
 
 var _ pb.SandboxServiceHandler = (*service)(nil)

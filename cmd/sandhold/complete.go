@@ -69,7 +69,7 @@ func (a *app) quickly(cmd *cobra.Command, look func(*workspace)) {
 	a.timeouts.Call = completionPatience
 	if w, err := a.openWorkspace(cmd.Context(), reconcile.Config{}); err == nil {
 		look(w)
-		_ = w.close()
+		w.close()
 	}
 }
 

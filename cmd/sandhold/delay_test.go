@@ -14,8 +14,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/sandhold/sandhold/internal/front/render"
 	"github.com/sandhold/sandhold/internal/testing/rig"
 	"github.com/sandhold/sandhold/internal/testing/rig/processrig"
+	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
 	"github.com/sandhold/sandhold/state"
 )
@@ -156,4 +158,37 @@ func TestAHoldThroughTheAPIGoesIntoTheStateThatIsThereNow(t *testing.T) {
 	client.expect(exitDone, "hold docker/b --reason second", "")
 	m.docker.DropMarkers()
 	m.expect(exitDone, "status docker/b", "second")
+}
+
+func TestAHistoryOfSeveralPagesIsPrintedAsOne(t *testing.T) {
+	m := newMachine(t)
+	store, err := state.Open(t.Context(), filepath.Join(m.dir, "state.db"))
+	rig.Must(t, err)
+	defer store.Close()
+	events := make([]schema.Event, eventsPerPage+1)
+	rig.Must(t, store.Write(t.Context(), func(tx *state.Tx) error {
+		for i := range events {
+			events[i] = schema.Event{
+				Time: time.Unix(int64(i), 0).UTC(), Address: schema.Address{Target: "docker", Name: "a"}, Action: schema.ActionSuspend, Outcome: schema.Done, Reason: "<why>",
+			}
+			if i == eventsPerPage {
+				events[i].Key = "the-longest-name"
+			}
+			rig.Must(t, tx.PutEvent(&events[i]))
+		}
+		return nil
+	}))
+
+	var whole strings.Builder
+	rig.Must(t, render.JSON(&whole, struct {
+		document
+		Events []schema.Event `json:"events"`
+	}{document{FormatVersion: render.FormatVersion, Report: reconcile.Failed(nil)}, events}, true))
+	if got := m.run("history -o json").Stdout; got != whole.String() {
+		t.Errorf("the JSON begins %.400s, want %.400s", got, whole.String())
+	}
+	lines := strings.Split(m.expect(exitDone, "history", "the-longest-name"), "\n")
+	if len(lines) != len(events)+1 || lines[1] != "1970-01-01 00:00:00   docker/a           suspend   done      -       <why>" {
+		t.Errorf("%d lines, beginning with %q", len(lines), lines[:2])
+	}
 }

@@ -2,7 +2,7 @@ package main
 
 import (
 	"context"
-	"slices"
+	"iter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,13 +40,13 @@ the markers. For one sandbox it reads as a timeline.`,
 		}
 		scope := a.scope(names)
 		scope.Targets = targets
-		events, report, _ := w.History(ctx, desired, scope, filter)
+		events, report := openHistory(ctx, w, desired, scope, filter)
 		return outcome{report, view{events: events, text: func(p render.Printer) {
-			switch several := func(e schema.Event) bool { return e.Address != events[0].Address }; {
-			case len(names) == 1 && len(events) > 0 && !slices.ContainsFunc(events, several):
-				p.Timeline(events)
+			switch {
+			case len(names) == 1 && ofOneSandbox(events.all):
+				p.Timeline(events.all)
 			case report.Err() == nil:
-				p.History(events)
+				p.History(events.all)
 			}
 		}}}, nil
 	})
@@ -57,4 +57,58 @@ the markers. For one sandbox it reads as a timeline.`,
 	a.targetFlag(cmd, &targets, "read this target's markers, in place of those of the files")
 	a.momentFlag(flags, &pruneBefore, "prune-before", ago, "remove the transitions before this `time`; holds are never removed")
 	return cmd
+}
+
+// eventsPerPage bounds the events that history has in memory.
+const eventsPerPage = 1000
+
+// eventStream is a history that can be gone through several times, a page at a time.
+type eventStream struct {
+	// first is kept, since it is mostly the only page. second is where the next begins, if there is one.
+	first  []schema.Event
+	second string
+	read   func(from string) (events []schema.Event, next string, err error)
+	// err is what cut a pass short.
+	err error
+}
+
+func openHistory(ctx context.Context, w operations, desired schema.Desired, scope reconcile.Scope, filter schema.HistoryFilter) (*eventStream, *reconcile.Report) {
+	local, isLocal := w.(*workspace)
+	if !isLocal {
+		events, report, _ := w.History(ctx, desired, scope, filter) // A server's pages can be read only once.
+		return &eventStream{first: events}, report
+	}
+	timeline, report := local.Timeline(ctx, desired, scope, filter)
+	stream := &eventStream{read: func(from string) ([]schema.Event, string, error) { return timeline.Page(ctx, from, eventsPerPage) }}
+	var err error
+	stream.first, stream.second, err = stream.read("")
+	if report.Err() == nil {
+		report.Problems = append(report.Problems, reconcile.Failed(err).Problems...)
+	}
+	return stream, report
+}
+
+func (s *eventStream) all(yield func(schema.Event) bool) {
+	for page, next := s.first, s.second; s.err == nil; page, next, s.err = s.read(next) {
+		for _, event := range page {
+			if !yield(event) {
+				return
+			}
+		}
+		if next == "" {
+			return
+		}
+	}
+}
+
+// ofOneSandbox reports whether there are events, and they all have the same address.
+func ofOneSandbox(events iter.Seq[schema.Event]) bool {
+	var address schema.Address
+	for e := range events {
+		if address != (schema.Address{}) && e.Address != address {
+			return false
+		}
+		address = e.Address
+	}
+	return address != schema.Address{}
 }

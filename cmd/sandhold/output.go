@@ -13,7 +13,6 @@ import (
 
 	"github.com/sandhold/sandhold/internal/front/render"
 	"github.com/sandhold/sandhold/reconcile"
-	"github.com/sandhold/sandhold/schema"
 )
 
 const (
@@ -44,7 +43,6 @@ func exitCode(report *reconcile.Report) int {
 type document struct {
 	FormatVersion int `json:"formatVersion"`
 	*reconcile.Report
-	Events []schema.Event `json:"events,omitzero"`
 	// Result is what a command has to say beyond sandboxes and changes.
 	Result any `json:"result,omitempty"`
 }
@@ -54,8 +52,9 @@ type view struct {
 	text func(render.Printer)
 	// heading starts the summary in Markdown.
 	heading string
-	events  []schema.Event
-	result  any
+	// events are read while they are printed.
+	events *eventStream
+	result any
 }
 
 // conclude prints a run's result, and sets its exit code.
@@ -69,14 +68,20 @@ func (a *app) concludeAs(f format, report *reconcile.Report, v view) {
 		printer.Out = out
 		var err error
 		switch {
+		case f == asJSON && v.events != nil:
+			err = render.JSONWithEvents(out, document{render.FormatVersion, report, v.result}, v.events.all)
 		case f == asJSON:
-			err = render.JSON(out, document{render.FormatVersion, report, v.events, v.result}, true)
+			err = render.JSON(out, document{render.FormatVersion, report, v.result}, true)
 		case f == asMarkdown:
 			printer.Markdown(report, v.heading)
 		case v.text != nil:
 			v.text(printer)
 		}
-		if err = errors.Join(err, out.Flush()); err != nil {
+		if v.events != nil {
+			err = errors.Join(err, v.events.err)
+		}
+		err = errors.Join(err, out.Flush())
+		if err != nil {
 			report.Problems = append(report.Problems, reconcile.Failed(fmt.Errorf("the output was not written: %w", err)).Problems...)
 			a.code = exitCode(report)
 		}

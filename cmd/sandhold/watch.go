@@ -95,7 +95,8 @@ func (w *watchRun) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer func() { w.logProblem(space.close()) }()
+	defer space.close()
+	defer func() { w.logProblem(space.audit.close()) }()
 	// Requests that are winding down still need the state.
 	defer w.helpers.Wait()
 	defer cancel()

@@ -45,12 +45,15 @@ func (a *app) inWorkspace(do func(ctx context.Context, w *workspace, args []stri
 		if err != nil {
 			return err
 		}
+		defer w.close() // What the result shows may be read from the state as it is printed.
 		result, err := do(cmd.Context(), w, args)
 		progress.Stop()
-		if closeErr := w.close(); err != nil {
-			return errors.Join(err, closeErr)
-		} else if closeErr != nil {
-			result.report.Problems = append(result.report.Problems, reconcile.Failed(closeErr).Problems...)
+		auditErr := w.audit.close()
+		if err != nil {
+			return errors.Join(err, auditErr)
+		}
+		if auditErr != nil {
+			result.report.Problems = append(result.report.Problems, reconcile.Failed(auditErr).Problems...)
 		}
 		a.conclude(result.report, result.view)
 		return nil
@@ -80,10 +83,11 @@ func (a *app) openWorkspace(ctx context.Context, config reconcile.Config) (*work
 	return &workspace{Reconciler: reconcile.New(config), store: config.Store, audit: audit}, nil
 }
 
-func (w *workspace) close() error {
-	_ = w.Close() // A connection that will not close changes no result.
+// close reports nothing. Every write is on disk by now, so what will not close changes no result.
+func (w *workspace) close() {
 	w.abandoned.Wait()
-	return errors.Join(w.store.Close(), w.audit.close())
+	_ = w.Close()
+	_ = w.store.Close()
 }
 
 func (a *app) stateFile() (string, error) {

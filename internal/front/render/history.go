@@ -3,35 +3,85 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"io"
+	"iter"
+	"strings"
 	"time"
+
+	prettytext "github.com/jedib0t/go-pretty/v6/text"
 
 	"github.com/sandhold/sandhold/schema"
 )
 
-// History prints a table of events.
-func (p Printer) History(events []schema.Event) {
-	if len(events) == 0 {
+// History prints a table of events. It goes through them twice, first to measure the
+// columns, so that it need not keep them.
+func (p Printer) History(events iter.Seq[schema.Event]) {
+	heading := []string{"TIME (UTC)", "SANDBOX", "ACTION", "OUTCOME", "ACTOR", "REASON"}
+	widths := make([]int, len(heading)-1)
+	measure := func(cells []string) {
+		for i := range widths {
+			widths[i] = max(widths[i], prettytext.StringWidth(cells[i]))
+		}
+	}
+	for e := range events {
+		measure(p.historyRow(e))
+	}
+	if widths[0] == 0 {
 		p.Linef("No history.")
 		return
 	}
-	rows := [][]string{{"TIME (UTC)", "SANDBOX", "ACTION", "OUTCOME", "ACTOR", "REASON"}}
-	for _, e := range events {
-		when := "-"
-		if !e.Time.IsZero() {
-			when = e.Time.UTC().Format(time.DateTime)
+	measure(heading)
+	printRow := func(cells []string) {
+		for i, width := range widths {
+			cells[i] = prettytext.Pad(cells[i], width, ' ')
 		}
-		rows = append(rows, []string{
-			when, p.plain(cmp.Or(e.Key, e.Address.String())), p.plain(act(e)), p.plain(string(e.Outcome)),
-			p.plain(cmp.Or(e.Actor, "-")), p.plain(join("; ", e.Reason, e.Detail)),
-		})
+		fmt.Fprintln(p.Out, strings.TrimRight(strings.Join(cells, "   "), " "))
 	}
-	p.table("", rows)
+	printRow(heading)
+	for e := range events {
+		printRow(p.historyRow(e))
+	}
+}
+
+func (p Printer) historyRow(e schema.Event) []string {
+	when := "-"
+	if !e.Time.IsZero() {
+		when = e.Time.UTC().Format(time.DateTime)
+	}
+	return []string{
+		when, p.plain(cmp.Or(e.Key, e.Address.String())), p.plain(act(e)), p.plain(string(e.Outcome)),
+		p.plain(cmp.Or(e.Actor, "-")), p.plain(join("; ", e.Reason, e.Detail)),
+	}
+}
+
+// JSONWithEvents writes the object head as [JSON] does, with the field "events" at its end.
+// It keeps one event in memory at a time.
+func JSONWithEvents(w io.Writer, head any, events iter.Seq[schema.Event]) error {
+	var encoded strings.Builder
+	if err := JSON(&encoded, head, true); err != nil {
+		return err
+	}
+	fmt.Fprint(w, strings.TrimSuffix(encoded.String(), "\n}\n"), ",\n  \"events\": [")
+	const newLine = "\n    "
+	separator, ending := newLine, "]\n}\n"
+	for e := range events {
+		encoded.Reset()
+		if err := JSON(&encoded, e, true); err != nil {
+			return err
+		}
+		if _, err := fmt.Fprint(w, separator, strings.ReplaceAll(strings.TrimSpace(encoded.String()), "\n", newLine)); err != nil {
+			return err
+		}
+		separator, ending = ","+newLine, "\n  ]\n}\n"
+	}
+	_, err := fmt.Fprint(w, ending)
+	return err
 }
 
 // Timeline prints one sandbox's events, day by day.
-func (p Printer) Timeline(events []schema.Event) {
+func (p Printer) Timeline(events iter.Seq[schema.Event]) {
 	day := ""
-	for _, e := range events {
+	for e := range events {
 		date, clock := "At a time that its marker does not keep", "        "
 		if !e.Time.IsZero() {
 			date, clock = e.Time.UTC().Format("Monday 2 January 2006 (MST)"), e.Time.UTC().Format(time.TimeOnly)

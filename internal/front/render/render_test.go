@@ -3,6 +3,7 @@ package render_test
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -69,8 +70,8 @@ func TestEveryFormatShowsEveryPhaseAndActionAndKeepsTextInert(t *testing.T) {
 					"outcome":  printed(func(p render.Printer) { p.Outcome(report) }),
 					"status":   printed(func(p render.Printer) { p.Status(report.Sandboxes, true) }),
 					"history": printed(func(p render.Printer) {
-						p.History([]schema.Event{event})
-						p.Timeline([]schema.Event{event})
+						p.History(slices.Values([]schema.Event{event}))
+						p.Timeline(slices.Values([]schema.Event{event}))
 					}),
 				} {
 					want := phase.String()

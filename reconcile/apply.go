@@ -26,7 +26,7 @@ func (r *Reconciler) Apply(ctx context.Context, plan *Plan) (*Report, error) {
 	reports := make([]*Report, len(plan.batches))
 	var wg sync.WaitGroup
 	for i, b := range plan.batches {
-		wg.Go(func() { reports[i] = r.runner().Run(ctx, b) })
+		wg.Go(func() { reports[i] = r.run(ctx, b) })
 	}
 	wg.Wait()
 	reports = append(reports, plan.general)
@@ -42,13 +42,13 @@ func (r *Reconciler) Converge(ctx context.Context, desired schema.Desired, opts 
 	}
 	if opts.MaxChanges == nil {
 		return conclude(filesProblems(desired, opts), r.surveyor().Each(ctx, desired, opts.scope(), func(found *survey.Survey) *Report {
-			return r.runner().Run(ctx, r.planFiles(ctx, found, desired, opts).Compact())
+			return r.run(ctx, r.planFiles(ctx, found, desired, opts).Compact())
 		}))
 	}
 	urgent := func(p *rules.Plan) bool { return p.Enforces() && p.Elective() == 0 }
 	plan := r.collect(ctx, desired, opts.scope(), func(found *survey.Survey) (batch.Batch, *Report) {
 		b := r.planFiles(ctx, found, desired, opts).Compact()
-		enforced := r.runner().Run(ctx, b.With(b.Only(urgent).Plans...))
+		enforced := r.run(ctx, b.With(b.Only(urgent).Plans...))
 		return b.Only(func(p *rules.Plan) bool { return !urgent(p) }), enforced
 	})
 	plan, _ = plan.finish(opts.MaxChanges, filesProblems(desired, opts)) // Apply reports the plan's problems.

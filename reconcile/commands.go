@@ -105,7 +105,7 @@ func (r *Reconciler) command(ctx context.Context, desired schema.Desired, scope 
 }
 
 func (r *Reconciler) runCommand(ctx context.Context, b batch.Batch) *Report {
-	return withEnforcement(ctx, b, r.runner().Run(ctx, b))
+	return withEnforcement(ctx, b, r.run(ctx, b))
 }
 
 // withEnforcement adds to a batch's report whether a guard keeps its held sandboxes down.

@@ -39,7 +39,9 @@ type Config struct {
 	// Now is the clock for expiry, schedules and records. Nil means [time.Now].
 	Now func() time.Time
 	// Progress hears of each change as it begins, with no outcome, and as it ends.
-	// Audit hears of each event once the state has it. Both are called concurrently.
+	// Audit hears of each event once the state has it. Both are called concurrently, from queues,
+	// so they delay no change. An operation waits for its calls before it returns, unless one
+	// of them takes over a second. If 50,000 wait, more are left out, and the report says so.
 	Progress func(Change)
 	Audit    func(schema.Event)
 }
@@ -114,11 +116,11 @@ func (r *Reconciler) surveyor() survey.Surveyor {
 	return survey.Surveyor{Store: r.store, Backends: r.backends}
 }
 
-func (r *Reconciler) runner() batch.Runner {
+func (r *Reconciler) runner(heard callbacks) batch.Runner {
 	c := r.config
 	return batch.Runner{Parallelism: c.Parallelism, Transitions: transition.Config{
-		Journal:  &journal.Journal{Store: r.store, Origin: c.Origin, Now: r.now, Audit: c.Audit},
-		Progress: c.Progress, StopTimeout: c.Timeouts.Stop, ResumeTimeout: c.Timeouts.Resume,
+		Journal:  &journal.Journal{Store: r.store, Origin: c.Origin, Now: r.now, Audit: heard.audit.Send},
+		Progress: heard.progress.Send, StopTimeout: c.Timeouts.Stop, ResumeTimeout: c.Timeouts.Resume,
 	}}
 }
 

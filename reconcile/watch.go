@@ -27,7 +27,8 @@ type WatchConfig struct {
 
 	// Surveyed gets every managed sandbox of a target after each pass, with the changes
 	// still to be made, or nil once the target is no longer watched. The target "" stands
-	// for the files. Acted gets the result of each job. Both are required, are called
+	// for the files. If a name has stood for several endpoints, all but the latest are called
+	// "NAME (ENDPOINT)". Acted gets the result of each job. Both are required, are called
 	// concurrently, and must not block.
 	Surveyed func(target string, report *Report)
 	Acted    func(*Report)
@@ -43,8 +44,10 @@ func (r *Reconciler) Watch(ctx context.Context, config WatchConfig) {
 	if config.HoldsOnly {
 		opts.Labels = func(map[string]string) bool { return false }
 	}
+	heard := r.newCallbacks(config.Acted)
+	defer heard.flush()
 	watch.Run(ctx, watch.Config{
-		Surveyor: r.surveyor(), Runner: r.runner(), Scope: opts.scope(), Now: r.config.Now,
+		Surveyor: r.surveyor(), Runner: r.runner(heard), Scope: opts.scope(), Now: r.config.Now,
 		Plan: func(ctx context.Context, found *survey.Survey, desired schema.Desired) batch.Batch {
 			return r.planFiles(ctx, found, desired, opts)
 		},

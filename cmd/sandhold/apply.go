@@ -42,6 +42,7 @@ A row that has gone stale is refused, and the others go ahead.`,
 		default:
 			report, err = applySaved(ctx, w, args[0], opts)
 		}
+		_ = w.store.SweepLocks() // Files that stay are harmless, and the next apply tries again.
 		return outcome{report, view{heading: "Applied", text: func(p render.Printer) {
 			if !blind(report) {
 				p.Applied(report)

@@ -122,7 +122,7 @@ Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 
 	group("From the files", a.validateCommand(), a.planCommand(), a.applyCommand(), a.watchCommand())
 	group("In an incident", a.statusCommand(), a.holdCommand(), a.releaseCommand(), a.historyCommand())
 	group("On one sandbox", a.suspendCommand(), a.resumeCommand(), a.deleteCommand())
-	group("Setting up", a.importCommand(), a.guardCommand(), a.tokenCommand(), a.schemaCommand())
+	group("Setting up", a.importCommand(), a.forgetCommand(), a.guardCommand(), a.tokenCommand(), a.schemaCommand())
 	root.AddCommand(a.versionCommand(), a.workerCommand(), manpagesCommand())
 	return root
 }

@@ -158,15 +158,27 @@ func (m *Monitor) Event(e schema.Event) {
 	if e.Detail != "" {
 		attrs = append(attrs, "detail", e.Detail)
 	}
+	target := m.targetOf(e)
 	if began := e.Outcome == schema.Open && e.Detail == ""; began && e.Violation {
-		m.metrics.violations.WithLabelValues(e.Address.Target).Inc()
+		m.metrics.violations.WithLabelValues(target).Inc()
 		m.log.Warn("violation", attrs...)
 		return
 	}
 	if e.Outcome != schema.Open {
-		m.metrics.actions.WithLabelValues(e.Address.Target, string(e.Action), string(e.Outcome)).Inc()
+		m.metrics.actions.WithLabelValues(target, string(e.Action), string(e.Outcome)).Inc()
 	}
 	m.log.Info(string(e.Action), attrs...)
+}
+
+// targetOf returns the name under which the event's endpoint is reported: see [reconcile.WatchConfig.Surveyed].
+func (m *Monitor) targetOf(e schema.Event) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	earlier := e.Address.Target + " (" + e.Endpoint + ")"
+	if _, watched := m.passes[earlier]; watched {
+		return earlier
+	}
+	return e.Address.Target
 }
 
 // Sandboxes returns every sandbox as last seen, by name, and a channel that is closed

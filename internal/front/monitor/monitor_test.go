@@ -49,8 +49,13 @@ func TestMetricsFollowTheLastPass(t *testing.T) {
 		m.Event(violation)
 	}
 
+	m.Surveyed("lab (tcp://old)", &reconcile.Report{})
+	violation.Endpoint, violation.Outcome = "tcp://old", schema.Open
+	m.Event(violation)
+
 	metrics := get(m, "/metrics").Body.String()
 	for _, want := range []string{
+		`sandhold_violations_total{target="lab (tcp://old)"} 1`,
 		`sandhold_files_valid 1`, `sandhold_held{target="lab"} 2`, `sandhold_held_unconfirmed{target="lab"} 1`,
 		`sandhold_sandboxes{phase="Running",target="lab"} 1`, `sandhold_target_up{target="lab"} 1`, `sandhold_target_up{target="prod"} 0`,
 		`sandhold_violations_total{target="lab"} 1`, `sandhold_violations_total{target="prod"} 0`,

@@ -50,11 +50,26 @@ type Survey struct {
 	// Facts has the selected sandboxes, and the others that are declared or have a hold or an intent.
 	Facts   []*rules.Facts
 	Notices []report.Problem
+	// listed has every name and alias in the Partitions. It is nil unless they were all listed.
+	listed []string
 }
 
 // Selected returns the facts of the sandboxes that the scope chooses.
 func (s *Survey) Selected() []*rules.Facts {
 	return slices.DeleteFunc(slices.Clone(s.Facts), func(f *rules.Facts) bool { return !f.Selected })
+}
+
+// Gone returns those of the keys whose sandboxes the survey would have seen, and did not.
+func (s *Survey) Gone(keys []state.Key) []state.Key {
+	if s.listed == nil || len(keys) == 0 {
+		return nil
+	}
+	listed := slices.Sorted(slices.Values(s.listed))
+	layout := s.Endpoint.Backend.Layout
+	return slices.DeleteFunc(slices.Clone(keys), func(key state.Key) bool {
+		_, exists := slices.BinarySearch(listed, layout.Qualify(key.Name))
+		return exists || key.Endpoint != s.Endpoint.Backend.Info.Endpoint || !s.Partitions[layout.Of(key.Name)]
+	})
 }
 
 // Each surveys the endpoints in scope side by side, and hands each survey to do as soon as
@@ -187,6 +202,14 @@ func (s *sources) observe(ctx context.Context) {
 	})
 	if s.survey.Unreachable != nil {
 		s.snapshot = drivers.Snapshot{}
+		return
+	}
+	s.survey.listed = make([]string, 0, len(s.snapshot.Sandboxes))
+	for _, sb := range s.snapshot.Sandboxes {
+		s.survey.listed = append(s.survey.listed, sb.Name)
+		if sb.Alias != "" {
+			s.survey.listed = append(s.survey.listed, sb.Alias)
+		}
 	}
 }
 

@@ -41,11 +41,15 @@ func Run(ctx context.Context, config Config) {
 	defer resync.Stop()
 	defer discover.Stop()
 
+	// From here on, Surveyed takes the ID of an endpoint.
+	named := &names{surveyed: config.Surveyed}
+	config.Surveyed = named.report
 	watchers := map[string]*watcher{}
 	desired := config.Load(ctx)
 	for reread, edited := true, true; ctx.Err() == nil; {
 		endpoints, unknown := config.Surveyor.Resolve(ctx, desired, config.Scope)
-		config.Surveyed("", report.Merge(report.Failed(desired.Err), report.Failed(unknown)))
+		named.assign(endpoints, unknown != nil)
+		named.surveyed("", report.Merge(report.Failed(desired.Err), report.Failed(unknown)))
 		inUse := map[string]bool{}
 		for _, e := range endpoints {
 			inUse[e.ID()] = true

@@ -38,7 +38,7 @@ type assignment struct {
 // the sandboxes that need something. Passes run one at a time and never wait for a worker.
 type watcher struct {
 	config *Config
-	target string
+	id     string
 	runner batch.Runner
 	ctx    context.Context
 	stop   context.CancelFunc
@@ -60,7 +60,7 @@ type watcher struct {
 
 func newWatcher(ctx context.Context, config *Config, first assignment) *watcher {
 	w := &watcher{
-		config: config, target: first.endpoint.Target(), runner: config.Runner, due: make(chan struct{}, 1), slots: config.Runner.NewSlots(),
+		config: config, id: first.endpoint.ID(), runner: config.Runner, due: make(chan struct{}, 1), slots: config.Runner.NewSlots(),
 		holds: workqueue.NewTypedDelayingQueue[string](), changes: workqueue.NewTypedDelayingQueue[string](),
 		held: map[string]heldSandbox{}, passed: make(chan struct{}),
 	}
@@ -83,7 +83,7 @@ func (w *watcher) assign(next assignment, edited bool) {
 }
 
 func (w *watcher) run() {
-	defer w.config.Surveyed(w.target, nil)
+	defer w.config.Surveyed(w.id, nil)
 	defer w.tasks.Wait()
 	w.serve(w.holds, w.enforce)
 	w.serve(w.changes, w.change)
@@ -122,7 +122,7 @@ func (w *watcher) pass() *survey.Survey {
 	found, err := w.config.Surveyor.Survey(w.ctx, job.endpoint, survey.Scope{Labels: w.config.Scope.Labels})
 	if err != nil {
 		w.enqueue(batch.Batch{Survey: survey.Survey{Unreachable: err}}, edition)
-		w.config.Surveyed(w.target, report.Failed(err))
+		w.config.Surveyed(w.id, report.Failed(err))
 		return nil
 	}
 	b := w.plan(found, job.desired)
@@ -141,7 +141,7 @@ func (w *watcher) pass() *survey.Survey {
 		}
 	}
 	job.endpoint.Backend.CheckGuard(w.ctx, seen.Sandboxes)
-	w.config.Surveyed(w.target, report.Merge(seen, report.Failed(uncommitted)))
+	w.config.Surveyed(w.id, report.Merge(seen, report.Failed(uncommitted)))
 	return &b.Survey
 }
 

@@ -1,0 +1,59 @@
+package reconcile
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/sandhold/sandhold/internal/base/relay"
+	"github.com/sandhold/sandhold/reconcile/internal/batch"
+	"github.com/sandhold/sandhold/reconcile/report"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// callbackPatience is how long a run that is over waits for one call of Progress or Audit.
+const callbackPatience = time.Second
+
+// callbacks stand between a run and its caller's Progress and Audit, so that neither can
+// delay a hold (promise 8).
+type callbacks struct {
+	progress *relay.Queue[Change]
+	audit    *relay.Queue[schema.Event]
+}
+
+// newCallbacks tells missed when either has fallen so far behind that calls were left out.
+func (r *Reconciler) newCallbacks(missed func(*Report)) callbacks {
+	return callbacks{
+		progress: relay.New(r.config.Progress, func(count int) {
+			missed(problem(CodeNotice, "progress was taken in too slowly, so %d changes were not shown", count))
+		}),
+		audit: relay.New(r.config.Audit, func(count int) {
+			missed(problem(CodeFailed, "the audit took events in too slowly, so it lacks %d, which history still has", count))
+		}),
+	}
+}
+
+// flush waits for the calls that are still due, unless one of them is stuck.
+func (c callbacks) flush() *Report {
+	late := c.progress.Flush(callbackPatience) + c.audit.Flush(callbackPatience)
+	if late == 0 {
+		return &Report{}
+	}
+	return problem(CodeNotice, "a call of Progress or Audit has not returned, so %d calls are still to come", late)
+}
+
+// run carries a batch out.
+func (r *Reconciler) run(ctx context.Context, b batch.Batch) *Report {
+	var mu sync.Mutex
+	var missed []*Report
+	heard := r.newCallbacks(func(what *Report) {
+		mu.Lock()
+		defer mu.Unlock()
+		missed = append(missed, what)
+	})
+	done := r.runner(heard).Run(ctx, b)
+	late := heard.flush()
+	mu.Lock()
+	defer mu.Unlock()
+	return report.Merge(append([]*Report{done, late}, missed...)...)
+}

@@ -1,0 +1,97 @@
+package batch
+
+import (
+	"slices"
+
+	"github.com/sandhold/sandhold/reconcile/internal/rules"
+	"github.com/sandhold/sandhold/state"
+)
+
+// nameChanges are what the state has to learn and forget of the files' targets and keys.
+type nameChanges struct {
+	targets           []state.Target
+	keys, retiredKeys []state.Key
+}
+
+func (c *nameChanges) empty() bool { return len(c.targets)+len(c.keys)+len(c.retiredKeys) == 0 }
+
+func (c *nameChanges) store(tx *state.Tx) error {
+	for _, target := range c.targets {
+		if err := tx.PutTarget(target); err != nil {
+			return err
+		}
+	}
+	for _, key := range c.retiredKeys {
+		if err := tx.ForgetKey(key); err != nil {
+			return err
+		}
+	}
+	for _, key := range c.keys {
+		if err := tx.PutKey(key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// changedNames compares the files' names with those that the state remembers.
+func (b Batch) changedNames(tx *state.Tx) (*nameChanges, error) {
+	targets, err := tx.Targets()
+	if err != nil || !b.RememberKeys || b.Survey.Endpoint.Recalled {
+		return b.newNames(targets, nil), err
+	}
+	keys, err := tx.Keys("")
+	if err != nil {
+		return nil, err
+	}
+	changes := b.newNames(targets, keys)
+	changes.retiredKeys, err = b.retiredKeys(tx, keys)
+	return changes, err
+}
+
+// newNames returns the targets and keys of the files that are not among the known ones as they are.
+func (b Batch) newNames(knownTargets []state.Target, knownKeys []state.Key) *nameChanges {
+	e, changes := b.Survey.Endpoint, &nameChanges{}
+	if e.Recalled {
+		return changes
+	}
+	for _, target := range e.Targets {
+		latest := slices.IndexFunc(knownTargets, func(t state.Target) bool { return t.Name == target.Name })
+		if latest < 0 || knownTargets[latest] != target {
+			changes.targets = append(changes.targets, target)
+		}
+	}
+	known := make(map[state.Key]bool, len(knownKeys))
+	for _, key := range knownKeys {
+		known[key] = true
+	}
+	for _, entry := range e.Entries {
+		key := state.Key{Key: entry.Key, Endpoint: e.Backend.Info.Endpoint, Address: entry.Address}
+		if b.RememberKeys && entry.Match == nil && !known[key] {
+			changes.keys = append(changes.keys, key)
+		}
+	}
+	return changes
+}
+
+// retiredKeys returns the keys that nobody can have a use for. It is not enough that these
+// files lack a key, since other files may share the state. Its sandbox must be gone too,
+// and leave no open hold to be released by that key.
+func (b Batch) retiredKeys(tx *state.Tx, known []state.Key) (retired []state.Key, err error) {
+	e := b.Survey.Endpoint
+	declared := make(map[string]bool, len(e.Entries))
+	for _, entry := range e.Entries {
+		declared[entry.Key] = true
+	}
+	undeclared := slices.DeleteFunc(known, func(key state.Key) bool { return declared[key.Key] })
+	for _, key := range b.Survey.Gone(undeclared) {
+		holds, err := tx.HoldsOf(key.Endpoint, e.Backend.Layout.Qualify(key.Name), "", "")
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(holds, func(h state.Hold) bool { return rules.IsOpen(h.Record) }) {
+			retired = append(retired, key)
+		}
+	}
+	return retired, nil
+}

@@ -1,0 +1,55 @@
+package watch
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/sandhold/sandhold/reconcile/internal/survey"
+	"github.com/sandhold/sandhold/reconcile/report"
+)
+
+// names passes each endpoint's reports on under a name that no other endpoint has. That is
+// its target's name, unless an earlier endpoint of the run has taken it.
+type names struct {
+	surveyed func(name string, report *report.Report)
+
+	mu   sync.Mutex
+	byID map[string]string
+}
+
+// assign names the endpoints, and withdraws the reports of names that have gone or moved. With
+// keepOthers, the endpoints that are not listed keep the names that they have.
+func (n *names) assign(endpoints []*survey.Endpoint, keepOthers bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	next := map[string]string{}
+	if keepOthers {
+		maps.Copy(next, n.byID)
+	}
+	for _, e := range endpoints {
+		if next[e.ID()] != "" {
+			continue
+		}
+		name := e.Target()
+		if slices.Contains(slices.Collect(maps.Values(next)), name) {
+			name += " (" + e.Backend.Info.Endpoint + ")"
+		}
+		next[e.ID()] = name
+	}
+	for id, name := range n.byID {
+		if next[id] != name {
+			n.surveyed(name, nil)
+		}
+	}
+	n.byID = next
+}
+
+// report passes on what the watcher of the endpoint with this ID has seen.
+func (n *names) report(id string, seen *report.Report) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if name, watched := n.byID[id]; watched {
+		n.surveyed(name, seen)
+	}
+}

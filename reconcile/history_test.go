@@ -29,8 +29,8 @@ func (y *yard) inState(do func(*state.Tx) error) {
 func TestPagesOfATimelineShowOneMomentInTheOrderOfTime(t *testing.T) {
 	inBubble(t, func(y *yard) {
 		desired := declaring(y.add("box", ""))
-		ago := func(minutes time.Duration) time.Time { return time.Now().Add(-minutes * time.Minute).UTC() }
-		stored := func(minutes time.Duration, reason string, outcome schema.Outcome) *schema.Event {
+		ago := func(minutes int) time.Time { return time.Now().Add(-time.Duration(minutes) * time.Minute).UTC() }
+		stored := func(minutes int, reason string, outcome schema.Outcome) *schema.Event {
 			return &schema.Event{Time: ago(minutes), Endpoint: y.fake.Info().Endpoint, Address: desired.Sandboxes[0].Address, Reason: reason, Outcome: outcome}
 		}
 		intent := stored(1, "e", schema.Open)

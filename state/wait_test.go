@@ -25,9 +25,9 @@ func outsider(t *testing.T, path string) *sql.DB {
 	return db
 }
 
-func execute(t *testing.T, db *sql.DB, statement string, args ...any) {
+func execute(t *testing.T, db *sql.DB, statement string) {
 	t.Helper()
-	_, err := db.Exec(statement, args...)
+	_, err := db.Exec(statement)
 	must(t, err)
 }
 

@@ -46,7 +46,7 @@ func (d dock) createVolume(name string, labels map[string]string) (*http.Respons
 // expect returns a function that waits for the engine's nth event of a kind from now on, and gives its time.
 func (d dock) expect(n int, kind, action string) (wait func() time.Time) {
 	filters := url.QueryEscape(fmt.Sprintf(`{"type": [%q], "event": [%q]}`, kind, action))
-	response, err := d.api.Get("http://docker/events?filters=" + filters) //nolint:bodyclose // The cleanup closes it.
+	response, err := d.api.Get("http://docker/events?filters=" + filters)
 	rig.Must(d, err)
 	d.Cleanup(func() { _ = response.Body.Close() })
 	return func() time.Time {

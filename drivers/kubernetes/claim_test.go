@@ -5,6 +5,7 @@ package kubernetes_test
 import (
 	"context"
 	"errors"
+	"path"
 	"strings"
 	"testing"
 
@@ -14,25 +15,64 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-func TestAPoolMemberIsRefusedUntilItIsClaimed(t *testing.T) {
-	f := parallel(t)
+// member makes a pool of one, and returns its member once that is ready.
+func (f *fixture) member() drivers.Sandbox {
+	f.Helper()
 	f.pool(1)
-	f.Kubectl(t, "wait", "sandboxwarmpool/pool", "--for", "jsonpath={.status.readyReplicas}=1", "--timeout", "3m")
-	member := f.observe().Sandboxes[0]
+	f.Kubectl(f, "wait", "sandboxwarmpool/pool", "--for", "jsonpath={.status.readyReplicas}=1", "--timeout", "3m")
+	return f.observe().Sandboxes[0]
+}
+
+func TestAPoolMemberIsNotSuspendedUntilItIsClaimed(t *testing.T) {
+	f := parallel(t)
+	member := f.member()
 	f.contains(member.Owner, "SandboxWarmPool pool")
+	if member.Exempt == "" || !member.OwnerYields {
+		t.Errorf("the member is %+v", member)
+	}
 	f.refuses(f.driver.Suspend(f.ctx, drivers.Sandbox{Ref: drivers.Ref{Name: member.Name}}, 0), "unclaimed")
-	f.refuses(f.driver.Hasten(f.ctx, member, 0), "unclaimed")
-	f.must(f.mark(member, "INC-1", schema.Active))
-	f.expect(member.Ref, schema.Running, "")
 
 	sb := f.claim("")
-	if sb.Name != f.Namespace+"/claim:research" || sb.Alias != member.Name || sb.NativeID != member.NativeID || sb.Owner != "" {
+	if sb.Name != f.Namespace+"/claim:research" || sb.Alias != member.Name || sb.NativeID != member.NativeID || sb.Owner+sb.Exempt != "" {
 		t.Fatalf("%+v was claimed as %+v", member, sb)
 	}
 	if got := f.expect(drivers.Ref{Name: sb.Alias}, schema.Running, ""); got.Ref != sb.Ref {
 		t.Errorf("its alias finds %+v", got.Ref)
 	}
 	f.suspend(sb)
+}
+
+func TestAHeldPoolMemberLeavesItsPoolAndStops(t *testing.T) {
+	for name, hold := range map[string]func(*fixture, drivers.Sandbox){
+		"under the guard": func(f *fixture, member drivers.Sandbox) {
+			f.guard(drivers.GuardOptions{ProtectStorage: true})
+			f.must(f.mark(member, "INC-1", schema.Active))
+		},
+		"in haste": func(f *fixture, member drivers.Sandbox) {
+			f.must(f.driver.Hasten(f.ctx, member, 0))
+			f.must(f.mark(member, "INC-1", schema.Active))
+		},
+		"marked by an older sandhold": func(f *fixture, member drivers.Sandbox) {
+			text, err := drivers.EncodeMarker(record(member, "INC-1", schema.Active))
+			f.must(err)
+			f.Kubectl(f, "annotate", "sandbox", path.Base(member.Name), marker+"="+text)
+			f.must(f.driver.Suspend(f.ctx, member, 0))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := parallel(t)
+			member := f.member()
+			hold(f, member)
+			if held := f.await(member.Ref, schema.Suspended, schema.Missing); held.Owner+held.Exempt != "" {
+				t.Errorf("it is still in its pool: %+v", held)
+			}
+			if f.claim("").NativeID == member.NativeID {
+				t.Error("the next claim got the held member")
+			}
+			f.Kubectl(t, "delete", "sandboxwarmpool/pool", "--cascade=foreground")
+			f.expect(member.Ref, schema.Suspended, "")
+		})
+	}
 }
 
 func TestAHoldOnAClaimBindsItsReplacement(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -28,13 +29,18 @@ const (
 	pageSize = 500
 )
 
-type resource = kubeschema.GroupVersionResource
+type (
+	resource = kubeschema.GroupVersionResource
+	object   = map[string]any
+)
 
 // scope is the resources of one namespace.
 type scope struct {
 	*driver
 	namespace                             string
 	sandboxes, claims, pods, volumeClaims resource
+	// dryRun makes patches change nothing.
+	dryRun bool
 }
 
 // in returns the namespace's scope. The first call asks which API version is served.
@@ -100,14 +106,14 @@ func absent(r resource, err error) bool {
 
 // get returns nil for an object that does not exist.
 func get[T any](ctx context.Context, s scope, r resource, name string) (*T, error) {
-	object := new(T)
-	switch err := decode(ctx, s.request(r).Name(name), object); {
+	found := new(T)
+	switch err := decode(ctx, s.request(r).Name(name), found); {
 	case absent(r, err):
 		return nil, nil
 	case err != nil:
 		return nil, drivers.NoEffect(s.explain(err))
 	}
-	return object, nil
+	return found, nil
 }
 
 type page[T any] struct {
@@ -134,32 +140,36 @@ func list[T any](ctx context.Context, s scope, r resource, labelSelector string)
 
 // edit is a JSON merge patch, in which nil removes a field.
 type edit struct {
-	annotations, spec map[string]any
+	annotations, spec object
+	// metadata has the fields of metadata other than annotations.
+	metadata object
 }
 
-func newEdit() edit { return edit{map[string]any{}, map[string]any{}} }
+func newEdit() edit { return edit{object{}, object{}, object{}} }
 
-func (e edit) empty() bool { return len(e.annotations)+len(e.spec) == 0 }
+func (e edit) empty() bool { return len(e.annotations)+len(e.spec)+len(e.metadata) == 0 }
 
 // patch applies e if the object is still exactly as it was read, and brings its
 // resource version up to date.
-func (s scope) patch(ctx context.Context, r resource, object *metadata, e edit) error {
+func (s scope) patch(ctx context.Context, r resource, read *metadata, e edit) error {
 	if e.empty() {
 		return nil
 	}
-	body, err := json.Marshal(map[string]any{
-		"metadata": map[string]any{"resourceVersion": object.ResourceVersion, "annotations": e.annotations},
-		"spec":     e.spec,
-	})
+	meta := object{"resourceVersion": read.ResourceVersion, "annotations": e.annotations}
+	maps.Copy(meta, e.metadata)
+	body, err := json.Marshal(object{"metadata": meta, "spec": e.spec})
 	if err != nil {
 		return drivers.NoEffect(err)
 	}
-	patched, err := s.dynamic.Resource(r).Namespace(s.namespace).
-		Patch(quiet(ctx), object.Name, types.MergePatchType, body, metav1.PatchOptions{})
+	var options metav1.PatchOptions
+	if s.dryRun {
+		options.DryRun = []string{metav1.DryRunAll}
+	}
+	patched, err := s.dynamic.Resource(r).Namespace(s.namespace).Patch(quiet(ctx), read.Name, types.MergePatchType, body, options)
 	if err != nil {
 		return s.writeError(r, err)
 	}
-	object.ResourceVersion = patched.GetResourceVersion()
+	read.ResourceVersion = patched.GetResourceVersion()
 	return nil
 }
 

@@ -41,6 +41,7 @@ type driver interface {
 	drivers.Driver
 	drivers.Disarmer
 	drivers.Hastener
+	drivers.Authorizer
 	drivers.Configurer
 	drivers.Watcher
 	drivers.Guarder

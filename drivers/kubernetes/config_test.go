@@ -17,7 +17,7 @@ import (
 )
 
 // writeKubeconfig writes HOME/.kube/config, whose current context has the given server.
-func writeKubeconfig(t *testing.T, server string) string {
+func writeKubeconfig(t testing.TB, server string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), ".kube", "config")
 	rig.Must(t, os.Mkdir(filepath.Dir(path), 0o700))
@@ -34,7 +34,7 @@ clusters:
 	return path
 }
 
-func open(t *testing.T, target schema.Target, env ...string) drivers.Driver {
+func open(t testing.TB, target schema.Target, env ...string) drivers.Driver {
 	t.Helper()
 	d, err := kubernetes.Open(target, rig.Lookup(env))
 	rig.Must(t, err)

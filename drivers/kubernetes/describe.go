@@ -10,17 +10,21 @@ import (
 
 // surroundings indexes the pods and PersistentVolumeClaims of a namespace.
 type surroundings struct {
-	podsByName   map[string]*pod
-	podsByOwner  map[string][]*pod
+	podsByName  map[string]*pod
+	podsByOwner map[string][]*pod
+	// orphans are the pods that no Sandbox owns, by the hash of a Sandbox's name that they carry.
+	orphans      map[string][]*pod
 	volumeClaims map[string]*volumeClaim
 }
 
 func newSurroundings(pods []*pod, volumeClaims []*volumeClaim) surroundings {
-	near := surroundings{map[string]*pod{}, map[string][]*pod{}, map[string]*volumeClaim{}}
+	near := surroundings{map[string]*pod{}, map[string][]*pod{}, map[string][]*pod{}, map[string]*volumeClaim{}}
 	for _, p := range pods {
 		near.podsByName[p.Name] = p
 		if _, uid, ok := p.sandbox(); ok {
 			near.podsByOwner[uid] = append(near.podsByOwner[uid], p)
+		} else if hash := p.Labels[nameHashLabel]; hash != "" {
+			near.orphans[hash] = append(near.orphans[hash], p)
 		}
 	}
 	for _, v := range volumeClaims {
@@ -29,11 +33,16 @@ func newSurroundings(pods []*pod, volumeClaims []*volumeClaim) surroundings {
 	return near
 }
 
-// podsOf returns the pods that s owns, and any other that has its pod's name.
+// podsOf returns the pods that s owns, and any other that has its pod's name or its label.
 func (near surroundings) podsOf(s *sandbox) []*pod {
-	pods := near.podsByOwner[s.UID]
-	if named, ok := near.podsByName[s.podName()]; ok && !named.ownedBy(s) {
-		return append(slices.Clip(pods), named)
+	pods := slices.Clip(near.podsByOwner[s.UID])
+	if len(near.orphans) > 0 {
+		pods = append(pods, near.orphans[nameHash(s.Name)]...)
+	}
+	for _, name := range s.podNames() {
+		if named, ok := near.podsByName[name]; ok && !slices.Contains(pods, named) {
+			pods = append(pods, named)
+		}
 	}
 	return pods
 }
@@ -42,7 +51,7 @@ func (near surroundings) podsOf(s *sandbox) []*pod {
 func describe(b binding, near surroundings, now time.Time) drivers.Sandbox {
 	s, pods, expiry := b.sandbox, near.podsOf(b.sandbox), b.expiry(now)
 	sb := drivers.Sandbox{
-		Ref:      s.ref(),
+		Ref:      b.ref(),
 		Labels:   s.Labels,
 		Version:  b.markerVersion(),
 		Settings: expiry,
@@ -53,11 +62,12 @@ func describe(b binding, near surroundings, now time.Time) drivers.Sandbox {
 	sb.Idle = sb.Phase == schema.Deleting && len(pods) == 0
 	sb.Conditions = conditionsOf(s, sb.Phase)
 	sb.Storage, sb.Survives = s.storage()
-	if s.place().claimed {
-		sb.Alias = s.ownPlace().String()
+	if b.claim != nil {
+		sb.Alias = s.place().String()
 	}
 	if pool := s.pool(); pool != "" {
-		sb.Owner = "SandboxWarmPool " + pool
+		sb.Owner, sb.OwnerYields = poolKind+" "+pool, true
+		sb.Exempt = "it waits unclaimed in " + sb.Owner
 	}
 
 	// The template may have been edited since the pod was made from it.

@@ -45,6 +45,7 @@ var _ interface {
 	drivers.Qualifier
 	drivers.Disarmer
 	drivers.Hastener
+	drivers.Authorizer
 	drivers.Configurer
 	drivers.Watcher
 	drivers.Guarder

@@ -19,6 +19,13 @@ var (
 	errChanged = errors.New("the object changed since it was read")
 )
 
+const seeRBAC = "see deploy/kubernetes/rbac.yaml for the rights that sandhold needs"
+
+// forbiddenError has the text of its cause, and wraps [drivers.ErrForbidden] too.
+type forbiddenError struct{ error }
+
+func (e forbiddenError) Unwrap() []error { return []error{e.error, drivers.ErrForbidden} }
+
 // explain says what a failed request means, and whether it may have changed anything.
 func (d *driver) explain(err error) error {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
@@ -35,16 +42,20 @@ func (d *driver) explain(err error) error {
 
 func (d *driver) explainStatus(status *apierrors.StatusError) error {
 	var err error = status
-	switch refusal, refused := guardRefusal(status); {
+	refusal, refused := guardRefusal(status)
+	switch {
 	case refused:
 		err = errors.New("the guard refused: " + refusal)
 	case apierrors.IsUnauthorized(status):
 		err = fmt.Errorf("the API server at %s rejected the credentials: log in again, or check the kubeconfig (%w)", d.endpoint, status)
 	case apierrors.IsForbidden(status) && strings.Contains(status.Error(), " cannot "):
-		err = fmt.Errorf("%w: see deploy/kubernetes/rbac.yaml for the rights that sandhold needs", status)
+		err = fmt.Errorf("%w: %s", status, seeRBAC)
 	case apierrors.IsNotFound(status):
 		d.version.Store(nil) // The CRD was removed or upgraded, so the next call asks again.
 		err = fmt.Errorf("the API server at %s: %w", d.endpoint, status)
+	}
+	if apierrors.IsForbidden(status) && (!refused || lacksVerb(refusal)) {
+		err = forbiddenError{err}
 	}
 	if status.Status().Code < http.StatusInternalServerError {
 		return drivers.NoEffect(err)

@@ -21,8 +21,12 @@ import (
 	"github.com/sandhold/sandhold/drivers"
 )
 
-//go:embed guard.yaml
-var guardTemplate string
+var (
+	//go:embed guard.yaml
+	guardTemplate string
+	//go:embed guard_volumes.yaml
+	volumesTemplate string
+)
 
 const (
 	// recordPattern matches one record as [drivers.EncodeMarker] writes it, and no other
@@ -36,7 +40,11 @@ const (
 )
 
 func (d *driver) GuardFiles(opts drivers.GuardOptions) ([]drivers.GuardFile, error) {
-	manifest, err := d.guardManifest(opts)
+	templates := guardTemplate
+	if opts.ProtectStorage {
+		templates += "---\n" + volumesTemplate
+	}
+	manifest, err := d.guardManifest(templates, beta, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +54,8 @@ func (d *driver) GuardFiles(opts drivers.GuardOptions) ([]drivers.GuardFile, err
 	}}, nil
 }
 
-func (d *driver) guardManifest(opts drivers.GuardOptions) (string, error) {
+// guardManifest fills in a template. Version is that of the Sandbox API.
+func (d *driver) guardManifest(text, version string, opts drivers.GuardOptions) (string, error) {
 	name := "sandhold"
 	if d.guardNamespace != "" {
 		if err := checkNamespace(d.guardNamespace); err != nil {
@@ -55,15 +64,15 @@ func (d *driver) guardManifest(opts drivers.GuardOptions) (string, error) {
 		name += "-" + d.guardNamespace
 	}
 	var manifest strings.Builder
-	err := template.Must(template.New("guard").Parse(guardTemplate)).Execute(&manifest, map[string]any{
-		"Name": name, "Namespace": d.guardNamespace, "ProtectStorage": opts.ProtectStorage,
+	err := template.Must(template.New("guard").Parse(text)).Execute(&manifest, object{
+		"Name": name, "Namespace": d.guardNamespace, "ProtectStorage": opts.ProtectStorage, "Version": version,
 		"Marker": markerAnnotation, "Delete": deleteAnnotation, "Record": recordPattern,
-		"Probe": probeName, "ProtectsStorage": probeProtectsStorage,
+		"Probe": probeName, "VolumesProbe": volumesProbeAnnotation, "ProtectsStorage": hasVolumesPolicy + refusesDeletes,
 	})
 	return manifest.String(), err
 }
 
-// guardPart is the policy or its binding, as it should be and as it is.
+// guardPart is a policy or its binding, as it should be and as it is.
 type guardPart struct {
 	client     dynamic.ResourceInterface
 	want, live *unstructured.Unstructured
@@ -71,8 +80,9 @@ type guardPart struct {
 
 func (p guardPart) String() string { return p.want.GetKind() + " " + p.want.GetName() }
 
-func (d *driver) guardParts(ctx context.Context, opts drivers.GuardOptions) ([]guardPart, error) {
-	manifest, err := d.guardManifest(opts)
+// guardParts returns the policy and the binding of one template.
+func (d *driver) guardParts(ctx context.Context, text, version string, opts drivers.GuardOptions) ([]guardPart, error) {
+	manifest, err := d.guardManifest(text, version, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -101,36 +111,77 @@ func (d *driver) guardParts(ctx context.Context, opts drivers.GuardOptions) ([]g
 }
 
 func (d *driver) PlanInstall(ctx context.Context, opts drivers.GuardOptions) ([]drivers.GuardStep, error) {
-	if _, err := d.servedVersion(ctx); err != nil {
-		return nil, err
-	}
-	parts, err := d.guardParts(ctx, opts)
+	version, err := d.servedVersion(ctx)
 	if err != nil {
 		return nil, err
 	}
+	parts, err := d.guardParts(ctx, guardTemplate, version, opts)
+	if err != nil {
+		return nil, err
+	}
+	if opts.ProtectStorage {
+		volumeParts, err := d.guardParts(ctx, volumesTemplate, version, opts)
+		if err != nil {
+			return nil, err
+		}
+		// The main policy comes last, since it says that the other is there.
+		steps := d.applySteps(slices.Concat(volumeParts, parts))
+		return d.thenAwait(steps, "enforces it", func(found finding) bool { return found.ProtectsStorage }), nil
+	}
+
+	removals, err := d.planVolumesRemoval(ctx)
+	if err != nil {
+		return nil, err
+	}
+	steps, outcome := slices.Concat(d.applySteps(parts), removals), "enforces it"
+	if len(removals) > 0 || parts[0].live != nil && strings.Contains(fmt.Sprint(parts[0].live.Object["spec"]), refusesDeletes) {
+		outcome = "NO LONGER PROTECTS the storage of held sandboxes; to keep that, pass --protect-storage"
+	}
+	return d.thenAwait(steps, outcome, func(found finding) bool { return found.Verified && !found.refusesDeletes }), nil
+}
+
+func (d *driver) PlanUninstall(ctx context.Context, opts drivers.GuardOptions) ([]drivers.GuardStep, error) {
+	parts, err := d.guardParts(ctx, guardTemplate, beta, opts)
+	if err != nil {
+		return nil, err
+	}
+	removals, err := d.planVolumesRemoval(ctx)
+	if err != nil {
+		return nil, err
+	}
+	steps := slices.Concat(removals, d.deleteSteps(parts))
+	return d.thenAwait(steps, "no longer enforces it", func(found finding) bool { return !found.Verified }), nil
+}
+
+// planVolumesRemoval has no steps for a user whose rights end at the main policy's name.
+// Such a user cannot have installed the policy for volumes.
+func (d *driver) planVolumesRemoval(ctx context.Context) ([]drivers.GuardStep, error) {
+	parts, err := d.guardParts(ctx, volumesTemplate, beta, drivers.GuardOptions{})
+	if apierrors.IsForbidden(err) {
+		return nil, nil
+	}
+	return d.deleteSteps(parts), err
+}
+
+func (d *driver) applySteps(parts []guardPart) []drivers.GuardStep {
 	var steps []drivers.GuardStep
 	for _, p := range parts {
 		verb := "create "
 		if p.live != nil {
-			if verb = "update "; reflect.DeepEqual(p.live.Object["spec"], p.want.Object["spec"]) {
-				continue
-			}
+			verb = "update "
+		}
+		if p.live != nil && reflect.DeepEqual(p.live.Object["spec"], p.want.Object["spec"]) {
+			continue
 		}
 		steps = append(steps, drivers.GuardStep{Summary: verb + p.String(), Do: func(ctx context.Context) error {
 			_, err := p.client.Apply(quiet(ctx), p.want.GetName(), p.want, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
 			return d.explain(err)
 		}})
 	}
-	return d.thenAwait(steps, "enforces it", func(status drivers.GuardStatus) bool {
-		return status.Verified && (status.ProtectsStorage || !opts.ProtectStorage)
-	}), nil
+	return steps
 }
 
-func (d *driver) PlanUninstall(ctx context.Context, opts drivers.GuardOptions) ([]drivers.GuardStep, error) {
-	parts, err := d.guardParts(ctx, opts)
-	if err != nil {
-		return nil, err
-	}
+func (d *driver) deleteSteps(parts []guardPart) []drivers.GuardStep {
 	var steps []drivers.GuardStep
 	for _, p := range slices.Backward(parts) {
 		if p.live == nil {
@@ -143,22 +194,22 @@ func (d *driver) PlanUninstall(ctx context.Context, opts drivers.GuardOptions) (
 			return nil
 		}})
 	}
-	return d.thenAwait(steps, "no longer enforces it", func(status drivers.GuardStatus) bool { return !status.Verified }), nil
+	return steps
 }
 
 // thenAwait adds a last step to any others, since a policy takes effect after its write.
-func (d *driver) thenAwait(steps []drivers.GuardStep, outcome string, reached func(drivers.GuardStatus) bool) []drivers.GuardStep {
+func (d *driver) thenAwait(steps []drivers.GuardStep, outcome string, reached func(finding) bool) []drivers.GuardStep {
 	if len(steps) == 0 {
 		return nil
 	}
 	return append(steps, drivers.GuardStep{Summary: "wait until the API server " + outcome, Do: func(ctx context.Context) error {
-		var status drivers.GuardStatus
+		var found finding
 		err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, policyDelay, true, func(ctx context.Context) (_ bool, err error) {
-			status, err = d.probe(ctx, cmp.Or(d.guardNamespace, d.namespace))
-			return reached(status), err
+			found, err = d.probe(ctx, cmp.Or(d.guardNamespace, d.namespace))
+			return reached(found), err
 		})
 		if wait.Interrupted(err) {
-			return fmt.Errorf("the change is written, but not seen to take effect: %s", cmp.Or(status.Detail, err.Error()))
+			return fmt.Errorf("the change is written, but not seen to take effect: %s", cmp.Or(found.Detail, err.Error()))
 		}
 		return err
 	}})

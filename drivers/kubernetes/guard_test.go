@@ -3,6 +3,7 @@
 package kubernetes_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -25,7 +26,11 @@ func (f *fixture) take(steps []drivers.GuardStep, err error) {
 
 func (f *fixture) guard(opts drivers.GuardOptions) {
 	f.Helper()
-	f.take(f.driver.PlanInstall(f.ctx, opts))
+	var installer drivers.Guarder = f.driver
+	if opts.ProtectStorage { // That takes the right to list the Sandboxes of the whole cluster.
+		installer = f.admin(schema.Target{}).(drivers.Guarder)
+	}
+	f.take(installer.PlanInstall(f.ctx, opts))
 }
 
 func (f *fixture) verify(verified, protectsStorage bool) {
@@ -63,7 +68,9 @@ func TestInstallingTheGuardIsIdempotentAndReversible(t *testing.T) {
 	for _, protect := range []bool{false, true, false} {
 		opts := drivers.GuardOptions{ProtectStorage: protect}
 		f.guard(opts)
-		f.verify(true, protect)
+		if status, err := f.driver.VerifyGuard(f.ctx); !status.Verified || status.ProtectsStorage != protect {
+			t.Errorf("right after installing with %+v, the status is %+v, %v", opts, status, err)
+		}
 		if steps, err := f.driver.PlanInstall(f.ctx, opts); len(steps) > 0 || err != nil {
 			t.Errorf("once installed, the plan is %+v, %v", steps, err)
 		}
@@ -193,9 +200,95 @@ func TestProtectedStorageIsDeletedOnlyByTheDriver(t *testing.T) {
 	_, err := f.Try("", "delete", "--raw", "/apis/agents.x-k8s.io/v1beta1/namespaces/"+f.Namespace+"/sandboxes")
 	f.fails(err, "is held by INC-1")
 
+	for _, object := range []string{"pvc/work-box", "pvc/work-research"} {
+		_, err := f.Try("", "delete", object)
+		f.fails(err, "this volume belongs to the held sandbox "+f.Namespace)
+	}
+
 	f.unbind("rolebinding/releaser", "release-hold", "sandboxes")
 	for _, sb := range held {
 		f.must(f.driver.Delete(f.ctx, sb))
 	}
 	f.awaitEmpty()
+}
+
+func TestProtectedVolumesOutliveTheirNamespaceUntilTheRelease(t *testing.T) {
+	f := parallel(t)
+	f.Apply(t, `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: shared}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}`)
+	f.Apply(t, sandboxManifest("mounter", stubborn+"      volumes: [{name: v, persistentVolumeClaim: {claimName: shared}}]\n  operatingMode: Suspended"))
+	box := f.run("box", plain)
+	f.Write(t, "box", "evidence")
+	held := []drivers.Sandbox{f.hold(box, "INC-1"), f.hold(f.inspect(f.ref("mounter")), "INC-1")}
+	f.guard(drivers.GuardOptions{ProtectStorage: true}) // It covers the holds that are there already.
+	_, err := f.Try("", "delete", "pvc/shared")
+	f.fails(err, "the held sandbox "+f.Namespace+"/mounter")
+
+	f.Kubectl(t, "delete", "namespace", f.Namespace, "--wait=false")
+	f.Kubectl(t, "wait", "namespace/"+f.Namespace, "--for", "condition=NamespaceDeletionContentFailure", "--timeout", "3m")
+	if got := f.Read(t, "box"); got != "evidence" || f.field("pvc/work-box", ".metadata.deletionTimestamp") != "" {
+		t.Fatalf("the volume has %q, or is being deleted", got)
+	}
+
+	admin := f.admin(schema.Target{}) // The namespace's RoleBindings are gone.
+	for _, sb := range held {
+		f.must(admin.Mark(f.ctx, sb, []schema.Record{record(sb, "INC-1", schema.Released)}))
+	}
+	f.awaitEmpty()
+}
+
+func (f *fixture) admin(target schema.Target) drivers.Driver {
+	f.Helper()
+	return open(f.TB, target, "KUBECONFIG="+rig.Lookup(f.Env())("RIG_ADMIN_KUBECONFIG"), "SANDHOLD_GUARD_NAMESPACE="+f.Namespace)
+}
+
+func TestStorageIsNotCalledProtectedWithoutThePolicyForVolumes(t *testing.T) {
+	f := parallel(t)
+	f.Apply(t, sandboxManifest("box", stubborn+"  operatingMode: Suspended"))
+	f.guard(drivers.GuardOptions{ProtectStorage: true})
+	steps, err := f.driver.PlanInstall(f.ctx, drivers.GuardOptions{})
+	f.must(err)
+	f.contains(steps[len(steps)-1].Summary, "NO LONGER PROTECTS")
+
+	f.Kubectl(t, "delete", "validatingadmissionpolicybinding/sandhold-"+f.Namespace+".volumes")
+	f.verify(true, false)
+	status, err := f.driver.VerifyGuard(f.ctx)
+	f.must(err)
+	f.contains(status.Detail, "does not protect the volumes")
+}
+
+func TestMayMarkSeesRBACAndTheGuardAndWritesNothing(t *testing.T) {
+	f := parallel(t)
+	f.pool(0)
+	sb := f.hold(f.claim(""), "INC-1")
+	gone := drivers.Sandbox{Ref: f.ref("gone"), Phase: schema.Missing}
+	expect := func(state schema.HoldState, refusal string) {
+		t.Helper()
+		for _, sb := range []drivers.Sandbox{sb, gone} {
+			err := f.driver.MayMark(f.ctx, sb, []schema.Record{record(sb, "INC-1", state)})
+			if refusal == "" {
+				f.must(err)
+			} else if f.refuses(err, refusal); !errors.Is(err, drivers.ErrForbidden) {
+				t.Errorf("%v does not wrap ErrForbidden", err)
+			}
+		}
+	}
+	expect(schema.Released, "")
+	f.unbind("rolebinding/releaser", "release-hold", "sandboxes")
+	expect(schema.Released, "") // Only the guard asks for the verb.
+	f.guard(drivers.GuardOptions{})
+	expect(schema.Released, "release-hold")
+	expect(schema.Active, "")
+	if err := f.driver.Resume(f.ctx, f.inspect(sb.Ref)); err == nil || errors.Is(err, drivers.ErrForbidden) {
+		t.Errorf("a start that no right would allow gives %v", err)
+	}
+	for _, r := range f.markers(sb) {
+		if r.State != schema.Active {
+			t.Errorf("asking wrote %+v", r)
+		}
+	}
+
+	f.Kubectl(t, "create", "role", "reader", "--verb", "get,list", "--resource", "sandboxes,sandboxclaims")
+	f.Kubectl(t, "create", "rolebinding", "reader", "--role", "reader", "--serviceaccount", f.Namespace+":sandhold")
+	f.unbind("rolebinding/sandhold", "patch", "sandboxes")
+	expect(schema.Released, "patch")
 }

@@ -32,7 +32,8 @@ func (d *driver) Inspect(ctx context.Context, ref drivers.Ref) (drivers.Sandbox,
 }
 
 // inspectAbsent looks for a pod that has outlived its Sandbox, as one does for its grace
-// period after a plain kubectl delete. Missing would count as stopped.
+// period after a plain kubectl delete, and for good after an orphaning one. Missing
+// would count as stopped.
 func (l *located) inspectAbsent(ctx context.Context, ref drivers.Ref) (drivers.Sandbox, error) {
 	at, err := l.parse(ref.Name)
 	if err != nil {
@@ -51,6 +52,9 @@ func (l *located) inspectAbsent(ctx context.Context, ref drivers.Ref) (drivers.S
 		if ok && (uid == ref.NativeID || ref.NativeID == "" && !at.claimed && name == at.name) {
 			return describeRemains(drivers.Ref{Name: ref.Name, NativeID: uid}, p), nil
 		}
+		if !at.claimed && p.orphanOf(at.name) {
+			return describeRemains(ref, p), nil
+		}
 	}
 	missing := drivers.Sandbox{Ref: ref, Phase: schema.Missing, Version: l.markerVersion()}
 	if l.claim != nil && ref.NativeID == "" {
@@ -59,17 +63,26 @@ func (l *located) inspectAbsent(ctx context.Context, ref drivers.Ref) (drivers.S
 	return missing, nil
 }
 
-// readPods returns the pod that has the Sandbox's name, and those that have its label.
+// readPods returns the pods that have the Sandbox's label, or one of its pod's names.
 func (l *located) readPods(ctx context.Context) ([]*pod, error) {
-	pods, err := list[pod](ctx, l.scope, l.pods, podSelector(l.sandbox.Name))
-	if err != nil || slices.ContainsFunc(pods.Items, func(p *pod) bool { return p.Name == l.sandbox.podName() }) {
-		return pods.Items, err
+	labelled, err := list[pod](ctx, l.scope, l.pods, podSelector(l.sandbox.Name))
+	if err != nil {
+		return nil, err
 	}
-	named, err := get[pod](ctx, l.scope, l.pods, l.sandbox.podName())
-	if named == nil {
-		return pods.Items, err
+	pods := labelled.Items
+	for _, name := range l.sandbox.podNames() {
+		if slices.ContainsFunc(pods, func(p *pod) bool { return p.Name == name }) {
+			continue
+		}
+		named, err := get[pod](ctx, l.scope, l.pods, name)
+		if err != nil {
+			return nil, err
+		}
+		if named != nil {
+			pods = append(pods, named)
+		}
 	}
-	return append(pods.Items, named), nil
+	return pods, nil
 }
 
 func (l *located) readVolumeClaims(ctx context.Context) ([]*volumeClaim, error) {

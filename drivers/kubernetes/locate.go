@@ -14,6 +14,18 @@ type binding struct {
 	claim   *claim
 }
 
+// place is the claim's while there is one, and else the Sandbox's own.
+func (b binding) place() place {
+	if b.claim != nil {
+		return b.claim.place()
+	}
+	return b.sandbox.place()
+}
+
+func (b binding) ref() drivers.Ref {
+	return drivers.Ref{Name: b.place().String(), NativeID: b.sandbox.UID}
+}
+
 // located is a binding as it was just read, with the means to change it.
 type located struct {
 	scope
@@ -47,15 +59,19 @@ func (s scope) byName(ctx context.Context, name, uid string) (binding, error) {
 	if sb == nil || uid != "" && sb.UID != uid {
 		return binding{}, err
 	}
-	if !sb.place().claimed {
+	return s.withClaim(ctx, sb)
+}
+
+// withClaim reads the claim after its Sandbox, since the controller writes it before.
+func (s scope) withClaim(ctx context.Context, sb *sandbox) (binding, error) {
+	if sb.claimName() == "" {
 		return binding{sandbox: sb}, nil
 	}
-	c, err := get[claim](ctx, s, s.claims, sb.place().name)
+	c, err := get[claim](ctx, s, s.claims, sb.claimName())
 	return bind(sb, c), err
 }
 
 func (s scope) byClaim(ctx context.Context, at place, uid string) (binding, error) {
-	wanted := func(sb *sandbox) bool { return sb.UID == uid || uid == "" && sb.place() == at }
 	c, err := get[claim](ctx, s, s.claims, at.name)
 	if err != nil {
 		return binding{}, err
@@ -65,21 +81,23 @@ func (s scope) byClaim(ctx context.Context, at place, uid string) (binding, erro
 		if err != nil {
 			return binding{}, err
 		}
-		if sb != nil && wanted(sb) {
-			return bind(sb, c), nil
+		if sb != nil && c.has(sb) && (uid == "" || sb.UID == uid) {
+			return binding{sb, c}, nil
 		}
 	}
 	// The claim is gone, or lags behind. Its Sandbox may run all the same.
+	wanted := func(sb *sandbox) bool { return sb.UID == uid || uid == "" && sb.claimName() == at.name }
 	all, err := list[sandbox](ctx, s, s.sandboxes, "")
 	if i := slices.IndexFunc(all.Items, wanted); i >= 0 {
-		return bind(all.Items[i], c), nil
+		return s.withClaim(ctx, all.Items[i])
 	}
 	return binding{claim: c}, err
 }
 
-// bind leaves out a claim that only has the name of the Sandbox's owner.
+// bind leaves out a claim that does not name the Sandbox in turn. Whoever makes a Sandbox
+// can give it any owner, and would otherwise take the name of another sandbox.
 func bind(sb *sandbox, c *claim) binding {
-	if c == nil || !c.owns(sb) {
+	if c == nil || !c.has(sb) {
 		return binding{sandbox: sb}
 	}
 	return binding{sb, c}
@@ -126,6 +144,6 @@ func (l *located) patchClaim(ctx context.Context, e edit) error {
 }
 
 func (l *located) note(e edit, err error) error {
-	l.wrote = l.wrote || err == nil && !e.empty()
+	l.wrote = l.wrote || err == nil && !e.empty() && !l.dryRun
 	return err
 }

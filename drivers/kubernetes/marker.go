@@ -23,16 +23,30 @@ func (d *driver) Markers(ctx context.Context, sb drivers.Sandbox) ([]schema.Reco
 
 // records returns the claim's records, without a native ID, and then the Sandbox's.
 func (d *driver) records(b binding) []schema.Record {
-	var records []schema.Record
-	if c := b.claim; c != nil {
-		records = c.marker("SandboxClaim", drivers.Ref{Name: c.place().String()})
+	return d.noteHeld(slices.Concat(b.claimRecords(), b.sandboxRecords()))
+}
+
+func (b binding) claimRecords() []schema.Record {
+	if b.claim == nil {
+		return nil
 	}
-	if s := b.sandbox; s != nil {
-		records = append(records, s.marker("Sandbox", s.ref())...)
+	return b.claim.marker("SandboxClaim", drivers.Ref{Name: b.claim.place().String()})
+}
+
+func (b binding) sandboxRecords() []schema.Record {
+	if b.sandbox == nil {
+		return nil
 	}
-	if i := slices.IndexFunc(records, isActive); i >= 0 {
-		namespace, _, _ := strings.Cut(records[i].Name, "/")
-		d.heldIn.Store(namespace, true)
+	return b.sandbox.marker("Sandbox", b.ref())
+}
+
+// noteHeld remembers where the records' guard matters, and returns them.
+func (d *driver) noteHeld(records []schema.Record) []schema.Record {
+	for _, r := range records {
+		if isActive(r) {
+			namespace, _, _ := strings.Cut(r.Name, "/")
+			d.heldIn.Store(namespace, true)
+		}
 	}
 	return records
 }
@@ -94,32 +108,47 @@ func (d *driver) Mark(ctx context.Context, sb drivers.Sandbox, records []schema.
 
 func sameHold(a, b schema.Record) bool { return a.Name == b.Name && a.ID == b.ID }
 
+func (d *driver) mark(ctx context.Context, ref drivers.Ref, records []schema.Record) error {
+	return d.change(ctx, ref, func(l *located) error { return l.mark(ctx, records) })
+}
+
 // mark writes the claim first: a Sandbox that lacks its record is noticed and marked
 // again, which mends a crash between the two writes.
-func (d *driver) mark(ctx context.Context, ref drivers.Ref, records []schema.Record) error {
-	return d.change(ctx, ref, func(l *located) error {
-		if c := l.claim; c != nil {
-			e := newEdit()
-			if _, err := e.addRecords(c.marker("SandboxClaim", drivers.Ref{Name: c.place().String()}), records); err != nil {
-				return err
-			}
-			if err := l.patchClaim(ctx, e); err != nil || l.sandbox == nil {
-				return err
-			}
-		}
-		if l.sandbox == nil {
-			return errGone
-		}
+func (l *located) mark(ctx context.Context, records []schema.Record) error {
+	if l.claim != nil {
 		e := newEdit()
-		held, err := e.addRecords(l.sandbox.marker("Sandbox", l.sandbox.ref()), records)
-		if err != nil {
+		if _, err := e.addRecords(l.claimRecords(), records); err != nil {
 			return err
 		}
-		if held && l.sandbox.pool() == "" {
-			l.askToStop(ctx, e)
+		e.withdrawDelete(&l.claim.metadata)
+		if err := l.patchClaim(ctx, e); err != nil || l.sandbox == nil {
+			return err
 		}
-		return l.patchSandbox(ctx, e)
-	})
+	}
+	if l.sandbox == nil {
+		return errGone
+	}
+	e := newEdit()
+	held, err := e.addRecords(l.sandboxRecords(), records)
+	if err != nil {
+		return err
+	}
+	e.withdrawDelete(&l.sandbox.metadata)
+	if held {
+		e.leavePool(l.sandbox)
+		l.askToStop(ctx, e)
+	}
+	return l.patchSandbox(ctx, e)
+}
+
+// withdrawDelete removes, from an object that gets its first marker, the annotation that
+// lets a delete past the guard. Only a marked object has that from sandhold.
+func (e edit) withdrawDelete(m *metadata) {
+	_, marked := m.Annotations[markerAnnotation]
+	_, announced := m.Annotations[deleteAnnotation]
+	if announced && !marked {
+		e.annotations[deleteAnnotation] = nil
+	}
 }
 
 // addRecords sets the annotation if records take the marker further, and reports whether

@@ -2,15 +2,15 @@ package kubernetes
 
 import (
 	"cmp"
-	"fmt"
+	"encoding/hex"
 	"hash/fnv"
 	"slices"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -24,6 +24,8 @@ const (
 	assignedKey = "agents.x-k8s.io/sandbox-name"
 
 	defaultGrace = 30 * time.Second
+	// longestGrace keeps the grace period that a pod declares from overflowing a deadline.
+	longestGrace = 365 * 24 * time.Hour
 )
 
 type metadata struct {
@@ -43,11 +45,18 @@ func (m *metadata) deleting() bool { return !m.DeletionTimestamp.IsZero() }
 // controller returns the object of the given kind that controls this one.
 func (m *metadata) controller(group, kind string) (name, uid string, ok bool) {
 	for _, owner := range m.OwnerReferences {
-		if owner.Controller != nil && *owner.Controller && owner.Kind == kind && strings.HasPrefix(owner.APIVersion, group+"/") {
+		if owner.Controller != nil && *owner.Controller && isKind(owner, group, kind) {
 			return owner.Name, string(owner.UID), true
 		}
 	}
 	return "", "", false
+}
+
+// isKind takes only versions that exist. The garbage collector removes a reference to an
+// owner that is not there, but not one whose version it cannot look up.
+func isKind(owner metav1.OwnerReference, group, kind string) bool {
+	ownerGroup, version, _ := strings.Cut(owner.APIVersion, "/")
+	return owner.Kind == kind && ownerGroup == group && (version == beta || version == alpha)
 }
 
 type sandbox struct {
@@ -76,22 +85,13 @@ func (l lifecycle) past(now time.Time) bool {
 	return !l.ShutdownTime.IsZero() && !now.Before(l.ShutdownTime)
 }
 
-func (s *sandbox) place() place {
-	if name, _, ok := s.controller(claimGroup, "SandboxClaim"); ok {
-		return place{s.Namespace, name, true}
-	}
-	return s.ownPlace()
-}
-
-func (s *sandbox) ownPlace() place { return place{namespace: s.Namespace, name: s.Name} }
-
-func (s *sandbox) ref() drivers.Ref { return drivers.Ref{Name: s.place().String(), NativeID: s.UID} }
-
-// pool returns the SandboxWarmPool in which the Sandbox waits for a claim, or "".
-func (s *sandbox) pool() string {
-	name, _, _ := s.controller(claimGroup, "SandboxWarmPool")
+// claimName returns the claim that the Sandbox says it belongs to, or "". See [bind].
+func (s *sandbox) claimName() string {
+	name, _, _ := s.controller(claimGroup, "SandboxClaim")
 	return name
 }
+
+func (s *sandbox) place() place { return place{namespace: s.Namespace, name: s.Name} }
 
 func (s *sandbox) scalesByReplicas() bool { return s.APIVersion == sandboxGroup+"/"+alpha }
 
@@ -111,14 +111,24 @@ func (s *sandbox) condition(conditionType string) (_ metav1.Condition, fresh boo
 	return s.Status.Conditions[i], s.Status.Conditions[i].ObservedGeneration == s.Generation
 }
 
-func (s *sandbox) podName() string { return cmp.Or(s.Annotations[podNameAnnotation], s.Name) }
+// podNames returns the names at which the controller looks for the Sandbox's pod. It drops
+// the annotation when it suspends, so a pod with the Sandbox's own name always counts.
+func (s *sandbox) podNames() []string {
+	if name := s.Annotations[podNameAnnotation]; name != s.Name && len(validation.IsDNS1123Subdomain(name)) == 0 {
+		return []string{name, s.Name}
+	}
+	return []string{s.Name}
+}
 
-// podSelector selects the pods that the controller made for the named Sandbox.
-func podSelector(name string) string {
+// nameHash is how the controllers fit a name into a label.
+func nameHash(name string) string {
 	hash := fnv.New32a()
 	hash.Write([]byte(name))
-	return fmt.Sprintf("%s=%08x", nameHashLabel, hash.Sum32())
+	return hex.EncodeToString(hash.Sum(nil))
 }
+
+// podSelector selects the pods that the controller made for the named Sandbox.
+func podSelector(name string) string { return nameHashLabel + "=" + nameHash(name) }
 
 type claim struct {
 	metadata `json:"metadata"`
@@ -134,9 +144,10 @@ func (c *claim) sandboxName() string {
 	return cmp.Or(c.Status.Sandbox.Name, c.Annotations[assignedKey], c.Labels[assignedKey], c.Name)
 }
 
-func (c *claim) owns(s *sandbox) bool {
+// has reports whether the claim and the Sandbox name each other.
+func (c *claim) has(s *sandbox) bool {
 	_, uid, _ := s.controller(claimGroup, "SandboxClaim")
-	return uid == c.UID
+	return uid == c.UID && s.Name == c.sandboxName()
 }
 
 type pod struct {
@@ -151,6 +162,13 @@ func (p *pod) sandbox() (name, uid string, ok bool) { return p.controller(sandbo
 func (p *pod) ownedBy(s *sandbox) bool {
 	_, uid, _ := p.sandbox()
 	return uid == s.UID
+}
+
+// orphanOf reports whether the controller made the pod for a Sandbox of that name, and no
+// Sandbox owns it now. That is what kubectl delete --cascade=orphan leaves.
+func (p *pod) orphanOf(name string) bool {
+	_, _, owned := p.sandbox()
+	return !owned && p.Labels[nameHashLabel] == nameHash(name)
 }
 
 type podSpec struct {
@@ -171,7 +189,7 @@ func (p podSpec) grace() time.Duration {
 	if p.TerminationGracePeriodSeconds == nil {
 		return defaultGrace
 	}
-	return time.Duration(*p.TerminationGracePeriodSeconds) * time.Second
+	return time.Duration(min(*p.TerminationGracePeriodSeconds, int64(longestGrace/time.Second))) * time.Second
 }
 
 type volumeClaim struct {

@@ -79,19 +79,23 @@ func (s scope) observe(ctx context.Context) (drivers.Snapshot, error) {
 	claimsByName := map[string]*claim{}
 	for _, c := range claims.Items {
 		claimsByName[c.Name] = c
-		snapshot.Markers = append(snapshot.Markers, s.records(binding{claim: c})...)
+		snapshot.Markers = append(snapshot.Markers, s.noteHeld(binding{claim: c}.claimRecords())...)
 	}
 	near, listed := newSurroundings(pods.Items, volumeClaims.Items), map[string]bool{}
 	for _, sb := range sandboxes.Items {
-		listed[sb.UID] = true
-		snapshot.Sandboxes = append(snapshot.Sandboxes, describe(bind(sb, claimsByName[sb.place().name]), near, s.now()))
-		snapshot.Markers = append(snapshot.Markers, s.records(binding{sandbox: sb})...)
+		listed[sb.UID], listed[sb.Name] = true, true
+		b := bind(sb, claimsByName[sb.claimName()])
+		snapshot.Sandboxes = append(snapshot.Sandboxes, describe(b, near, s.now()))
+		snapshot.Markers = append(snapshot.Markers, s.noteHeld(b.sandboxRecords())...)
 	}
 	for _, p := range pods.Items {
 		// A pod that is not terminating may belong to a Sandbox newer than the list.
 		if name, uid, ok := p.sandbox(); ok && p.deleting() && !listed[uid] {
 			listed[uid] = true
 			snapshot.Sandboxes = append(snapshot.Sandboxes, describeRemains(drivers.Ref{Name: s.namespace + "/" + name, NativeID: uid}, p))
+		}
+		if !listed[p.Name] && p.orphanOf(p.Name) {
+			snapshot.Sandboxes = append(snapshot.Sandboxes, describeRemains(drivers.Ref{Name: s.namespace + "/" + p.Name}, p))
 		}
 	}
 	return snapshot, nil

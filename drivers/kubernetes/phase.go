@@ -14,6 +14,8 @@ const (
 	conditionReady     = "Ready"
 	conditionSuspended = "Suspended"
 
+	reasonMultiplePods = "MultiplePods"
+
 	unacknowledged = "the agent-sandbox controller has not acknowledged the change"
 )
 
@@ -30,8 +32,8 @@ func phaseOf(b binding, pods []*pod, now time.Time) (_ schema.Phase, detail stri
 		return schema.Deleting, "pod " + pods[0].Name + " remains"
 	case expiry.Deleting:
 		return schema.Deleting, "no pod remains"
-	case fresh && ready.Reason == "MultiplePods":
-		return schema.Failed, "MultiplePods: the controller stops none of its pods; delete those that do not belong"
+	case fresh && ready.Reason == reasonMultiplePods:
+		return schema.Failed, "MultiplePods: it owns more than one pod, so the controller manages none of them"
 	case foreign >= 0 && !pods[foreign].deleting() && (mode == schema.ModeSuspended || expiry.Expired):
 		return schema.Failed, fmt.Sprintf("PodNotOwned: the controller leaves pod %s running, since this Sandbox does not own it; delete the pod", pods[foreign].Name)
 	case expiry.Expired:

@@ -18,9 +18,13 @@ import (
 const (
 	// probeName is the one Sandbox that the shipped RBAC lets sandhold create.
 	probeName = "sandhold-guard-probe"
-	// probeProtectsStorage ends the probe's refusal by a policy that also matches deletes.
-	// No dry run can show that more directly, for want of a held object to delete.
-	probeProtectsStorage = "; its storage is protected"
+	// refusesDeletes ends the probe's refusal by a policy that also matches deletes. No dry
+	// run can show that more directly, for want of a held object to delete.
+	refusesDeletes = "; its storage is protected"
+	// hasVolumesPolicy comes before that if the policy for volumes was installed with it.
+	hasVolumesPolicy = "; its volumes have a policy"
+	// volumesProbeAnnotation makes the policy for volumes refuse the probe.
+	volumesProbeAnnotation = "sandhold.github.io/probe-volumes"
 )
 
 // VerifyGuard probes each namespace where a hold was seen, or else the default one,
@@ -33,14 +37,19 @@ func (d *driver) VerifyGuard(ctx context.Context) (drivers.GuardStatus, error) {
 	if slices.Sort(namespaces); len(namespaces) == 0 {
 		namespaces = []string{cmp.Or(d.guardNamespace, d.namespace)}
 	}
-	all := drivers.GuardStatus{Verified: true, ProtectsStorage: true, Detail: refusedIn(namespaces...)}
+	all := drivers.GuardStatus{Verified: true, ProtectsStorage: true}
+	var caveat string
 	for _, namespace := range namespaces {
-		status, err := d.probe(ctx, namespace)
-		if !status.Verified {
-			return status, err
+		found, err := d.probe(ctx, namespace)
+		if !found.Verified {
+			return found.GuardStatus, err
 		}
-		all.ProtectsStorage = all.ProtectsStorage && status.ProtectsStorage
+		all.ProtectsStorage = all.ProtectsStorage && found.ProtectsStorage
+		if found.refusesDeletes && !found.ProtectsStorage {
+			caveat = ". It does not protect the volumes in " + namespace + ": install it again with --protect-storage"
+		}
 	}
+	all.Detail = refusedIn(namespaces...) + caveat
 	return all, nil
 }
 
@@ -48,35 +57,78 @@ func refusedIn(namespaces ...string) string {
 	return "the API server refused a dry run of starting a held Sandbox in " + strings.Join(namespaces, ", ")
 }
 
-// probe tries, as a dry run, to make a Sandbox that is both held and Running. It is an
-// apply and not a create, because RBAC can confine only the former to one name.
-func (d *driver) probe(ctx context.Context, namespace string) (drivers.GuardStatus, error) {
+// finding is what the probes of one namespace show.
+type finding struct {
+	drivers.GuardStatus
+	// refusesDeletes is set if a held Sandbox cannot be deleted, whether or not its volumes can.
+	refusesDeletes bool
+}
+
+// probe tries, as a dry run, to make a Sandbox that is both held and Running.
+func (d *driver) probe(ctx context.Context, namespace string) (finding, error) {
 	s, err := d.in(ctx, namespace)
 	if err != nil {
-		return drivers.GuardStatus{}, err
+		return finding{}, err
 	}
 	marker, err := drivers.EncodeMarker(schema.Record{Name: namespace + "/" + probeName, Hold: schema.Hold{ID: "probe", Reason: "verifying the guard"}})
 	if err != nil {
-		return drivers.GuardStatus{}, err
+		return finding{}, err
 	}
-	type object = map[string]any
+	err = s.tryProbe(ctx, markerAnnotation, marker)
+	refusal, refused := guardRefusal(err)
+
+	var found finding
+	switch {
+	case refused:
+		found.Detail = refusedIn(namespace)
+		found.refusesDeletes = strings.HasSuffix(refusal, refusesDeletes)
+		if strings.HasSuffix(refusal, hasVolumesPolicy+refusesDeletes) {
+			if found.ProtectsStorage, err = s.protectsVolumes(ctx); err != nil {
+				return finding{}, err
+			}
+		}
+		found.Verified = true
+	case err == nil:
+		found.Detail = "the API server accepted a dry run of starting a held Sandbox in " + namespace
+	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsNotFound(err):
+		found.Detail = fmt.Sprintf("the dry run in %s did not reach the guard: %v", namespace, d.explain(err))
+	default:
+		return finding{}, d.explain(err)
+	}
+	return found, nil
+}
+
+// protectsVolumes probes the policy for volumes. The API server does not consult that in
+// a namespace without Sandboxes, where there is nothing to protect either.
+func (s scope) protectsVolumes(ctx context.Context) (bool, error) {
+	err := s.tryProbe(ctx, volumesProbeAnnotation, "true")
+	if _, refused := guardRefusal(err); refused {
+		return true, nil
+	}
+	if err != nil {
+		return false, nil // Such as a policy that cannot be evaluated yet.
+	}
+	var first page[struct{}]
+	if err := decode(ctx, s.request(s.sandboxes).Param("limit", "1"), &first); err != nil {
+		return false, s.explain(err)
+	}
+	return len(first.Items) == 0, nil
+}
+
+// tryProbe is an apply and not a create, because RBAC can confine only the former to one
+// name. It is forced, in case someone has made a real Sandbox with that name.
+func (s scope) tryProbe(ctx context.Context, annotation, value string) error {
+	spec := object{"podTemplate": object{"spec": object{"containers": []any{object{"name": "probe", "image": "probe"}}}}}
+	if s.sandboxes.Version == beta {
+		spec["operatingMode"] = string(schema.ModeRunning)
+	}
 	probe := &unstructured.Unstructured{Object: object{
 		"apiVersion": s.sandboxes.GroupVersion().String(),
 		"kind":       "Sandbox",
-		"metadata":   object{"name": probeName, "annotations": object{markerAnnotation: marker}},
-		"spec":       object{"podTemplate": object{"spec": object{"containers": []any{object{"name": "probe", "image": "probe"}}}}},
+		"metadata":   object{"name": probeName, "annotations": object{annotation: value}},
+		"spec":       spec,
 	}}
-	_, err = d.dynamic.Resource(s.sandboxes).Namespace(namespace).
-		Apply(quiet(ctx), probeName, probe, metav1.ApplyOptions{FieldManager: fieldManager, DryRun: []string{metav1.DryRunAll}})
-
-	switch refusal, refused := guardRefusal(err); {
-	case refused:
-		return drivers.GuardStatus{Verified: true, ProtectsStorage: strings.HasSuffix(refusal, probeProtectsStorage), Detail: refusedIn(namespace)}, nil
-	case err == nil:
-		return drivers.GuardStatus{Detail: "the API server accepted a dry run of starting a held Sandbox in " + namespace}, nil
-	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsNotFound(err):
-		return drivers.GuardStatus{Detail: fmt.Sprintf("the dry run in %s did not reach the guard: %v", namespace, d.explain(err))}, nil
-	default:
-		return drivers.GuardStatus{}, d.explain(err)
-	}
+	options := metav1.ApplyOptions{FieldManager: fieldManager, Force: true, DryRun: []string{metav1.DryRunAll}}
+	_, err := s.dynamic.Resource(s.sandboxes).Namespace(s.namespace).Apply(quiet(ctx), probeName, probe, options)
+	return err
 }

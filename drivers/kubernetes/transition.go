@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -38,32 +40,36 @@ func (l *located) askToStop(ctx context.Context, e edit) {
 	}
 }
 
-// stoppable fails for a member of a warm pool, which deletes those that are not ready.
-func (l *located) stoppable() error {
-	if pool := l.sandbox.pool(); pool != "" {
-		return drivers.NoEffect(fmt.Errorf("it waits unclaimed in SandboxWarmPool %s, which would replace it: scale the pool down instead", pool))
-	}
-	return nil
-}
-
+// Suspend takes a member out of its warm pool only if it is held. The pool would delete
+// and replace one that it finds stopped.
 func (d *driver) Suspend(ctx context.Context, sb drivers.Sandbox, grace time.Duration) error {
 	return d.change(ctx, sb.Ref, func(l *located) error {
 		if l.sandbox == nil {
 			return nil
 		}
-		if err := l.stoppable(); err != nil {
-			return err
-		}
 		e := newEdit()
+		if slices.ContainsFunc(l.sandboxRecords(), isActive) {
+			e.leavePool(l.sandbox)
+		} else if pool := l.sandbox.pool(); pool != "" {
+			return errPooled(pool)
+		}
 		l.askToStop(ctx, e)
 		hastenErr := l.hasten(ctx, grace)
-		if err := l.patchSandbox(ctx, e); err != nil {
+		if errors.Is(hastenErr, errChanged) {
+			return hastenErr
+		}
+		err := l.patchSandbox(ctx, e)
+		if apierrors.IsInvalid(err) { // Its annotations may leave no room for ours.
+			delete(e.annotations, volumesAnnotation)
+			err = l.patchSandbox(ctx, e)
+		}
+		if err != nil {
 			return err
 		}
 		if hastenErr != nil {
 			return fmt.Errorf("it is stopping, but with its pod's own grace period: %w", hastenErr)
 		}
-		return nil
+		return l.deleteNeglectedPods(ctx)
 	})
 }
 
@@ -72,9 +78,6 @@ func (d *driver) Hasten(ctx context.Context, sb drivers.Sandbox, grace time.Dura
 		if l.sandbox == nil {
 			return nil
 		}
-		if err := l.stoppable(); err != nil {
-			return err
-		}
 		return l.hasten(ctx, grace)
 	})
 }
@@ -82,17 +85,39 @@ func (d *driver) Hasten(ctx context.Context, sb drivers.Sandbox, grace time.Dura
 // hasten deletes the pods whose own grace period is longer. It must come before the
 // controller's delete, since the kubelet keeps to the first period that it hears of.
 func (l *located) hasten(ctx context.Context, grace time.Duration) error {
+	if l.sandbox.pool() != "" { // A pool deletes a member that has lost its pod.
+		e := newEdit()
+		e.leavePool(l.sandbox)
+		if err := l.patchSandbox(ctx, e); err != nil {
+			return err
+		}
+	}
+	// Zero would remove the pod's object while its containers still run.
+	seconds := max(1, int64(math.Ceil(grace.Seconds())))
+	return l.deletePods(ctx, &seconds, func(p *pod) bool { return grace < p.Spec.grace() })
+}
+
+// deleteNeglectedPods does the controller's work where that refuses to: for a Sandbox that
+// is being deleted, which a finalizer can prolong for ever, and for one with several pods.
+func (l *located) deleteNeglectedPods(ctx context.Context) error {
+	ready, _ := l.sandbox.condition(conditionReady)
+	if !l.sandbox.deleting() && ready.Reason != reasonMultiplePods {
+		return nil
+	}
+	return l.deletePods(ctx, nil, func(*pod) bool { return true })
+}
+
+// deletePods deletes the chosen pods that the Sandbox owns. Without graceSeconds, each has its own.
+func (l *located) deletePods(ctx context.Context, graceSeconds *int64, chosen func(*pod) bool) error {
 	pods, err := l.readPods(ctx)
 	if err != nil {
 		return err
 	}
-	// Zero would remove the pod's object while its containers still run.
-	seconds := max(1, int64(math.Ceil(grace.Seconds())))
 	for _, p := range pods {
-		if !p.ownedBy(l.sandbox) || p.deleting() || grace >= p.Spec.grace() {
+		if !p.ownedBy(l.sandbox) || p.deleting() || !chosen(p) {
 			continue
 		}
-		options := metav1.DeleteOptions{GracePeriodSeconds: &seconds, Preconditions: metav1.NewUIDPreconditions(p.UID)}
+		options := metav1.DeleteOptions{GracePeriodSeconds: graceSeconds, Preconditions: metav1.NewUIDPreconditions(p.UID)}
 		if err := l.delete(ctx, l.pods, p.Name, options); err != nil && !errors.Is(err, errChanged) {
 			return err
 		}

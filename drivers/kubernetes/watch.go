@@ -67,7 +67,7 @@ func (s scope) newFeed(ctx context.Context) (feed, error) {
 	}
 	f := feed{s, map[resource]string{s.sandboxes: sandboxes.Metadata.ResourceVersion}, map[string]drivers.Ref{}}
 	for _, sb := range sandboxes.Items {
-		f.refs[sb.Name] = sb.ref()
+		f.refs[sb.Name] = sb.statedRef()
 	}
 	for _, r := range []resource{s.claims, s.pods} {
 		var first page[struct{}]
@@ -81,12 +81,21 @@ func (s scope) newFeed(ctx context.Context) (feed, error) {
 	return f, nil
 }
 
+// statedRef takes the Sandbox's word for its claim, which is good enough to announce it by.
+func (s *sandbox) statedRef() drivers.Ref {
+	at := s.place()
+	if name := s.claimName(); name != "" {
+		at = place{s.Namespace, name, true}
+	}
+	return drivers.Ref{Name: at.String(), NativeID: s.UID}
+}
+
 func (f feed) concerned(r resource, event watch.EventType, object *metadata) (drivers.Ref, bool) {
 	switch r {
 	case f.claims:
 		return drivers.Ref{Name: place{f.namespace, object.Name, true}.String()}, true
 	case f.sandboxes:
-		ref := (&sandbox{metadata: *object}).ref()
+		ref := (&sandbox{metadata: *object}).statedRef()
 		if f.refs[object.Name] = ref; event == watch.Deleted {
 			delete(f.refs, object.Name)
 		}

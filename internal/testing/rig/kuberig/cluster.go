@@ -100,7 +100,7 @@ func (c *cluster) startControllers(t testing.TB) {
 
 	rig.Serve(t, nil, append([]string{
 		program(t, "kube-controller-manager"), "--enable-hostpath-provisioner", "--kube-api-qps", "200", "--kube-api-burst", "400",
-		"--controllers", "garbagecollector,persistentvolume-binder,pvc-protection,pv-protection",
+		"--controllers", "garbagecollector,namespace,persistentvolume-binder,pvc-protection,pv-protection",
 	}, common...)...)
 	c.controller = rig.Serve(t, nil, rig.Tool(t, "bin/agent-sandbox-controller"), "--kubeconfig", c.admin,
 		"--extensions", "--leader-elect=false", "--metrics-bind-address", "0", "--health-probe-bind-address", "0",

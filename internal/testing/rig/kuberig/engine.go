@@ -50,7 +50,7 @@ metadata: {name: %[1]s}
 rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    resourceNames: [sandhold-%[1]s]
+    resourceNames: [sandhold-%[1]s, sandhold-%[1]s.volumes]
     verbs: [get, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

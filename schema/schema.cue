@@ -57,7 +57,7 @@ package schema
 		running!: [#Text, ...#Text]
 	}
 	// How long it may take to exit before it is killed, such as 20s.
-	gracePeriod?: =~"^(0|(([0-9]+\\.?[0-9]*|\\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$"
+	gracePeriod?: =~"^(0|(([0-9]+\\.?[0-9]*|\\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+)$"
 	// When it expires, such as 2027-01-31T18:00:00Z.
 	shutdownTime?: =~"^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt ][0-9]{2}:[0-9]{2}(:[0-9]{2}(\\.[0-9]+)?)? ?([Zz]|UTC|[+-][0-9]{2}:?[0-9]{2})$"
 	// What becomes of it at shutdownTime.

@@ -6,9 +6,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/sandhold/sandhold/internal/base/duration"
 	"github.com/sandhold/sandhold/reconcile"
 )
 
@@ -58,6 +60,40 @@ func (s *selector) Set(value string) error {
 	return nil
 }
 
+// withDays is the value of a duration flag, made to take the unit d.
+type withDays struct{ pflag.Value }
+
+func (w withDays) Set(value string) error {
+	parsed, err := duration.Parse(value)
+	if err != nil {
+		return err
+	}
+	return w.Value.Set(parsed.String())
+}
+
+// allowDays lets every duration flag of the commands take days, which pflag's own do not.
+func allowDays(root *cobra.Command) {
+	eachFlag(root, func(_ *cobra.Command, flag *pflag.Flag) {
+		if flag.Value.Type() != "duration" {
+			return
+		}
+		flag.Value = withDays{flag.Value}
+		if flag.DefValue == "0s" {
+			flag.DefValue = "0" // The help leaves out the default of another type only if it is spelled so.
+		}
+	})
+}
+
+// eachFlag visits the flags that a command and those below it define.
+func eachFlag(cmd *cobra.Command, visit func(*cobra.Command, *pflag.Flag)) {
+	for _, flags := range []*pflag.FlagSet{cmd.PersistentFlags(), cmd.Flags()} {
+		flags.VisitAll(func(flag *pflag.Flag) { visit(cmd, flag) })
+	}
+	for _, sub := range cmd.Commands() {
+		eachFlag(sub, visit)
+	}
+}
+
 // direction is the way that a duration counts from now.
 type direction int
 
@@ -69,7 +105,7 @@ const (
 // momentFlag adds a flag that takes a time, a date in UTC, or a duration from now.
 func (a *app) momentFlag(flags *pflag.FlagSet, into *time.Time, name string, way direction, usage string) {
 	flags.Func(name, usage, func(value string) error {
-		if d, err := time.ParseDuration(value); err == nil {
+		if d, err := duration.Parse(value); err == nil {
 			*into = a.now().Add(time.Duration(way) * d)
 			return nil
 		}
@@ -79,7 +115,7 @@ func (a *app) momentFlag(flags *pflag.FlagSet, into *time.Time, name string, way
 				return nil
 			}
 		}
-		return fmt.Errorf("write a time with its zone (%s), a date (UTC) or a duration (90m)", a.now().UTC().Format(time.RFC3339))
+		return fmt.Errorf("write a time with its zone (%s), a date (UTC) or a duration (90m, 7d)", a.now().UTC().Format(time.RFC3339))
 	})
 }
 

@@ -124,6 +124,7 @@ Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 
 	group("On one sandbox", a.suspendCommand(), a.resumeCommand(), a.deleteCommand())
 	group("Setting up", a.importCommand(), a.forgetCommand(), a.guardCommand(), a.tokenCommand(), a.schemaCommand())
 	root.AddCommand(a.versionCommand(), a.workerCommand(), manpagesCommand())
+	allowDays(root)
 	return root
 }
 

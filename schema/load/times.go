@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // a schedule must work on a machine that has no zone files
 
+	"github.com/sandhold/sandhold/internal/base/duration"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -22,10 +22,10 @@ func gracePeriod(n *node) (*time.Duration, error) {
 	if err != nil {
 		return nil, err
 	}
-	period, err := time.ParseDuration(s)
+	period, err := duration.Parse(s)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("%.80q is not a duration: write a number and its unit, such as 20s or 1m30s", s)
+		return nil, err
 	case period < 0 || period > maxGracePeriod:
 		return nil, fmt.Errorf("%s is not from 0s to 24h", s)
 	}
@@ -34,7 +34,7 @@ func gracePeriod(n *node) (*time.Duration, error) {
 
 var (
 	absoluteTime = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)(?:[Tt ](\d\d:\d\d)(:\d\d)?(?:\.\d+)?)? ?([Zz]|UTC|[+-]\d\d:?\d\d)?$`)
-	relativeTime = regexp.MustCompile(`^(?:in |now ?\+ ?|\+)?(?:(\d{1,4})d)?([\d.hms]*)$`)
+	relativeTime = regexp.MustCompile(`^(?:in |now ?\+ ?|\+)?([\d.dhms]+)$`)
 )
 
 // shutdownTime accepts an absolute time. It drops fractions of a second, as Kubernetes does.
@@ -74,9 +74,8 @@ func parseRelative(s string) (time.Duration, bool) {
 	if parts == nil {
 		return 0, false
 	}
-	days, _ := strconv.Atoi(parts[1]) // zero when absent
-	span, err := time.ParseDuration(parts[2])
-	return span + time.Duration(days)*24*time.Hour, err == nil || days > 0 && parts[2] == ""
+	span, err := duration.Parse(parts[1])
+	return span, err == nil
 }
 
 func (d *decoder) schedule(of field) (*schema.Schedule, error) {

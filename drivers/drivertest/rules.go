@@ -30,6 +30,7 @@ var rules = []struct {
 	{"disarming what is not armed changes nothing", disarmUnarmed},
 	{"a resume restores a revival and no disposal", disarm},
 	{"a hastened hold stops the sandbox", hasten},
+	{"asking whether a release is allowed writes nothing", mayMark},
 	{"configuring ends the difference and starts nothing", configure},
 	{"a sandbox can be made again from its declaration", createFromDeclaration},
 	{"an image resolves to its ID", resolveImage},

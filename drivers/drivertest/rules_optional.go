@@ -121,6 +121,16 @@ func hasten(s *suite) {
 	s.must(hastener.Hasten(s.ctx, stopped, 0)) // A hold that was cut short is placed again.
 }
 
+func mayMark(s *suite) {
+	authorizer := optional[drivers.Authorizer](s)
+	sb := s.create()
+	s.must(s.driver.Mark(s.ctx, sb, record(sb, "INC-1", schema.Active)))
+	s.must(authorizer.MayMark(s.ctx, sb, record(sb, "INC-1", schema.Released)))
+	if got := s.holds(sb); len(got) != 1 || got[0].State != schema.Active {
+		s.Errorf("after asking, it has the holds %+v", got)
+	}
+}
+
 // declaration returns what the files would say of a sandbox as it is.
 func (s *suite) declaration(sb drivers.Sandbox) (want schema.Sandbox) {
 	s.Helper()

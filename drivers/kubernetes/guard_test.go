@@ -5,6 +5,7 @@ package kubernetes_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -291,4 +292,31 @@ func TestMayMarkSeesRBACAndTheGuardAndWritesNothing(t *testing.T) {
 	f.Kubectl(t, "create", "rolebinding", "reader", "--role", "reader", "--serviceaccount", f.Namespace+":sandhold")
 	f.unbind("rolebinding/sandhold", "patch", "sandboxes")
 	expect(schema.Released, "patch")
+}
+
+func TestACopiedManifestHasAHoldOfItsOwn(t *testing.T) {
+	f := parallel(t)
+	f.guard(drivers.GuardOptions{})
+	original := f.hold(f.run("box", plain), "INC-1")
+	text := f.field("sandbox/box", `.metadata.annotations.sandhold\.github\.io/holds`)
+	f.Apply(t, sandboxManifest(fmt.Sprintf("copy, annotations: {%s: %q}", marker, text), plain+"  operatingMode: Suspended"))
+	copied := f.await(f.ref("copy"), schema.Suspended)
+	if got := f.markers(copied); len(got) != 1 || got[0] != record(copied, "INC-1", schema.Active) {
+		t.Fatalf("the copy has the records %+v", got)
+	}
+	f.fails(f.Start(t, "copy"), "is held by INC-1")
+	f.must(f.mark(copied, "INC-1", schema.Released))
+	f.must(f.Start(t, "copy"))
+	holds := ledger.New(f.observe().Markers)
+	if got := holds.Binding(original); len(got) != 1 || got[0].State != schema.Active {
+		t.Errorf("the original has the holds %+v", got)
+	}
+
+	// A name that sandhold itself marks an object under, as after the loss of its claim, is kept.
+	former := record(drivers.Sandbox{Ref: drivers.Ref{Name: f.Namespace + "/claim:gone", NativeID: copied.NativeID}}, "INC-2", schema.Active)
+	f.unbind("rolebinding/releaser", "release-hold", "sandboxes")
+	f.must(f.driver.Mark(f.ctx, copied, []schema.Record{former}))
+	if got := f.markers(copied); !slices.Contains(got, former) || !slices.Contains(got, record(copied, "INC-1", schema.Released)) {
+		t.Errorf("marked under a former name, it has the records %+v", got)
+	}
 }

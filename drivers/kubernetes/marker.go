@@ -26,18 +26,32 @@ func (d *driver) records(b binding) []schema.Record {
 	return d.noteHeld(slices.Concat(b.claimRecords(), b.sandboxRecords()))
 }
 
+func (b binding) claimCarrier() carrier {
+	name := b.claim.place().String()
+	return newCarrier(&b.claim.metadata, "SandboxClaim", drivers.Ref{Name: name}, name)
+}
+
+func (b binding) sandboxCarrier() carrier {
+	return newCarrier(&b.sandbox.metadata, "Sandbox", b.ref(), b.sandbox.place().String())
+}
+
 func (b binding) claimRecords() []schema.Record {
-	if b.claim == nil {
+	if b.claim == nil || !b.claim.marked() {
 		return nil
 	}
-	return b.claim.marker("SandboxClaim", drivers.Ref{Name: b.claim.place().String()})
+	return b.claimCarrier().records()
 }
 
 func (b binding) sandboxRecords() []schema.Record {
-	if b.sandbox == nil {
+	if b.sandbox == nil || !b.sandbox.marked() {
 		return nil
 	}
-	return b.sandbox.marker("Sandbox", b.ref())
+	return b.sandboxCarrier().records()
+}
+
+func (m *metadata) marked() bool {
+	_, marked := m.Annotations[markerAnnotation]
+	return marked
 }
 
 // noteHeld remembers where the records' guard matters, and returns them.
@@ -52,23 +66,6 @@ func (d *driver) noteHeld(records []schema.Record) []schema.Record {
 }
 
 func isActive(r schema.Record) bool { return r.State == schema.Active }
-
-// marker reads the object's annotation. Rights end at the namespace, so a record that
-// names a sandbox of another one, as in a copied manifest, speaks only of this object.
-func (m *metadata) marker(kind string, at drivers.Ref) []schema.Record {
-	text, ok := m.Annotations[markerAnnotation]
-	if !ok {
-		return nil
-	}
-	records := drivers.DecodeMarker(text, at, fmt.Sprintf("the annotation %s of %s %s/%s", markerAnnotation, kind, m.Namespace, m.Name))
-	for i := range records {
-		records[i].NativeID = at.NativeID
-		if !strings.HasPrefix(records[i].Name, m.Namespace+"/") {
-			records[i].Name = at.Name
-		}
-	}
-	return records
-}
 
 // markerVersion is a token for the text of both markers, empty when there is none.
 func (b binding) markerVersion() string {
@@ -117,10 +114,9 @@ func (d *driver) mark(ctx context.Context, ref drivers.Ref, records []schema.Rec
 func (l *located) mark(ctx context.Context, records []schema.Record) error {
 	if l.claim != nil {
 		e := newEdit()
-		if _, err := e.addRecords(l.claimRecords(), records); err != nil {
+		if _, err := l.claimCarrier().mark(e, records); err != nil {
 			return err
 		}
-		e.withdrawDelete(&l.claim.metadata)
 		if err := l.patchClaim(ctx, e); err != nil || l.sandbox == nil {
 			return err
 		}
@@ -129,11 +125,10 @@ func (l *located) mark(ctx context.Context, records []schema.Record) error {
 		return errGone
 	}
 	e := newEdit()
-	held, err := e.addRecords(l.sandboxRecords(), records)
+	held, err := l.sandboxCarrier().mark(e, records)
 	if err != nil {
 		return err
 	}
-	e.withdrawDelete(&l.sandbox.metadata)
 	if held {
 		e.leavePool(l.sandbox)
 		l.askToStop(ctx, e)
@@ -144,9 +139,8 @@ func (l *located) mark(ctx context.Context, records []schema.Record) error {
 // withdrawDelete removes, from an object that gets its first marker, the annotation that
 // lets a delete past the guard. Only a marked object has that from sandhold.
 func (e edit) withdrawDelete(m *metadata) {
-	_, marked := m.Annotations[markerAnnotation]
 	_, announced := m.Annotations[deleteAnnotation]
-	if announced && !marked {
+	if announced && !m.marked() {
 		e.annotations[deleteAnnotation] = nil
 	}
 }

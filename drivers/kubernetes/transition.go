@@ -154,7 +154,7 @@ func (d *driver) Delete(ctx context.Context, sb drivers.Sandbox) error {
 		// Announcing both first lets the garbage collector finish after a crash.
 		if err := l.each(func(r resource, object *metadata) error {
 			e := newEdit()
-			if _, marked := object.Annotations[markerAnnotation]; marked {
+			if object.marked() {
 				e.annotations[deleteAnnotation] = object.UID
 			}
 			return l.note(e, l.patch(ctx, r, object, e))

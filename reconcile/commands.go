@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/sandhold/sandhold/reconcile/internal/backend"
 	"github.com/sandhold/sandhold/reconcile/internal/batch"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/internal/survey"
@@ -99,8 +100,14 @@ func (r *Reconciler) command(ctx context.Context, desired schema.Desired, scope 
 	if desired.Err != nil {
 		return conclude(Failed(desired.Err))
 	}
-	return conclude(r.eachChosen(ctx, desired, scope, func(found *survey.Survey, chosen []*rules.Facts) *Report {
-		return r.runCommand(ctx, batch.Plan(ctx, found, chosen, planner))
+	return conclude(r.eachChosen(ctx, desired, scope.internal(), func(found *survey.Survey, chosen []*rules.Facts) *Report {
+		// A sandbox that shares a hold with a chosen one gets a hold of its own in the same commit.
+		return r.runCommand(ctx, batch.Plan(ctx, found, slices.Concat(chosen, found.Affected()), func(f *rules.Facts) *rules.Plan {
+			if f.Selected {
+				return planner(f)
+			}
+			return rules.Decide(f, r.request())
+		}))
 	}))
 }
 
@@ -110,12 +117,12 @@ func (r *Reconciler) runCommand(ctx context.Context, b batch.Batch) *Report {
 
 // withEnforcement adds to a batch's report whether a guard keeps its held sandboxes down.
 func withEnforcement(ctx context.Context, b batch.Batch, done *Report) *Report {
-	b.Survey.Endpoint.Backend.CheckGuard(ctx, done.Sandboxes)
+	new(backend.GuardCheck).Label(ctx, b.Survey.Endpoint.Backend, done.Sandboxes)
 	return done
 }
 
 // eachChosen surveys a scope that must choose something, and must find it.
-func (r *Reconciler) eachChosen(ctx context.Context, desired schema.Desired, scope Scope, do func(*survey.Survey, []*rules.Facts) *Report) *Report {
+func (r *Reconciler) eachChosen(ctx context.Context, desired schema.Desired, scope survey.Scope, do func(*survey.Survey, []*rules.Facts) *Report) *Report {
 	switch selects := scope.Labels != nil || scope.Match != nil; {
 	case len(scope.Names) == 0 && !selects:
 		return problem(CodeInvalid, "name a sandbox")
@@ -125,7 +132,7 @@ func (r *Reconciler) eachChosen(ctx context.Context, desired schema.Desired, sco
 		return problem(CodeInvalid, "a match needs an image or a label")
 	}
 	var matched atomic.Bool
-	all := r.surveyor().Each(ctx, desired, scope.internal(), func(found *survey.Survey) *Report {
+	all := r.surveyor().Each(ctx, desired, scope, func(found *survey.Survey) *Report {
 		chosen := found.Selected()
 		matched.CompareAndSwap(false, len(chosen) > 0)
 		return do(found, chosen)

@@ -48,13 +48,15 @@ func (r *Reconciler) Hold(ctx context.Context, desired schema.Desired, req HoldR
 	ctx = state.Urgent(ctx)
 	request := r.commandRequest()
 	request.Grace = req.Grace
-	all := r.eachChosen(ctx, desired, req.Scope, func(found *survey.Survey, chosen []*rules.Facts) *Report {
+	scope := req.internal()
+	scope.Urgent = true
+	all := r.eachChosen(ctx, desired, scope, func(found *survey.Survey, chosen []*rules.Facts) *Report {
 		// A repeat, even one that finds more sandboxes, goes on under the first one's ID.
 		sharedID := ""
 		for _, f := range chosen {
 			sharedID = cmp.Or(f.Repeats(hold), sharedID)
 		}
-		b := batch.Plan(ctx, found, chosen, func(f *rules.Facts) *rules.Plan {
+		planner := func(f *rules.Facts) *rules.Plan {
 			own := hold
 			if f.Knows(sharedID) {
 				own.ID = cmp.Or(req.ID, f.Repeats(hold), hold.ID)
@@ -62,11 +64,11 @@ func (r *Reconciler) Hold(ctx context.Context, desired schema.Desired, req HoldR
 				own.ID = cmp.Or(req.ID, f.Repeats(hold), sharedID, hold.ID)
 			}
 			return rules.ForHold(f, request, own)
-		})
-		if req.DryRun {
-			return b.Forecast()
 		}
-		return r.runCommand(ctx, b)
+		if req.DryRun {
+			return batch.Plan(ctx, found, chosen, planner).Forecast()
+		}
+		return r.runCommand(ctx, batch.PlanHolds(ctx, found, chosen, planner))
 	})
 	return conclude(asWarnings(desired.Err), all)
 }
@@ -103,6 +105,9 @@ func (r *Reconciler) Release(ctx context.Context, desired schema.Desired, req Re
 	all := r.surveyor().Each(ctx, desired, scope, func(found *survey.Survey) *Report {
 		bound := slices.DeleteFunc(found.Facts, func(f *rules.Facts) bool { return !f.Knows(req.ID) })
 		known.CompareAndSwap(false, len(bound) > 0)
+		for _, f := range bound {
+			f.Selected = true
+		}
 		return r.runCommand(ctx, batch.Plan(ctx, found, bound, planner))
 	})
 	if !known.Load() && all.Err() == nil {

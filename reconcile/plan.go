@@ -97,12 +97,16 @@ func (p *Plan) finish(limit *int, problems *Report) (*Plan, error) {
 
 // planFiles plans what the files ask of the sandboxes at one endpoint.
 func (r *Reconciler) planFiles(ctx context.Context, found *survey.Survey, desired schema.Desired, opts Options) batch.Batch {
+	b := batch.Plan(ctx, found, found.Facts, r.filesPlanner(desired, opts))
+	b.RememberKeys = desired.Err == nil
+	return b
+}
+
+func (r *Reconciler) filesPlanner(desired schema.Desired, opts Options) rules.Planner {
 	request := r.request()
 	request.Now = cmp.Or(opts.At, request.Now)
 	files := rules.Files{Broken: desired.Err != nil, HoldsDir: opts.HoldsDir, InHoldsDir: opts.inHoldsDir}
-	b := batch.Plan(ctx, found, found.Facts, func(f *rules.Facts) *rules.Plan { return rules.FromFiles(f, request, files) })
-	b.RememberKeys = !files.Broken
-	return b
+	return func(f *rules.Facts) *rules.Plan { return rules.FromFiles(f, request, files) }
 }
 
 func (opts Options) inHoldsDir(file string) bool {

@@ -32,8 +32,8 @@ type Config struct {
 	Open func(schema.Target) (drivers.Driver, error)
 	// Origin is recorded with every hold and event.
 	Origin schema.Origin
-	// Parallelism bounds the sandboxes that change at once on one target. Zero allows
-	// 32 stops or 8 starts, since a stop mostly waits and a start mostly works.
+	// Parallelism bounds the sandboxes that change at once on one target, apart from held
+	// ones. Zero allows 32 stops or 8 starts, since a stop mostly waits and a start mostly works.
 	Parallelism int
 	Timeouts    Timeouts
 	// Now is the clock for expiry, schedules and records. Nil means [time.Now].

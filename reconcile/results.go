@@ -9,6 +9,7 @@ type (
 	Report      = report.Report
 	Change      = report.Change
 	Status      = report.Status
+	Gone        = report.Gone
 	Intent      = report.Intent
 	Hold        = report.Hold
 	Enforcement = report.Enforcement
@@ -34,6 +35,7 @@ const (
 	CodeStale              = report.CodeStale
 	CodeUnsafe             = report.CodeUnsafe
 	CodeTooManyChanges     = report.CodeTooManyChanges
+	CodeForbidden          = report.CodeForbidden
 	CodeInvalid            = report.CodeInvalid
 	CodeInvalidFiles       = report.CodeInvalidFiles
 	CodeNotFound           = report.CodeNotFound

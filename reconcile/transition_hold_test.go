@@ -127,7 +127,7 @@ func TestAHoldOutlastsARenameARecreationAndItsMarker(t *testing.T) {
 		m.apply().want("update done, suspend done")
 		l.Add(drivers.Sandbox{Ref: drivers.Ref{Name: "box"}, Phase: schema.Running})
 		l.Change("renamed", func(sb *drivers.Sandbox) { sb.Phase = schema.Running })
-		l.laptop().apply().want("update done, suspend done, suspend done")
+		l.laptop().apply().want("update done, suspend done, update done, suspend done")
 		m.apply().want("")
 	})
 }

@@ -5,8 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/sandhold/sandhold/reconcile/internal/batch"
-	"github.com/sandhold/sandhold/reconcile/internal/survey"
+	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/internal/watch"
 	"github.com/sandhold/sandhold/schema"
 )
@@ -48,10 +47,8 @@ func (r *Reconciler) Watch(ctx context.Context, config WatchConfig) {
 	defer heard.flush()
 	watch.Run(ctx, watch.Config{
 		Surveyor: r.surveyor(), Runner: r.runner(heard), Scope: opts.scope(), Now: r.config.Now,
-		Plan: func(ctx context.Context, found *survey.Survey, desired schema.Desired) batch.Batch {
-			return r.planFiles(ctx, found, desired, opts)
-		},
-		Load: config.Load, Reload: config.Reload, Resync: cmp.Or(config.Resync, time.Minute),
+		Planner: func(desired schema.Desired) rules.Planner { return r.filesPlanner(desired, opts) },
+		Load:    config.Load, Reload: config.Reload, Resync: cmp.Or(config.Resync, time.Minute),
 		Surveyed: config.Surveyed, Acted: config.Acted,
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/drivers/drivertest"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
@@ -203,6 +204,32 @@ func TestAnIdleWatcherWritesNothing(t *testing.T) {
 		after(10 * time.Minute)
 		if calls, events := y.drain(); len(calls) != 1 || calls["Observe"] != 10 || len(events) > 0 || stored() != before {
 			t.Errorf("calls %v, events %v, state changed: %t", calls, events, stored() != before)
+		}
+	})
+}
+
+func TestWatchWakesWhenABackOffEnds(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		y.watch(rarely(), declaring(y.add("box", schema.ModeRunning)))
+		for _, pause := range []time.Duration{time.Second, 2 * time.Second, 4 * time.Second, 8 * time.Second} {
+			y.force("box", schema.Suspended)
+			after(pause/2 + 200*time.Millisecond)
+			y.expect("box", schema.Running)
+		}
+	})
+}
+
+func TestWatchDoesNotKeepProbingAGuard(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		guarded := y.fake.WithGuard()
+		y.Reconciler = y.over(func(schema.Target) drivers.Driver { return guarded })
+		y.add("box", "")
+		y.hold("box")
+		y.drain()
+		y.watch(reconcile.WatchConfig{HoldsOnly: true}, schema.Desired{})
+		after(30 * time.Minute)
+		if calls, _ := y.drain(); calls["Probe"] != 1 {
+			t.Errorf("%d probes in half an hour", calls["Probe"])
 		}
 	})
 }

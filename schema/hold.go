@@ -15,8 +15,9 @@ import (
 const (
 	MaxReasonBytes = 512
 	MaxActorBytes  = 128
-	// MaxOpenHolds bounds a sandbox's Active and Released holds. It is checked when a
-	// hold is created, never on a merge, which must not lose one.
+	// MaxOpenHolds is not enforced, since no limit may keep a hold from stopping something.
+	//
+	// Deprecated: A sandbox may have any number of holds.
 	MaxOpenHolds = 16
 )
 
@@ -119,4 +120,7 @@ type Record struct {
 	// Fault says why a marker could not be read. Such a record has no hold ID, counts
 	// as Active and is never stored.
 	Fault string `json:"-"`
+	// Image is what the sandbox with this native ID ran, so that it can be named once that
+	// sandbox is gone. A marker of format 1 has no place for it, so it is kept beside one.
+	Image string `json:"-"`
 }

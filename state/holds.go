@@ -29,7 +29,15 @@ const (
 )
 
 func holdColumns(h *Hold) []any {
-	return []any{&h.Endpoint, &h.Target, &h.Name, &h.NativeID, jsonColumn{&h.Hold}}
+	return []any{&h.Endpoint, &h.Target, &h.Name, &h.NativeID, jsonColumn{h.column()}}
+}
+
+// column is the JSON in the column record.
+func (h *Hold) column() any {
+	return &struct {
+		*schema.Hold
+		Image *string `json:"image"`
+	}{&h.Hold, &h.Image}
 }
 
 // Holds returns every record.
@@ -49,7 +57,7 @@ func (t *Tx) HoldsOf(endpoint, name, alias, nativeID string) ([]Hold, error) {
 
 // PutHold stores a record, unless a copy that has come further is there.
 func (t *Tx) PutHold(h Hold) error {
-	record, err := json.Marshal(h.Hold)
+	record, err := json.Marshal(h.column())
 	if err != nil {
 		return err
 	}

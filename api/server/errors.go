@@ -33,7 +33,7 @@ func statusOf(p reconcile.Problem) connect.Code {
 	switch p.Code {
 	case codeUnauthenticated:
 		return connect.CodeUnauthenticated
-	case codeMissingScope:
+	case codeMissingScope, reconcile.CodeForbidden:
 		return connect.CodePermissionDenied
 	case codeBusy:
 		return connect.CodeResourceExhausted

@@ -103,7 +103,7 @@ Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 
 	flags.VarP(&a.selector, "selector", "l", "choose entries of the files by their labels, such as team=ml,tier!=prod")
 	flags.StringVar(&a.actor, "actor", "", "who is acting, for the record (default $SANDHOLD_ACTOR, or the CI or OS user)")
 	flags.StringVar(&a.auditPath, "audit-log", "", "append each event to this file as a line of JSON")
-	flags.IntVar(&a.parallelism, "parallelism", 0, "sandboxes changed at once on each target (default 32 stops or 8 starts)")
+	flags.IntVar(&a.parallelism, "parallelism", 0, "sandboxes changed at once on each target, apart from held ones (default 32 stops or 8 starts)")
 	flags.DurationVar(&a.timeout, "timeout", 0, "begin nothing new after this long, and exit (default none)")
 	flags.DurationVar(&a.timeouts.Call, "call-timeout", 0, "limit on one call to a back end (default 15s)")
 	flags.DurationVar(&a.timeouts.Stop, "stop-timeout", 0, "limit on a stop or a delete, beyond its grace period (default 30s)")

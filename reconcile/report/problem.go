@@ -51,11 +51,12 @@ const (
 	CodeHeld               Code = "HELD"
 	CodeUnknownHold        Code = "UNKNOWN_HOLD"
 	CodeSpentHold          Code = "SPENT_HOLD_ID"
-	CodeTooManyHolds       Code = "TOO_MANY_HOLDS"
+	CodeTooManyHolds       Code = "TOO_MANY_HOLDS" // never given: no limit keeps a hold out
 	CodeAgainstFiles       Code = "AGAINST_FILES"
 	CodeStale              Code = "STALE_PLAN"
 	CodeUnsafe             Code = "UNSAFE_TRANSITION"
 	CodeTooManyChanges     Code = "TOO_MANY_CHANGES"
+	CodeForbidden          Code = "FORBIDDEN"
 	CodeInvalid            Code = "INVALID_ARGUMENT"
 	CodeInvalidFiles       Code = "INVALID_FILES"
 	CodeNotFound           Code = "NOT_FOUND"
@@ -69,7 +70,7 @@ func (c Code) severity() Severity {
 	switch c {
 	case CodeNotice:
 		return Warning
-	case CodeHeld, CodeUnknownHold, CodeSpentHold, CodeTooManyHolds, CodeAgainstFiles, CodeStale, CodeUnsafe, CodeTooManyChanges:
+	case CodeHeld, CodeUnknownHold, CodeSpentHold, CodeTooManyHolds, CodeAgainstFiles, CodeStale, CodeUnsafe, CodeTooManyChanges, CodeForbidden:
 		return Refusal
 	case CodeStopNotConfirmed, CodeMarkerNotConfirmed:
 		return Unconfirmed

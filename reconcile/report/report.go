@@ -60,7 +60,7 @@ type Status struct {
 	Mode         schema.Mode   `json:"mode"`
 	Wanted       *schema.Phase `json:"wanted,omitempty"`
 	ShutdownTime time.Time     `json:"shutdownTime,omitzero"`
-	// NextChange is when the schedule next changes the mode.
+	// NextChange is when the schedule next changes the mode, unless a hold or expiry overrides that.
 	NextChange time.Time `json:"nextChange,omitzero"`
 
 	Phase      schema.Phase       `json:"phase"`
@@ -80,6 +80,17 @@ type Status struct {
 	// Enforcement is empty in a plan or an apply, which do not verify guards.
 	Enforcement Enforcement `json:"enforcement,omitempty"`
 	Holds       []Hold      `json:"holds"`
+	// Gone are sandboxes that an Active hold used to bind, and that have been removed or
+	// replaced. The other fields describe whatever has the name now.
+	Gone []Gone `json:"gone,omitempty"`
+}
+
+// Gone is a held sandbox that no longer exists.
+type Gone struct {
+	HoldID   string `json:"holdId"`
+	NativeID string `json:"nativeId"`
+	// Image is empty if it was not recorded.
+	Image string `json:"image,omitempty"`
 }
 
 // Contained reports whether the sandbox was seen stopped, or frozen as all its Active holds ask.

@@ -99,18 +99,9 @@ func (d *decoder) resolveHolds(key string, s *sandboxDraft) (holds []schema.Decl
 	if len(s.holds) == 0 {
 		return nil
 	}
-	open := 0
 	for _, id := range slices.Sorted(maps.Keys(s.holds)) {
-		hold := s.holds[id]
-		if hold.bad {
-			continue
-		}
-		holds = append(holds, hold.DeclaredHold)
-		if hold.State == schema.Closed {
-			continue
-		}
-		if open++; open == schema.MaxOpenHolds+1 {
-			d.errorf(hold.At, "sandbox %q has more than %d open holds: close some", key, schema.MaxOpenHolds)
+		if hold := s.holds[id]; !hold.bad {
+			holds = append(holds, hold.DeclaredHold)
 		}
 	}
 	return holds

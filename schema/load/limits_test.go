@@ -38,7 +38,6 @@ func TestHostileFilesAreRefusedCheaply(t *testing.T) {
 		{"deep.json", strings.Repeat("[", 1<<20), "nested more than 100 deep"},
 		{"deep.cue", "sandboxes: " + strings.Repeat("a: ", 200) + "1", "nested more than 100 deep"},
 		{"dense.yaml", "[" + strings.Repeat("a,", maxPunctuation) + "]", "too many values"},
-		{"holds.yaml", "sandboxes: {a: {target: docker, holds: {" + repeat(17, "h%d: {reason: x},") + "}}}", "more than 16 open holds"},
 		{"errors.yaml", repeat(1000, "f%d: 1\n"), "and 900 more errors"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

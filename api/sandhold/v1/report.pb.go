@@ -554,7 +554,9 @@ type Sandbox struct {
 	// Enforcement is unspecified in a plan, which does not verify guards.
 	Enforcement Enforcement `protobuf:"varint,21,opt,name=enforcement,proto3,enum=sandhold.v1.Enforcement" json:"enforcement,omitempty"`
 	// Holds has the Active ones first.
-	Holds         []*Hold `protobuf:"bytes,22,rep,name=holds,proto3" json:"holds,omitempty"`
+	Holds []*Hold `protobuf:"bytes,22,rep,name=holds,proto3" json:"holds,omitempty"`
+	// Sandboxes that an Active hold used to bind, and that have been removed or replaced.
+	Gone          []*GoneSandbox `protobuf:"bytes,23,rep,name=gone,proto3" json:"gone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -743,6 +745,75 @@ func (x *Sandbox) GetHolds() []*Hold {
 	return nil
 }
 
+func (x *Sandbox) GetGone() []*GoneSandbox {
+	if x != nil {
+		return x.Gone
+	}
+	return nil
+}
+
+// GoneSandbox is a held sandbox that no longer exists.
+type GoneSandbox struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	HoldId   string                 `protobuf:"bytes,1,opt,name=hold_id,json=holdId,proto3" json:"hold_id,omitempty"`
+	NativeId string                 `protobuf:"bytes,2,opt,name=native_id,json=nativeId,proto3" json:"native_id,omitempty"`
+	// Empty if it was not recorded.
+	Image         string `protobuf:"bytes,3,opt,name=image,proto3" json:"image,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GoneSandbox) Reset() {
+	*x = GoneSandbox{}
+	mi := &file_sandhold_v1_report_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GoneSandbox) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GoneSandbox) ProtoMessage() {}
+
+func (x *GoneSandbox) ProtoReflect() protoreflect.Message {
+	mi := &file_sandhold_v1_report_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GoneSandbox.ProtoReflect.Descriptor instead.
+func (*GoneSandbox) Descriptor() ([]byte, []int) {
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *GoneSandbox) GetHoldId() string {
+	if x != nil {
+		return x.HoldId
+	}
+	return ""
+}
+
+func (x *GoneSandbox) GetNativeId() string {
+	if x != nil {
+		return x.NativeId
+	}
+	return ""
+}
+
+func (x *GoneSandbox) GetImage() string {
+	if x != nil {
+		return x.Image
+	}
+	return ""
+}
+
 // Hold is an order to keep a sandbox down. Its ID is used once.
 type Hold struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -762,7 +833,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[2]
+	mi := &file_sandhold_v1_report_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -774,7 +845,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[2]
+	mi := &file_sandhold_v1_report_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -787,7 +858,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{2}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Hold) GetId() string {
@@ -867,7 +938,7 @@ type Condition struct {
 
 func (x *Condition) Reset() {
 	*x = Condition{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[3]
+	mi := &file_sandhold_v1_report_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -879,7 +950,7 @@ func (x *Condition) String() string {
 func (*Condition) ProtoMessage() {}
 
 func (x *Condition) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[3]
+	mi := &file_sandhold_v1_report_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -892,7 +963,7 @@ func (x *Condition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Condition.ProtoReflect.Descriptor instead.
 func (*Condition) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{3}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Condition) GetType() string {
@@ -935,7 +1006,7 @@ type Intent struct {
 
 func (x *Intent) Reset() {
 	*x = Intent{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[4]
+	mi := &file_sandhold_v1_report_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -947,7 +1018,7 @@ func (x *Intent) String() string {
 func (*Intent) ProtoMessage() {}
 
 func (x *Intent) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[4]
+	mi := &file_sandhold_v1_report_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -960,7 +1031,7 @@ func (x *Intent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Intent.ProtoReflect.Descriptor instead.
 func (*Intent) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{4}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Intent) GetAction() Action {
@@ -1010,7 +1081,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[5]
+	mi := &file_sandhold_v1_report_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1022,7 +1093,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[5]
+	mi := &file_sandhold_v1_report_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1035,7 +1106,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{5}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Change) GetName() string {
@@ -1142,7 +1213,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[6]
+	mi := &file_sandhold_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1154,7 +1225,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[6]
+	mi := &file_sandhold_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1167,7 +1238,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Problem) GetSeverity() Severity {
@@ -1255,7 +1326,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[7]
+	mi := &file_sandhold_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1267,7 +1338,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[7]
+	mi := &file_sandhold_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1280,7 +1351,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Event) GetSerial() int64 {
@@ -1411,7 +1482,7 @@ const file_sandhold_v1_report_proto_rawDesc = "" +
 	"\achanges\x18\x01 \x03(\v2\x13.sandhold.v1.ChangeR\achanges\x122\n" +
 	"\tsandboxes\x18\x02 \x03(\v2\x14.sandhold.v1.SandboxR\tsandboxes\x120\n" +
 	"\bproblems\x18\x03 \x03(\v2\x14.sandhold.v1.ProblemR\bproblems\x12\x1c\n" +
-	"\tunchanged\x18\x04 \x01(\x05R\tunchanged\"\xa9\x06\n" +
+	"\tunchanged\x18\x04 \x01(\x05R\tunchanged\"\xd7\x06\n" +
 	"\aSandbox\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x10\n" +
@@ -1438,7 +1509,12 @@ const file_sandhold_v1_report_proto_rawDesc = "" +
 	"\x06frozen\x18\x13 \x01(\bR\x06frozen\x12)\n" +
 	"\x10marker_confirmed\x18\x14 \x01(\bR\x0fmarkerConfirmed\x12:\n" +
 	"\venforcement\x18\x15 \x01(\x0e2\x18.sandhold.v1.EnforcementR\venforcement\x12'\n" +
-	"\x05holds\x18\x16 \x03(\v2\x11.sandhold.v1.HoldR\x05holds\"\xc4\x02\n" +
+	"\x05holds\x18\x16 \x03(\v2\x11.sandhold.v1.HoldR\x05holds\x12,\n" +
+	"\x04gone\x18\x17 \x03(\v2\x18.sandhold.v1.GoneSandboxR\x04gone\"Y\n" +
+	"\vGoneSandbox\x12\x17\n" +
+	"\ahold_id\x18\x01 \x01(\tR\x06holdId\x12\x1b\n" +
+	"\tnative_id\x18\x02 \x01(\tR\bnativeId\x12\x14\n" +
+	"\x05image\x18\x03 \x01(\tR\x05image\"\xc4\x02\n" +
 	"\x04Hold\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12,\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x16.sandhold.v1.HoldStateR\x05state\x12\x16\n" +
@@ -1567,7 +1643,7 @@ func file_sandhold_v1_report_proto_rawDescGZIP() []byte {
 }
 
 var file_sandhold_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_sandhold_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_sandhold_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_sandhold_v1_report_proto_goTypes = []any{
 	(Mode)(0),                     // 0: sandhold.v1.Mode
 	(Phase)(0),                    // 1: sandhold.v1.Phase
@@ -1578,48 +1654,50 @@ var file_sandhold_v1_report_proto_goTypes = []any{
 	(Severity)(0),                 // 6: sandhold.v1.Severity
 	(*Report)(nil),                // 7: sandhold.v1.Report
 	(*Sandbox)(nil),               // 8: sandhold.v1.Sandbox
-	(*Hold)(nil),                  // 9: sandhold.v1.Hold
-	(*Condition)(nil),             // 10: sandhold.v1.Condition
-	(*Intent)(nil),                // 11: sandhold.v1.Intent
-	(*Change)(nil),                // 12: sandhold.v1.Change
-	(*Problem)(nil),               // 13: sandhold.v1.Problem
-	(*Event)(nil),                 // 14: sandhold.v1.Event
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*GoneSandbox)(nil),           // 9: sandhold.v1.GoneSandbox
+	(*Hold)(nil),                  // 10: sandhold.v1.Hold
+	(*Condition)(nil),             // 11: sandhold.v1.Condition
+	(*Intent)(nil),                // 12: sandhold.v1.Intent
+	(*Change)(nil),                // 13: sandhold.v1.Change
+	(*Problem)(nil),               // 14: sandhold.v1.Problem
+	(*Event)(nil),                 // 15: sandhold.v1.Event
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
 }
 var file_sandhold_v1_report_proto_depIdxs = []int32{
-	12, // 0: sandhold.v1.Report.changes:type_name -> sandhold.v1.Change
+	13, // 0: sandhold.v1.Report.changes:type_name -> sandhold.v1.Change
 	8,  // 1: sandhold.v1.Report.sandboxes:type_name -> sandhold.v1.Sandbox
-	13, // 2: sandhold.v1.Report.problems:type_name -> sandhold.v1.Problem
+	14, // 2: sandhold.v1.Report.problems:type_name -> sandhold.v1.Problem
 	0,  // 3: sandhold.v1.Sandbox.mode:type_name -> sandhold.v1.Mode
 	1,  // 4: sandhold.v1.Sandbox.wanted:type_name -> sandhold.v1.Phase
-	15, // 5: sandhold.v1.Sandbox.shutdown_time:type_name -> google.protobuf.Timestamp
-	15, // 6: sandhold.v1.Sandbox.next_change:type_name -> google.protobuf.Timestamp
+	16, // 5: sandhold.v1.Sandbox.shutdown_time:type_name -> google.protobuf.Timestamp
+	16, // 6: sandhold.v1.Sandbox.next_change:type_name -> google.protobuf.Timestamp
 	1,  // 7: sandhold.v1.Sandbox.phase:type_name -> sandhold.v1.Phase
-	10, // 8: sandhold.v1.Sandbox.conditions:type_name -> sandhold.v1.Condition
-	11, // 9: sandhold.v1.Sandbox.intents:type_name -> sandhold.v1.Intent
+	11, // 8: sandhold.v1.Sandbox.conditions:type_name -> sandhold.v1.Condition
+	12, // 9: sandhold.v1.Sandbox.intents:type_name -> sandhold.v1.Intent
 	3,  // 10: sandhold.v1.Sandbox.enforcement:type_name -> sandhold.v1.Enforcement
-	9,  // 11: sandhold.v1.Sandbox.holds:type_name -> sandhold.v1.Hold
-	2,  // 12: sandhold.v1.Hold.state:type_name -> sandhold.v1.HoldState
-	15, // 13: sandhold.v1.Hold.created_at:type_name -> google.protobuf.Timestamp
-	15, // 14: sandhold.v1.Hold.released_at:type_name -> google.protobuf.Timestamp
-	4,  // 15: sandhold.v1.Intent.action:type_name -> sandhold.v1.Action
-	15, // 16: sandhold.v1.Intent.since:type_name -> google.protobuf.Timestamp
-	4,  // 17: sandhold.v1.Change.action:type_name -> sandhold.v1.Action
-	1,  // 18: sandhold.v1.Change.from:type_name -> sandhold.v1.Phase
-	1,  // 19: sandhold.v1.Change.to:type_name -> sandhold.v1.Phase
-	9,  // 20: sandhold.v1.Change.hold:type_name -> sandhold.v1.Hold
-	5,  // 21: sandhold.v1.Change.outcome:type_name -> sandhold.v1.Outcome
-	6,  // 22: sandhold.v1.Problem.severity:type_name -> sandhold.v1.Severity
-	15, // 23: sandhold.v1.Event.time:type_name -> google.protobuf.Timestamp
-	4,  // 24: sandhold.v1.Event.action:type_name -> sandhold.v1.Action
-	5,  // 25: sandhold.v1.Event.outcome:type_name -> sandhold.v1.Outcome
-	15, // 26: sandhold.v1.Event.ended_at:type_name -> google.protobuf.Timestamp
-	1,  // 27: sandhold.v1.Event.phase:type_name -> sandhold.v1.Phase
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	10, // 11: sandhold.v1.Sandbox.holds:type_name -> sandhold.v1.Hold
+	9,  // 12: sandhold.v1.Sandbox.gone:type_name -> sandhold.v1.GoneSandbox
+	2,  // 13: sandhold.v1.Hold.state:type_name -> sandhold.v1.HoldState
+	16, // 14: sandhold.v1.Hold.created_at:type_name -> google.protobuf.Timestamp
+	16, // 15: sandhold.v1.Hold.released_at:type_name -> google.protobuf.Timestamp
+	4,  // 16: sandhold.v1.Intent.action:type_name -> sandhold.v1.Action
+	16, // 17: sandhold.v1.Intent.since:type_name -> google.protobuf.Timestamp
+	4,  // 18: sandhold.v1.Change.action:type_name -> sandhold.v1.Action
+	1,  // 19: sandhold.v1.Change.from:type_name -> sandhold.v1.Phase
+	1,  // 20: sandhold.v1.Change.to:type_name -> sandhold.v1.Phase
+	10, // 21: sandhold.v1.Change.hold:type_name -> sandhold.v1.Hold
+	5,  // 22: sandhold.v1.Change.outcome:type_name -> sandhold.v1.Outcome
+	6,  // 23: sandhold.v1.Problem.severity:type_name -> sandhold.v1.Severity
+	16, // 24: sandhold.v1.Event.time:type_name -> google.protobuf.Timestamp
+	4,  // 25: sandhold.v1.Event.action:type_name -> sandhold.v1.Action
+	5,  // 26: sandhold.v1.Event.outcome:type_name -> sandhold.v1.Outcome
+	16, // 27: sandhold.v1.Event.ended_at:type_name -> google.protobuf.Timestamp
+	1,  // 28: sandhold.v1.Event.phase:type_name -> sandhold.v1.Phase
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_sandhold_v1_report_proto_init() }
@@ -1633,7 +1711,7 @@ func file_sandhold_v1_report_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandhold_v1_report_proto_rawDesc), len(file_sandhold_v1_report_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

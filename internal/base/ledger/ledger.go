@@ -54,9 +54,18 @@ func (l Ledger) Binding(sb drivers.Sandbox) []schema.Record {
 	})
 	var records []schema.Record
 	for _, k := range slices.Compact(keys) {
-		records = append(records, schema.Record{Name: k.name, NativeID: sb.NativeID, Hold: l.holds[k], Fault: k.fault})
+		records = append(records, Tie(schema.Record{Name: k.name, Hold: l.holds[k], Fault: k.fault}, sb))
 	}
 	return records
+}
+
+// Tie returns the record as one that is about sb.
+func Tie(r schema.Record, sb drivers.Sandbox) schema.Record {
+	r.NativeID, r.Image = sb.NativeID, ""
+	if len(sb.Images) > 0 {
+		r.Image = sb.Images[0]
+	}
+	return r
 }
 
 // First returns the first of the records that is in the given state.

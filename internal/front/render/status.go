@@ -74,6 +74,9 @@ func (p Printer) notes(s reconcile.Status) string {
 			notes = append(notes, "released from "+hold.ID)
 		}
 	}
+	if len(s.Gone) > 0 {
+		notes = append(notes, "what was held is gone")
+	}
 	if s.Held {
 		notes = append(notes, containment(s))
 		if !s.MarkerConfirmed {
@@ -121,6 +124,9 @@ func (p Printer) Details(s reconcile.Status) {
 	}
 	for _, hold := range s.Holds {
 		add("hold", p.describeHold(hold))
+	}
+	for _, gone := range s.Gone {
+		add("gone", fmt.Sprintf("the sandbox that %s held no longer exists: ID %s, image %s", gone.HoldID, gone.NativeID, cmp.Or(gone.Image, "not recorded")))
 	}
 	if s.Held {
 		add("enforcement", map[reconcile.Enforcement]string{

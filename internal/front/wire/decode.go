@@ -28,8 +28,12 @@ func decodeSandbox(s *pb.Sandbox) reconcile.Status {
 		Phase: phases.decode(s.Phase), Detail: s.Detail, Conditions: Each(s.Conditions, decodeCondition),
 		Images: s.Images, Storage: s.Storage, Intents: Each(s.Intents, decodeIntent),
 		Held: s.Held, StopConfirmed: s.StopConfirmed, Frozen: s.Frozen, MarkerConfirmed: s.MarkerConfirmed,
-		Enforcement: enforcements.decode(s.Enforcement), Holds: Each(s.Holds, decodeHold),
+		Enforcement: enforcements.decode(s.Enforcement), Holds: Each(s.Holds, decodeHold), Gone: Each(s.Gone, decodeGone),
 	}
+}
+
+func decodeGone(g *pb.GoneSandbox) reconcile.Gone {
+	return reconcile.Gone{HoldID: g.HoldId, NativeID: g.NativeId, Image: g.Image}
 }
 
 func decodeHold(h *pb.Hold) reconcile.Hold {

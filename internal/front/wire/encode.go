@@ -39,8 +39,12 @@ func EncodeSandbox(s reconcile.Status) *pb.Sandbox {
 		Phase: phases.encode(s.Phase), Detail: Text(s.Detail), Conditions: Each(s.Conditions, encodeCondition),
 		Images: Each(s.Images, Text), Storage: Each(s.Storage, Text), Intents: Each(s.Intents, encodeIntent),
 		Held: s.Held, StopConfirmed: s.StopConfirmed, Frozen: s.Frozen, MarkerConfirmed: s.MarkerConfirmed,
-		Enforcement: enforcements.encode(s.Enforcement), Holds: Each(s.Holds, encodeHold),
+		Enforcement: enforcements.encode(s.Enforcement), Holds: Each(s.Holds, encodeHold), Gone: Each(s.Gone, encodeGone),
 	}
+}
+
+func encodeGone(g reconcile.Gone) *pb.GoneSandbox {
+	return &pb.GoneSandbox{HoldId: Text(g.HoldID), NativeId: Text(g.NativeID), Image: Text(g.Image)}
 }
 
 func encodeHold(h reconcile.Hold) *pb.Hold {

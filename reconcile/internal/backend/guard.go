@@ -3,25 +3,45 @@ package backend
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
 )
 
-// CheckGuard sets each sandbox's enforcement. It asks the back end only if one is held.
-func (b *Backend) CheckGuard(ctx context.Context, sandboxes []report.Status) {
+// GuardCheck remembers the last verification of a guard. Verifying can be a write, such as a
+// container that is made as a probe, so a watcher must not do it at every pass.
+type GuardCheck struct {
+	status  drivers.GuardStatus
+	expires time.Time
+}
+
+// How long a verification counts, and how long its failure does.
+const (
+	guardLife  = time.Hour
+	guardRetry = time.Minute
+)
+
+// Forget makes the next Label verify the guard again.
+func (c *GuardCheck) Forget() { *c = GuardCheck{} }
+
+// Label sets each sandbox's enforcement. It asks the back end only if one is held.
+func (c *GuardCheck) Label(ctx context.Context, b *Backend, sandboxes []report.Status) {
 	protectable := func(s report.Status) bool {
 		return s.Held && s.MarkerConfirmed && (b.Info.MarkersOutlive || s.Phase != schema.Missing)
 	}
-	var guard drivers.GuardStatus
-	var err error
-	if guarder, ok := drivers.As[drivers.Guarder](b.Driver); ok && slices.ContainsFunc(sandboxes, protectable) {
-		guard, err = Ask(ctx, b, guarder.VerifyGuard)
+	guarder, guards := drivers.As[drivers.Guarder](b.Driver)
+	if guards && !time.Now().Before(c.expires) && slices.ContainsFunc(sandboxes, protectable) {
+		status, err := Ask(ctx, b, guarder.VerifyGuard)
+		*c = GuardCheck{status, time.Now().Add(guardLife)}
+		if err != nil || !status.Verified {
+			*c = GuardCheck{expires: time.Now().Add(guardRetry)}
+		}
 	}
 	for i, s := range sandboxes {
 		sandboxes[i].Enforcement = report.Detected
-		if err == nil && guard.Verified && protectable(s) && (!s.Frozen || guard.RefusesThaw) {
+		if c.status.Verified && protectable(s) && (!s.Frozen || c.status.RefusesThaw) {
 			sandboxes[i].Enforcement = report.Prevented
 		}
 	}

@@ -5,7 +5,9 @@ package batch
 import (
 	"context"
 	"slices"
+	"time"
 
+	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/internal/survey"
 	"github.com/sandhold/sandhold/reconcile/report"
@@ -21,11 +23,33 @@ type Batch struct {
 	Unchanged int
 	// RememberKeys is set when the endpoint's entries come from sound files.
 	RememberKeys bool
+
+	// linked is when the links in the plans were read.
+	linked time.Time
 }
 
-// Plan decides on each of the sandboxes. If the listing left something out of one that is
-// held or about to change, that one is inspected and decided on again.
+// Plan decides on each of the sandboxes. For those where it could matter, it then reads what
+// the listing left out and how they are tied to others, and decides again.
 func Plan(ctx context.Context, found *survey.Survey, sandboxes []*rules.Facts, planner rules.Planner) Batch {
+	b := PlanHolds(ctx, found, sandboxes, planner)
+	var linked []drivers.Sandbox
+	for _, p := range b.Only((*rules.Plan).NeedsLinks).Plans {
+		linked = append(linked, p.Facts.Seen)
+	}
+	b.linked = time.Now()
+	links := found.Links(ctx, linked)
+	for i, f := range sandboxes {
+		if own, read := links[f.Seen.NativeID]; read {
+			f.Links = own
+			b.Plans[i] = planner(f)
+		}
+	}
+	return b
+}
+
+// PlanHolds is Plan for holds that are carried out at once. It leaves the links to the
+// runner, which reads them while it writes the markers.
+func PlanHolds(ctx context.Context, found *survey.Survey, sandboxes []*rules.Facts, planner rules.Planner) Batch {
 	b := Batch{Survey: *found, Plans: make([]*rules.Plan, len(sandboxes))}
 	b.Survey.Facts = nil
 	var again []int
@@ -65,7 +89,8 @@ func (b Batch) Only(keep func(*rules.Plan) bool) Batch {
 
 // With returns a batch for the same endpoint that has these plans and nothing else to report.
 func (b Batch) With(plans ...*rules.Plan) Batch {
-	return Batch{Survey: survey.Survey{Endpoint: b.Survey.Endpoint, Partitions: b.Survey.Partitions}, Plans: plans}
+	b.Survey.Unreachable, b.Survey.Notices, b.Survey.Deployed = nil, nil, nil
+	return Batch{Survey: b.Survey, Plans: plans, linked: b.linked}
 }
 
 // Restrict returns the batch with a narrower plan in place of each one that has steps.

@@ -15,6 +15,8 @@ import (
 func ForSuspend(f *Facts, r Request) *Plan {
 	r.Mode = schema.ModeSuspended
 	switch {
+	case f.exempt() && !f.Named:
+		return f.passOver(r)
 	case f.mode(r.Now) == schema.ModeRunning && !f.Held() && !f.Declared.Expired(r.Now):
 		return Leave(f, r, f.againstFiles("suspended", schema.ModeRunning, "; change that, or place a hold"))
 	case f.Seen.Phase == schema.Missing && !f.Backend.Creates:
@@ -30,6 +32,8 @@ func ForResume(f *Facts, r Request, keepReleased bool) *Plan {
 	asFiled := Decide(f, Request{Now: r.Now, Actor: r.Actor, Holds: onlyActive(furthest(f.Declared.Holds))})
 	r.Mode, r.Settings = schema.ModeRunning, true
 	switch {
+	case f.exempt() && !f.Named:
+		return f.passOver(r)
 	case Trouble(asFiled.Problems) != nil:
 		return Leave(f, r, Trouble(asFiled.Problems))
 	case asFiled.Facts.Held(), keepReleased && StartVeto(f.Holds) != nil:
@@ -132,6 +136,10 @@ func (f *Facts) activeIDs() (ids []string) {
 		}
 	}
 	return slices.Compact(ids)
+}
+
+func (f *Facts) passOver(r Request) *Plan {
+	return Leave(f, r, report.Problemf(report.CodeNotice, "passed over, since %s; name it if you mean it", f.Seen.Exempt))
 }
 
 func (f *Facts) notFound() error {

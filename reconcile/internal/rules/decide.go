@@ -53,6 +53,11 @@ func Decide(found *Facts, r Request) *Plan {
 	case r.Settings:
 		p.warnIfMissing()
 	}
+	for i, step := range p.Steps {
+		if step.From != nil {
+			p.Steps[i].Effect = f.sideEffects(step)
+		}
+	}
 	slices.SortStableFunc(p.Steps, func(a, b Step) int { return cmp.Compare(a.Verb, b.Verb) })
 	return p
 }
@@ -201,6 +206,12 @@ func (p *Plan) wantGone(verb Verb, why string) {
 	case f.Seen.Phase == schema.Missing:
 	case f.Seen.Phase == schema.Unknown:
 		p.notef(report.CodeUnreachable, "cannot be deleted while it is %s", Describe(f.Seen))
+	case f.FormerName != "":
+		p.note(f.renamed("deleted"))
+	case f.Links.Err != nil:
+		p.notef(report.CodeFailed, "not deleted: %v", f.Links.Err)
+	case f.ruins() != "" && !f.Seen.Stopped():
+		p.notef(report.CodeUnsafe, "not deleted: %s", f.ruins())
 	case verb == Expire && f.Seen.Owner != "":
 		p.notef(report.CodeUnsafe, "not deleted: it belongs to %s", f.Seen.Owner)
 	default:
@@ -215,6 +226,9 @@ func (p *Plan) suspend(why string) {
 	if f.unstoppable() != "" && !f.Seen.Stopped() {
 		p.notef(report.CodeUnsafe, "not suspended: %s", f.unstoppable())
 		return
+	} else if f.Links.Err != nil && !f.Held() && !f.Overtaken {
+		p.notef(report.CodeFailed, "not suspended: %v", f.Links.Err)
+		return
 	}
 	step := p.move(Stop, schema.ActionSuspend, schema.Suspended, why)
 	step.Effect = f.Seen.Survives
@@ -224,17 +238,42 @@ func (p *Plan) suspend(why string) {
 }
 
 func (p *Plan) resume(why string) {
-	if seen := p.Facts.Seen; seen.Owner != "" && seen.Phase != schema.Paused {
-		p.notef(report.CodeUnsafe, "not resumed: it belongs to %s", seen.Owner)
+	if obstacle := p.startObstacle(); obstacle != nil {
+		p.note(obstacle)
 		return
 	}
 	p.move(Start, schema.ActionResume, schema.Running, why)
+}
+
+// startObstacle says why a sandbox that should run, and has no open hold, must not be started.
+func (p *Plan) startObstacle() error {
+	f := &p.Facts
+	switch {
+	case f.Seen.Owner != "" && f.Seen.Phase != schema.Paused:
+		return report.Problemf(report.CodeUnsafe, "not resumed: it belongs to %s", f.Seen.Owner)
+	case f.FormerName != "":
+		return f.renamed("resumed")
+	case f.Links.Err != nil:
+		return report.Problemf(report.CodeFailed, "not resumed: %v", f.Links.Err)
+	case f.Seen.Phase == schema.Paused: // A thaw starts nothing else.
+		return nil
+	}
+	return f.indirectStartVeto(p.Request.Now)
+}
+
+// renamed refuses to start or delete a sandbox that only its hold ties to the name that was given.
+func (f *Facts) renamed(verb string) error {
+	return report.Problemf(report.CodeUnsafe, "not %s: nothing is named %s now. The sandbox that was held under that name has been renamed %s; "+
+		"use that name if you mean it", verb, f.FormerName, f.Seen.Name)
 }
 
 // restart suspends a Failed sandbox, which cannot run again otherwise, and then resumes it.
 func (p *Plan) restart() {
 	if cause := p.Facts.unstoppable(); cause != "" {
 		p.notef(report.CodeUnsafe, "not suspended: %s", cause)
+		return
+	} else if obstacle := p.startObstacle(); obstacle != nil {
+		p.note(obstacle)
 		return
 	}
 	p.suspend(Describe(p.Facts.Seen))

@@ -166,7 +166,7 @@ func TestPlannerRules(t *testing.T) {
 		}
 	}
 	full := func(s *Facts) {
-		for i := range schema.MaxOpenHolds {
+		for i := range 40 {
 			recorded(fmt.Sprint(i), schema.Released)(s)
 		}
 	}
@@ -199,8 +199,7 @@ func TestPlannerRules(t *testing.T) {
 		{"a later shutdown time revives", surveyed(schema.Expired, revived), "update resume"},
 		{"but not against the mode", surveyed(schema.Expired, revived, suspended), "update"},
 		{"nor after a release", surveyed(schema.Expired, revived, recorded("h", schema.Released)), "update"},
-		{"open holds are limited", surveyed(schema.Suspended, full, filed("h", schema.Active)), "TOO_MANY_HOLDS"},
-		{"closing one makes room", surveyed(schema.Suspended, full, filed("h", schema.Active), filed("0", schema.Closed)), "close hold"},
+		{"no number of open holds keeps a new one out", surveyed(schema.Running, full, filed("h", schema.Active)), "hold suspend"},
 	} {
 		if got := planned(test.subject); got != test.want {
 			t.Errorf("%s: planned %q, want %q", test.rule, got, test.want)

@@ -31,7 +31,10 @@ type Facts struct {
 	// Creatable is set when the back end can make the sandbox from its entry.
 	Creatable bool
 	// Selected tells whether the operation asked for the sandbox, or only enforces its holds.
-	Selected bool
+	// Named is set if it asked by name, and not by way of a group or a selector.
+	Selected, Named bool
+	// FormerName is set if the sandbox was found by a name that it no longer has.
+	FormerName string
 
 	Seen drivers.Sandbox
 	// Holds bind the sandbox. Stored and Marked are their copies in the state and in the
@@ -41,6 +44,13 @@ type Facts struct {
 	Intents               []schema.Event
 	// LastAction is the last transition that this state saw through.
 	LastAction schema.Action
+
+	// Links is filled in only where it could matter: see [Plan.NeedsLinks].
+	Links Links
+	// Namesakes are other sandboxes that now have a name under which this one is held.
+	Namesakes []*Facts
+	// Gone are copies of its Active holds that were tied to a sandbox which no longer exists.
+	Gone []schema.Record
 
 	// WasContained is set by a watcher that has seen the sandbox stopped under its hold.
 	WasContained bool
@@ -110,15 +120,20 @@ func (f *Facts) unstoppable() string {
 	switch {
 	case f.Seen.Transient != "":
 		return "a stop would destroy it: " + f.Seen.Transient
-	case f.Seen.Owner != "":
+	case f.Seen.Owner != "" && (!f.Seen.OwnerYields || !f.Held()):
 		return "it belongs to " + f.Seen.Owner
 	}
-	return ""
+	return f.ruins()
 }
+
+// exempt reports whether the sandbox is only in groups, and their modes pass over it.
+func (f *Facts) exempt() bool { return f.Seen.Exempt != "" && f.Declared.Key == "" }
 
 // mode is the declared mode, or the one that the schedule gives.
 func (f *Facts) mode(now time.Time) schema.Mode {
-	if f.Declared.Schedule != nil {
+	if f.exempt() {
+		return ""
+	} else if f.Declared.Schedule != nil {
 		return f.Declared.Schedule.Mode(now)
 	}
 	return f.Declared.Mode
@@ -180,8 +195,8 @@ func (f *Facts) Unmarked() []schema.Record {
 func (f *Facts) See(sb drivers.Sandbox) {
 	f.Seen, f.SeenTooEarly = sb, false
 	f.Holds = slices.Clone(f.Holds)
-	for i := range f.Holds {
-		f.Holds[i].NativeID = sb.NativeID
+	for i, r := range f.Holds {
+		f.Holds[i] = ledger.Tie(r, sb)
 	}
 }
 

@@ -35,7 +35,7 @@ func FromFiles(f *Facts, r Request, files Files) *Plan {
 		}
 	}
 	r.Holds = furthest(r.Holds)
-	if inFull {
+	if inFull && !f.exempt() {
 		r.Mode, r.Settings = f.mode(r.Now), true
 		r.Why = "mode is " + string(r.Mode)
 		if f.Declared.Schedule != nil {

@@ -19,10 +19,15 @@ var holdActions = [...]schema.Action{
 func (p *Plan) planHolds() (spentID bool) {
 	f := &p.Facts
 	f.Holds = slices.Clone(f.Holds)
+	p.separate()
 	for _, declared := range p.Request.Holds {
-		if f.Knows(declared.ID) {
+		switch other := p.wouldDragAlong(declared); {
+		case other != nil:
+			p.note(report.Problemf(report.CodeUnsafe, "hold %s stays as it is: it was placed under the name that %s has now, and would change there too; "+
+				"do the same to %[2]s first, or to both at once", declared.ID, other.Name()).About(declared.ID))
+		case f.Knows(declared.ID):
 			spentID = p.advance(declared) || spentID
-		} else {
+		default:
 			p.create(declared)
 		}
 	}
@@ -45,25 +50,53 @@ func (p *Plan) planHolds() (spentID bool) {
 	return spentID
 }
 
+// separate gives the sandbox a hold under its own name for each that it shares with a
+// namesake. So it stays held when that namesake is released.
+func (p *Plan) separate() {
+	f := &p.Facts
+	for _, r := range p.Found.Holds {
+		own := r
+		own.Name = f.Seen.Name
+		if IsOpen(r) && r.Fault == "" && f.namesake(r) != nil && !slices.ContainsFunc(f.Holds, func(c schema.Record) bool { return sameHold(c, own) }) {
+			f.Holds = append(f.Holds, own)
+		}
+	}
+}
+
+// namesake returns the other sandbox that has the name under which the hold was placed.
+func (f *Facts) namesake(r schema.Record) *Facts {
+	i := slices.IndexFunc(f.Namesakes, func(other *Facts) bool { return other.Seen.Name == r.Name || other.Seen.Alias == r.Name })
+	if i < 0 {
+		return nil
+	}
+	return f.Namesakes[i]
+}
+
+// wouldDragAlong returns a namesake whose hold would move forward with this one, although
+// nobody asked for that.
+func (p *Plan) wouldDragAlong(declared schema.DeclaredHold) *Facts {
+	for _, r := range p.Facts.Holds {
+		other := p.Facts.namesake(r)
+		if other == nil || r.ID != declared.ID || r.State >= declared.State {
+			continue
+		}
+		filed, _ := other.declaration(r.ID)
+		if !other.Selected || !p.Request.Explicit && filed.State < declared.State {
+			return other
+		}
+	}
+	return nil
+}
+
 // create records a hold whose ID is new to this sandbox.
 func (p *Plan) create(declared schema.DeclaredHold) {
 	f, hold := &p.Facts, declared.Hold
-	// Holds that this run closes make room, so count what will still be open after it.
-	staying := slices.DeleteFunc(slices.Clone(f.Holds), func(r schema.Record) bool {
-		closes := func(h schema.DeclaredHold) bool { return h.ID == r.ID && h.State == schema.Closed }
-		return !IsOpen(r) || slices.ContainsFunc(p.Request.Holds, closes)
-	})
-	if hold.State != schema.Closed && len(staying) >= schema.MaxOpenHolds {
-		p.note(report.Problemf(report.CodeTooManyHolds, "hold %s was not placed: %d holds are open, which is the limit; close one first",
-			hold.ID, len(staying)).About(hold.ID))
-		return
-	}
 	if hold.State == schema.Active {
 		hold.Actor, hold.CreatedAt = cmp.Or(hold.Actor, p.Request.Actor), p.Request.Now
 	} else {
 		hold.ReleasedBy, hold.ReleasedAt = p.Request.Actor, p.Request.Now
 	}
-	f.Holds = append(f.Holds, schema.Record{Name: f.Seen.Name, NativeID: f.Seen.NativeID, Hold: hold})
+	f.Holds = append(f.Holds, ledger.Tie(schema.Record{Name: f.Seen.Name, Hold: hold}, f.Seen))
 	p.record(holdActions[hold.State], hold)
 }
 

@@ -109,6 +109,11 @@ func (p *Plan) Elective() (count int) {
 	return count
 }
 
+// Releases returns the steps that release or close a hold.
+func (p *Plan) Releases() []Step {
+	return slices.DeleteFunc(slices.Clone(p.Steps), func(s Step) bool { return s.Verb != Record || s.Enforces })
+}
+
 // Enforces reports whether a hold needs one of the steps.
 func (p *Plan) Enforces() bool { return p.Elective() < len(p.Steps) }
 

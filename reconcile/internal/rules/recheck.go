@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -115,10 +116,23 @@ func (p *Plan) HoldsOnly() *Plan { return p.restrict(onlyActive(p.Request.Holds)
 // It enforces the holds that were on record before (promise 2), and skips the other steps.
 func (p *Plan) RecordedHoldsOnly() *Plan { return p.restrict(nil, schema.Skipped) }
 
+// WithoutReleases returns the plan for when the back end would not accept its releases.
+func (p *Plan) WithoutReleases(cause error) *Plan {
+	code, outcome := report.CodeFailed, schema.Skipped
+	if errors.Is(cause, drivers.ErrForbidden) {
+		code, outcome = report.CodeForbidden, schema.Refused
+	}
+	only := p.restrict(onlyActive(p.Request.Holds), outcome)
+	for _, step := range p.Releases() {
+		only.note(report.Problemf(code, "hold %s was not made %s, here or on its back end: %v", step.Hold.ID, step.Hold.State, cause).About(step.Hold.ID))
+	}
+	return only
+}
+
 func (p *Plan) restrict(holds []schema.DeclaredHold, rest schema.Outcome) *Plan {
 	r := p.Request
 	only, _ := Recheck(p.Found, Request{Now: r.Now, Actor: r.Actor, Explicit: r.Explicit, Grace: r.Grace, Holds: holds}, nil)
-	only.Problems, only.Settled = p.Problems, slices.Clone(p.Settled)
+	only.Problems, only.Settled = slices.Clone(p.Problems), slices.Clone(p.Settled)
 	for _, step := range p.Steps {
 		if !slices.ContainsFunc(only.Steps, step.Matches) {
 			step.Outcome = rest

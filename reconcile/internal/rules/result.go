@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/sandhold/sandhold/internal/base/ledger"
 	"github.com/sandhold/sandhold/reconcile/report"
@@ -13,8 +14,10 @@ import (
 // Result is what became of a plan.
 type Result struct {
 	// Facts is the sandbox as it was last seen.
-	Facts    Facts
-	Steps    []Step
+	Facts Facts
+	Steps []Step
+	// Others are changes that the steps made necessary on other sandboxes.
+	Others   []report.Change
 	Problems []report.Problem
 	// StopErr is why a hold's stop failed.
 	StopErr error
@@ -50,7 +53,7 @@ func (p *Plan) render(result Result) *report.Report {
 	for _, step := range result.Steps {
 		rendered.Changes = append(rendered.Changes, step.Change)
 	}
-	rendered.Changes = append(rendered.Changes, p.Settled...)
+	rendered.Changes = slices.Concat(rendered.Changes, p.Settled, result.Others)
 	released := slices.ContainsFunc(f.Holds, IsOpen) && (f.InFiles() || f.Seen.Phase != schema.Missing)
 	if p.Request.Explicit || f.Held() || released {
 		rendered.Sandboxes = []report.Status{p.Status(f)}
@@ -106,9 +109,7 @@ func (p *Plan) Status(f *Facts) report.Status {
 		Held: f.Held(), StopConfirmed: f.StopConfirmed(), Frozen: f.Seen.Phase == schema.Paused,
 		MarkerConfirmed: f.markerConfirmed(), Holds: []report.Hold{},
 	}
-	if f.Declared.Schedule != nil {
-		status.NextChange = f.Declared.Schedule.Next(p.Request.Now).UTC()
-	}
+	status.NextChange, status.Gone = f.nextChange(p.Request.Now), f.gone()
 	for _, intent := range f.Intents {
 		status.Intents = append(status.Intents, report.Intent{Action: intent.Action, Since: intent.Time, Actor: intent.Actor})
 	}
@@ -125,4 +126,30 @@ func (p *Plan) Status(f *Facts) report.Status {
 	}
 	slices.SortStableFunc(status.Holds, func(a, b report.Hold) int { return cmp.Compare(a.State, b.State) })
 	return status
+}
+
+// nextChange is when the schedule next starts or stops the sandbox. It is zero if a hold or
+// the sandbox's expiry would keep the schedule from doing so.
+func (f *Facts) nextChange(now time.Time) time.Time {
+	if f.Declared.Schedule == nil || f.exempt() || f.Held() {
+		return time.Time{}
+	}
+	next := f.Declared.Schedule.Next(now).UTC()
+	if f.Declared.Expired(next) || f.mode(now) == schema.ModeSuspended && StartVeto(f.Holds) != nil {
+		return time.Time{}
+	}
+	return next
+}
+
+// gone lists each sandbox that was held under this one's name and no longer exists.
+func (f *Facts) gone() (all []report.Gone) {
+	for _, r := range f.Gone {
+		i := slices.IndexFunc(all, func(g report.Gone) bool { return g.NativeID == r.NativeID })
+		if i < 0 {
+			all = append(all, report.Gone{HoldID: r.ID, NativeID: r.NativeID, Image: r.Image})
+		} else {
+			all[i].Image = cmp.Or(all[i].Image, r.Image)
+		}
+	}
+	return all
 }

@@ -21,6 +21,9 @@ func (s *sources) join() {
 		if s.byName[sb.Name] == nil {
 			s.add(sb)
 		}
+		if sb.Project != "" {
+			s.survey.Deployed = append(s.survey.Deployed, sb)
+		}
 	}
 	s.snapshot.Sandboxes = nil
 
@@ -37,20 +40,14 @@ func (s *sources) join() {
 	s.joinLeftovers(holds, slices.Concat(stored, s.snapshot.Markers))
 	s.joinGroups()
 
-	traits := rules.Traits{
-		Creates: backend.Can[drivers.Creator](s.backend), Freezes: backend.Can[drivers.Freezer](s.backend),
-		MarkersOutlive: s.backend.Info.MarkersOutlive,
-	}
-	if configurer, ok := drivers.As[drivers.Configurer](s.backend.Driver); ok {
-		traits.Diff = configurer.Diff
-	}
 	storedByName, markedByName := byRecordName(stored), byRecordName(s.snapshot.Markers)
 	for _, f := range s.survey.Facts {
-		f.Backend, f.Holds, f.LastAction = traits, holds.Binding(f.Seen), s.lastAction[f.Seen.Name]
+		f.Holds, f.LastAction = holds.Binding(f.Seen), s.lastAction[f.Seen.Name]
 		for _, name := range slices.Sorted(maps.Keys(byRecordName(f.Holds))) {
 			f.Stored, f.Marked = append(f.Stored, storedByName[name]...), append(f.Marked, markedByName[name]...)
 		}
 		f.Selected = f.Selected || !s.endpoint.named() && s.chooses(f)
+		s.joinIdentity(f)
 	}
 	s.survey.Facts = slices.DeleteFunc(s.survey.Facts, func(f *rules.Facts) bool {
 		relevant := f.Selected || !s.partial && (f.InFiles() || len(f.Holds)+len(f.Intents) > 0)
@@ -84,10 +81,8 @@ func byRecordName(records []schema.Record) map[string][]schema.Record {
 }
 
 func (s *sources) add(sb drivers.Sandbox) *rules.Facts {
-	f := &rules.Facts{
-		Address:  schema.Address{Target: s.endpoint.Target(), Name: sb.Name},
-		Endpoint: s.backend.Info.Endpoint, Seen: sb, MarkerErr: s.survey.Unreachable,
-	}
+	f := s.endpoint.newFacts(sb)
+	f.MarkerErr = s.survey.Unreachable
 	s.survey.Facts = append(s.survey.Facts, f)
 	s.byName[sb.Name] = f
 	if sb.Alias != "" {
@@ -107,18 +102,6 @@ func (s *sources) addAbsent(ref drivers.Ref) *rules.Facts {
 	return s.add(drivers.Sandbox{Ref: ref, Phase: schema.Missing})
 }
 
-// followRenames lets the name that an open hold was placed on find its sandbox while no
-// other has that name. Otherwise the old name would be Missing, and pass for stopped.
-func (s *sources) followRenames(holds ledger.Ledger) {
-	for _, f := range s.survey.Facts {
-		for _, r := range holds.Binding(f.Seen) {
-			if rules.IsOpen(r) && s.byName[r.Name] == nil {
-				s.byName[r.Name] = f
-			}
-		}
-	}
-}
-
 // joinEntries gives each sandbox that the files name outright its entry.
 func (s *sources) joinEntries() {
 	// An entry that is found by its native ID, or by a name that the sandbox really has,
@@ -134,7 +117,7 @@ func (s *sources) joinEntries() {
 		switch {
 		case s.byNativeID[id] != nil:
 			s.declare(s.byNativeID[id], entry, id, err)
-		case id == "" && named != nil && (named.Seen.Name == name || named.Seen.Alias == name):
+		case id == "" && named != nil && hasName(named.Seen, name):
 			s.declare(named, entry, id, err)
 		default:
 			later = append(later, entry)
@@ -149,6 +132,7 @@ func (s *sources) joinEntries() {
 			f = s.addAbsent(drivers.Ref{Name: name, NativeID: id})
 		case f.Seen.Name != name && id == "":
 			f.Seen.Warnings = append(slices.Clip(f.Seen.Warnings), "it has been renamed "+f.Seen.Name+"; its hold went with it")
+			f.FormerName = name
 		}
 		s.declare(f, entry, id, err)
 	}
@@ -189,7 +173,10 @@ func (s *sources) joinAsked() {
 		if f.Declared.Key == "" {
 			f.Address.Target = address.Target
 		}
-		f.Selected = true
+		f.Selected, f.Named, f.FormerName = true, true, ""
+		if !hasName(f.Seen, address.Name) && !f.Creatable {
+			f.FormerName = address.Name
+		}
 	}
 }
 

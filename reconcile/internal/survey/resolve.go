@@ -10,52 +10,11 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/sandhold/sandhold/internal/base/partition"
-	"github.com/sandhold/sandhold/reconcile/internal/backend"
 	"github.com/sandhold/sandhold/reconcile/internal/journal"
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
 	"github.com/sandhold/sandhold/state"
 )
-
-// Endpoint is one back end's part in one run. Targets that reach the same place share one.
-type Endpoint struct {
-	Backend *backend.Backend
-	Targets []state.Target
-	// Recalled is set when the targets come from the state, not from the files.
-	Recalled bool
-	Entries  []*schema.Sandbox
-
-	// asked are the sandboxes that the scope names, and askedGroups the groups.
-	asked       []schema.Address
-	askedGroups []string
-	// siblings reach the same back end with another home partition. ceded is what they act on.
-	siblings []*Endpoint
-	ceded    partition.Set
-}
-
-// Target is the name under which the endpoint is reported.
-func (e *Endpoint) Target() string { return e.Targets[0].Name }
-
-// ID tells the endpoint from every other of its run.
-func (e *Endpoint) ID() string {
-	return fmt.Sprint(e.Target(), " ", e.Backend.Info.Endpoint, " ", e.Backend.Layout.Home())
-}
-
-// Focus returns the endpoint as if a scope had named this one sandbox, whose entry has the key.
-func (e *Endpoint) Focus(name, key string) *Endpoint {
-	focus := *e
-	focus.asked = []schema.Address{{Target: e.Target(), Name: name}}
-	focus.Entries = slices.DeleteFunc(slices.Clone(e.Entries), func(entry *schema.Sandbox) bool { return entry.Match == nil && entry.Key != key })
-	return &focus
-}
-
-func (e *Endpoint) serves(target string) bool {
-	return slices.ContainsFunc(e.Targets, func(t state.Target) bool { return t.Name == target })
-}
-
-// named reports whether the scope names a sandbox or a group here.
-func (e *Endpoint) named() bool { return len(e.asked)+len(e.askedGroups) > 0 }
 
 // resolver turns the names in a scope into endpoints.
 type resolver struct {
@@ -238,7 +197,7 @@ func (r *resolver) add(name string, target schema.Target, pinned string) *Endpoi
 	})
 	if i < 0 {
 		i = len(r.endpoints)
-		r.endpoints = append(r.endpoints, &Endpoint{Backend: b, Recalled: pinned != ""})
+		r.endpoints = append(r.endpoints, &Endpoint{Backend: b, Recalled: pinned != "", traits: traitsOf(b)})
 	}
 	e := r.endpoints[i]
 	if !e.serves(name) && (e.Recalled || pinned == "") {

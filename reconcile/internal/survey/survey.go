@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/internal/base/ledger"
 	"github.com/sandhold/sandhold/internal/base/partition"
 	"github.com/sandhold/sandhold/reconcile/internal/backend"
 	"github.com/sandhold/sandhold/reconcile/internal/journal"
@@ -32,6 +33,8 @@ type Scope struct {
 	Recall func(schema.Hold) bool
 	// Everything chooses every sandbox, declared or not.
 	Everything bool
+	// Urgent looks at the named sandboxes alone, even if others may share their holds.
+	Urgent bool
 }
 
 // Surveyor is where surveys look.
@@ -50,6 +53,10 @@ type Survey struct {
 	// Facts has the selected sandboxes, and the others that are declared or have a hold or an intent.
 	Facts   []*rules.Facts
 	Notices []report.Problem
+	// Deployed are the sandboxes that belong to another tool's project, declared or not.
+	Deployed []drivers.Sandbox
+
+	surveyor Surveyor
 	// listed has every name and alias in the Partitions. It is nil unless they were all listed.
 	listed []string
 }
@@ -69,6 +76,14 @@ func (s *Survey) Gone(keys []state.Key) []state.Key {
 	return slices.DeleteFunc(slices.Clone(keys), func(key state.Key) bool {
 		_, exists := slices.BinarySearch(listed, layout.Qualify(key.Name))
 		return exists || key.Endpoint != s.Endpoint.Backend.Info.Endpoint || !s.Partitions[layout.Of(key.Name)]
+	})
+}
+
+// Affected returns the facts of the sandboxes that the scope does not choose, but that share
+// a hold with one that it does.
+func (s *Survey) Affected() []*rules.Facts {
+	return slices.DeleteFunc(slices.Clone(s.Facts), func(f *rules.Facts) bool {
+		return f.Selected || !slices.ContainsFunc(f.Namesakes, func(other *rules.Facts) bool { return other.Selected })
 	})
 }
 
@@ -112,7 +127,7 @@ type sources struct {
 
 // Survey fails only if the state cannot be read. A back end that cannot be read gives Unknown sandboxes.
 func (s Surveyor) Survey(ctx context.Context, e *Endpoint, scope Scope) (*Survey, error) {
-	src := &sources{survey: &Survey{Endpoint: e}, endpoint: e, backend: e.Backend, scope: scope}
+	src := &sources{survey: &Survey{Endpoint: e, surveyor: s}, endpoint: e, backend: e.Backend, scope: scope}
 	// The state is read even after an interrupt, so that a hold can still be recorded.
 	if err := s.Store.Read(context.WithoutCancel(ctx), src.readState); err != nil {
 		return nil, err
@@ -167,6 +182,7 @@ func (s *sources) partitions() partition.Set {
 
 // inspectAsked looks at the named sandboxes alone, which is quick on any size of fleet. It
 // gives up if one is Missing, for then a hold may have followed that one to another name.
+// Unless it is urgent, it also gives up if one has an open hold, which others may share.
 func (s *sources) inspectAsked(ctx context.Context) {
 	e := s.endpoint
 	seen := make([]drivers.Sandbox, len(e.asked))
@@ -186,7 +202,15 @@ func (s *sources) inspectAsked(ctx context.Context) {
 		})
 	}
 	err := group.Wait()
-	if err == nil && slices.ContainsFunc(seen, func(sb drivers.Sandbox) bool { return sb.Phase == schema.Missing }) {
+	records := slices.Concat(markers...)
+	for _, row := range s.rows {
+		records = append(records, row.Record)
+	}
+	holds := ledger.New(records)
+	needsListing := func(sb drivers.Sandbox) bool {
+		return sb.Phase == schema.Missing || !s.scope.Urgent && slices.ContainsFunc(holds.Binding(sb), rules.IsOpen)
+	}
+	if err == nil && slices.ContainsFunc(seen, needsListing) {
 		return
 	}
 	seen = slices.DeleteFunc(seen, func(sb drivers.Sandbox) bool {

@@ -10,9 +10,9 @@ import (
 
 // configure writes the declared settings. What they may be depends on the holds, so it
 // reads those first.
-func (t *transition) configure(ctx context.Context, step rules.Step) error {
+func (t *Transition) configure(ctx context.Context, step rules.Step) error {
 	f := &t.facts
-	if err := t.readHolds(ctx); err != nil {
+	if err := t.readHolds(ctx, f); err != nil {
 		return err
 	}
 	if err := t.stillWanted(step); err != nil {

@@ -8,7 +8,7 @@ import (
 )
 
 // delete is the only function that removes a sandbox.
-func (t *transition) delete(ctx context.Context, step rules.Step) error {
+func (t *Transition) delete(ctx context.Context, step rules.Step) error {
 	f := &t.facts
 	if step.StopFirst {
 		if err := t.stop(ctx, step); err != nil {

@@ -25,7 +25,7 @@ type intent struct {
 	inherited bool
 }
 
-func (t *transition) newEvent(step rules.Step, action schema.Action, outcome schema.Outcome) schema.Event {
+func (t *Transition) newEvent(step rules.Step, action schema.Action, outcome schema.Outcome) schema.Event {
 	event := t.facts.Event(action, step.Reason)
 	event.Time, event.Origin = t.config.Journal.Now(), t.config.Journal.Origin
 	event.Outcome, event.Violation = outcome, step.Violation
@@ -37,13 +37,17 @@ func (t *transition) newEvent(step rules.Step, action schema.Action, outcome sch
 
 // begin commits the intent to make a call, so that a crash cannot hide the call (promise 5).
 //
-// First it reads the marker. Then it reads the state and asks the rules once more, in the
+// First it reads the marker, and those of the neighbours that the call would reach. Then it reads the state and asks the rules once more, in the
 // transaction that writes the intent. So a hold either comes first and overrules the step
 // (promise 1), or finds the intent. Only the stop of a held sandbox that runs skips all this.
-func (t *transition) begin(ctx context.Context, step rules.Step, action schema.Action) (*intent, error) {
+func (t *Transition) begin(ctx context.Context, step rules.Step, action schema.Action) (*intent, error) {
 	urgent := step.Enforces && t.facts.Seen.Phase != schema.Paused
+	neighbours := t.facts.Links.AtStake(step)
 	if !urgent && t.facts.Seen.Phase != schema.Unknown {
-		err := t.readMarker(ctx)
+		if err := t.readNeighbours(ctx, neighbours); err != nil && !step.Enforces {
+			return nil, err
+		}
+		err := t.readMarker(ctx, &t.facts)
 		if err != nil && step.NeedsMarker(t.facts.Seen) {
 			return nil, err
 		}
@@ -54,7 +58,7 @@ func (t *transition) begin(ctx context.Context, step rules.Step, action schema.A
 	}
 	err := t.config.Journal.Write(ctx, func(tx *journal.Tx) error {
 		if !urgent {
-			if err := t.readState(tx.State); err != nil {
+			if err := readState(tx.State, append(neighbours, &t.facts)...); err != nil {
 				return err
 			}
 			if err := t.stillWanted(step); err != nil {
@@ -78,7 +82,7 @@ func (t *transition) begin(ctx context.Context, step rules.Step, action schema.A
 
 // end commits what was seen after a call, and returns the call's failure or else its own.
 // The intent stays open unless the result is known.
-func (t *transition) end(ctx context.Context, it *intent, failure error) error {
+func (t *Transition) end(ctx context.Context, it *intent, failure error) error {
 	if failure == nil {
 		return t.settle(ctx, it.event, schema.Done, "")
 	}
@@ -92,7 +96,7 @@ func (t *transition) end(ctx context.Context, it *intent, failure error) error {
 }
 
 // settle writes an intent's outcome, also after an interrupt.
-func (t *transition) settle(ctx context.Context, event schema.Event, outcome schema.Outcome, detail string) error {
+func (t *Transition) settle(ctx context.Context, event schema.Event, outcome schema.Outcome, detail string) error {
 	if outcome == event.Outcome && detail == event.Detail {
 		return nil
 	}
@@ -111,12 +115,12 @@ func (t *transition) settle(ctx context.Context, event schema.Event, outcome sch
 }
 
 // log writes an event about something that has happened, so an interrupt does not stop it.
-func (t *transition) log(ctx context.Context, event schema.Event) error {
+func (t *Transition) log(ctx context.Context, event schema.Event) error {
 	return t.config.Journal.Write(context.WithoutCancel(ctx), func(tx *journal.Tx) error { return tx.Log(&event) })
 }
 
 // outlastResumes ends the open resumes of a sandbox that is seen stopped twice.
-func (t *transition) outlastResumes(ctx context.Context) error {
+func (t *Transition) outlastResumes(ctx context.Context) error {
 	if !t.facts.Seen.Stopped() || !t.facts.Intends(schema.ActionResume) {
 		return nil
 	}
@@ -136,7 +140,7 @@ func (t *transition) outlastResumes(ctx context.Context) error {
 
 // settleLeftovers judges the intents of earlier runs by what is seen. It replays none
 // (promise 5): whatever is still wanted was planned afresh, and has been tried by now.
-func (t *transition) settleLeftovers(ctx context.Context) error {
+func (t *Transition) settleLeftovers(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 const LockPatience = time.Second
 
 // lock takes the sandbox's lock, and reports whether it has it.
-func (t *transition) lock(ctx context.Context) (state.Lock, bool) {
+func (t *Transition) lock(ctx context.Context) (state.Lock, bool) {
 	if len(t.steps) == 0 { // There are only old intents. If their run is alive, it will settle them.
 		lock, err := t.lockWithin(ctx, LockPatience/10)
 		return lock, err == nil
@@ -26,7 +26,7 @@ func (t *transition) lock(ctx context.Context) (state.Lock, bool) {
 	return t.lockPatiently(ctx)
 }
 
-func (t *transition) lockPatiently(ctx context.Context) (state.Lock, bool) {
+func (t *Transition) lockPatiently(ctx context.Context) (state.Lock, bool) {
 	lock, err := t.lockWithin(ctx, t.config.ResumeTimeout)
 	if ctx.Err() == nil {
 		t.note(err)
@@ -36,7 +36,7 @@ func (t *transition) lockPatiently(ctx context.Context) (state.Lock, bool) {
 
 // lockForHold does not wait long before it enforces the hold without the lock. Whoever has
 // the lock may be in a long stop, or stuck, and stopping is safe at any time.
-func (t *transition) lockForHold(ctx context.Context) (state.Lock, bool) {
+func (t *Transition) lockForHold(ctx context.Context) (state.Lock, bool) {
 	lock, err := t.lockWithin(ctx, LockPatience)
 	if err == nil || ctx.Err() != nil {
 		return lock, err == nil
@@ -56,7 +56,7 @@ func (t *transition) lockForHold(ctx context.Context) (state.Lock, bool) {
 
 // overtake stops a held sandbox that another run is starting or deleting. Only that run can
 // know when its call has landed, so the stop is confirmed once that run gives up the lock.
-func (t *transition) overtake(ctx context.Context) (state.Lock, bool) {
+func (t *Transition) overtake(ctx context.Context) (state.Lock, bool) {
 	plan, _ := t.recheck()
 	if step, found := rules.Find(plan.Steps, rules.Stop, rules.Freeze); found && !step.Reached(t.facts.Seen) {
 		t.begun(step)
@@ -76,7 +76,7 @@ func (t *transition) overtake(ctx context.Context) (state.Lock, bool) {
 	return state.Lock{}, false
 }
 
-func (t *transition) lockWithin(ctx context.Context, patience time.Duration) (state.Lock, error) {
+func (t *Transition) lockWithin(ctx context.Context, patience time.Duration) (state.Lock, error) {
 	bounded, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	lock, err := t.config.Journal.Store.Lock(bounded, t.facts.Endpoint, t.facts.Seen.Name)

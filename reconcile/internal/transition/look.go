@@ -12,6 +12,7 @@ import (
 	"github.com/sandhold/sandhold/internal/base/ledger"
 	"github.com/sandhold/sandhold/reconcile/internal/backend"
 	"github.com/sandhold/sandhold/reconcile/internal/journal"
+	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/state"
 )
 
@@ -22,13 +23,15 @@ const (
 )
 
 // look inspects the sandbox. If the back end cannot say, the sandbox is Unknown.
-func (t *transition) look(ctx context.Context) {
-	sb, _ := t.backend.Follow(ctx, t.facts.Seen.Ref)
-	t.facts.See(sb)
+func (t *Transition) look(ctx context.Context) { t.lookAt(ctx, &t.facts) }
+
+func (t *Transition) lookAt(ctx context.Context, f *rules.Facts) {
+	sb, _ := t.backend.Follow(ctx, f.Seen.Ref)
+	f.See(sb)
 }
 
 // refresh reads the sandbox's holds and intents from the state, and then looks at it.
-func (t *transition) refresh(ctx context.Context) error {
+func (t *Transition) refresh(ctx context.Context) error {
 	f := &t.facts
 	err := t.config.Journal.Store.Read(ctx, func(tx *state.Tx) error {
 		intents, err := tx.IntentsOf(f.Endpoint, f.Seen.Name, f.Seen.Alias, f.Seen.NativeID)
@@ -36,40 +39,47 @@ func (t *transition) refresh(ctx context.Context) error {
 			return err
 		}
 		f.Intents = intents
-		return t.readState(tx)
+		return readState(tx, f)
 	})
 	t.look(ctx)
 	return err
 }
 
-// readState adds the state's holds to the facts.
-func (t *transition) readState(tx *state.Tx) error {
-	holds, err := journal.Binding(tx, t.facts.Endpoint, t.facts.Seen, t.facts.Holds)
-	if err == nil {
-		t.facts.Holds = holds
+// readState adds the state's holds to the facts of each sandbox.
+func readState(tx *state.Tx, sandboxes ...*rules.Facts) error {
+	for _, f := range sandboxes {
+		holds, err := journal.Binding(tx, f.Endpoint, f.Seen, f.Holds)
+		if err != nil {
+			return err
+		}
+		f.Holds = holds
 	}
-	return err
+	return nil
 }
 
 // readMarker adds the marker's holds to the facts.
-func (t *transition) readMarker(ctx context.Context) error {
-	markers, err := t.backend.Markers(ctx, t.facts.Seen)
+func (t *Transition) readMarker(ctx context.Context, f *rules.Facts) error {
+	markers, err := t.backend.Markers(ctx, f.Seen)
 	if err != nil {
 		return drivers.NoEffect(fmt.Errorf("its marker cannot be read: %w", err))
 	}
-	t.facts.Holds, t.facts.Marked = ledger.New(t.facts.Holds, markers).Binding(t.facts.Seen), markers
+	f.Holds, f.Marked = ledger.New(f.Holds, markers).Binding(f.Seen), markers
 	return nil
 }
 
 // readHolds reads the marker, and then the state.
-func (t *transition) readHolds(ctx context.Context) error {
-	unread := t.readMarker(ctx)
-	return cmp.Or(t.config.Journal.Store.Read(ctx, t.readState), unread)
+func (t *Transition) readHolds(ctx context.Context, f *rules.Facts) error {
+	unread := t.readMarker(ctx, f)
+	return cmp.Or(t.config.Journal.Store.Read(ctx, func(tx *state.Tx) error { return readState(tx, f) }), unread)
 }
 
 // await looks at the sandbox until done is satisfied, at least once and for at most budget.
-func (t *transition) await(ctx context.Context, budget time.Duration, done func() bool) error {
-	t.look(ctx)
+func (t *Transition) await(ctx context.Context, budget time.Duration, done func() bool) error {
+	return t.awaitOf(ctx, &t.facts, budget, done)
+}
+
+func (t *Transition) awaitOf(ctx context.Context, f *rules.Facts, budget time.Duration, done func() bool) error {
+	t.lookAt(ctx, f)
 	if done() {
 		return nil
 	}
@@ -78,7 +88,7 @@ func (t *transition) await(ctx context.Context, budget time.Duration, done func(
 	if backend.Can[drivers.Watcher](t.backend) {
 		pace.MaxInterval = pollWatched
 	}
-	woken, leave := t.waker.Subscribe(t.facts.Seen.Name)
+	woken, leave := t.waker.Subscribe(f.Seen.Name)
 	defer leave()
 	for {
 		select {
@@ -89,7 +99,7 @@ func (t *transition) await(ctx context.Context, budget time.Duration, done func(
 		case <-woken:
 		case <-time.After(pace.NextBackOff()):
 		}
-		t.look(ctx)
+		t.lookAt(ctx, f)
 		if done() {
 			return nil
 		}

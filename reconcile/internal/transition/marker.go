@@ -12,11 +12,13 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// markHolds writes the plan's holds to the marker, which ends the steps that record them.
-func (t *transition) markHolds(ctx context.Context) {
-	if len(t.steps) == 0 {
+// Mark writes the plan's holds to the marker, which ends the steps that record them. A marker
+// only grows, so this needs no lock, and other machines hear of a hold at once.
+func (t *Transition) Mark(ctx context.Context) {
+	if len(t.steps) == 0 || t.marked || ctx.Err() != nil {
 		return
 	}
+	t.marked = true
 	t.writeMarker(ctx)
 	for _, step := range t.pending() {
 		if step.Verb == rules.Mark && t.facts.MarkerErr != nil {
@@ -27,7 +29,7 @@ func (t *transition) markHolds(ctx context.Context) {
 	}
 }
 
-func (t *transition) writeMarker(ctx context.Context) {
+func (t *Transition) writeMarker(ctx context.Context) {
 	f := &t.facts
 	lacking := f.Unmarked()
 	if len(lacking) == 0 {
@@ -49,7 +51,7 @@ func (t *transition) writeMarker(ctx context.Context) {
 
 // callUntilFresh repeats a write that lost a race with another writer. It is for writes
 // that are right whatever the other one wrote.
-func (t *transition) callUntilFresh(ctx context.Context, do func(context.Context) error) (err error) {
+func (t *Transition) callUntilFresh(ctx context.Context, do func(context.Context) error) (err error) {
 	for range maxAttempts {
 		err = t.backend.Call(ctx, do)
 		if !errors.Is(err, drivers.ErrStale) {
@@ -61,24 +63,24 @@ func (t *transition) callUntilFresh(ctx context.Context, do func(context.Context
 
 // catchUp brings the state and the marker level with what has changed since the survey:
 // a hold that came in, or another sandbox that took the name.
-func (t *transition) catchUp(ctx context.Context) {
+func (t *Transition) catchUp(ctx context.Context) {
 	if ctx.Err() != nil || t.facts.Seen.Phase == schema.Unknown {
 		return
 	}
-	t.storeLearnedHolds(ctx)
+	t.storeLearnedHolds(ctx, &t.facts)
 	if t.facts.MarkerErr == nil && len(t.facts.Unmarked()) > 0 {
-		_ = t.readMarker(ctx) // Most likely the marker has them. If that cannot be seen, they are written.
+		_ = t.readMarker(ctx, &t.facts) // Most likely the marker has them. If that cannot be seen, they are written.
 		t.writeMarker(ctx)
 	}
 }
 
-func (t *transition) storeLearnedHolds(ctx context.Context) {
-	if len(t.facts.Unstored()) == 0 {
+func (t *Transition) storeLearnedHolds(ctx context.Context, f *rules.Facts) {
+	if len(f.Unstored()) == 0 {
 		return
 	}
-	err := t.config.Journal.Write(ctx, func(tx *journal.Tx) error { return tx.StoreHolds(rules.Leave(&t.facts, t.request, nil)) })
+	err := t.config.Journal.Write(ctx, func(tx *journal.Tx) error { return tx.StoreHolds(rules.Leave(f, t.request, nil)) })
 	if err == nil {
-		t.facts.Stored = slices.Concat(t.facts.Stored, t.facts.Holds)
+		f.Stored = slices.Concat(f.Stored, f.Holds)
 	}
 	t.note(err)
 }

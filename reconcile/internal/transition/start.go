@@ -21,7 +21,7 @@ const holdPoll = 100 * time.Millisecond
 
 // start is the only function that resumes a sandbox. A crash leaves its intent open,
 // which makes a later stop look twice.
-func (t *transition) start(ctx context.Context, step rules.Step) error {
+func (t *Transition) start(ctx context.Context, step rules.Step) error {
 	f := &t.facts
 	if err := t.prepareStart(ctx); err != nil {
 		return err
@@ -30,6 +30,7 @@ func (t *transition) start(ctx context.Context, step rules.Step) error {
 	if err != nil {
 		return err
 	}
+	defer t.accountFor(ctx, f.StartsAlong())
 	began := time.Now()
 	if f.Seen.Phase != schema.Starting {
 		// The call is left to finish even if a hold comes. Cut short, it could land unseen.
@@ -46,10 +47,10 @@ func (t *transition) start(ctx context.Context, step rules.Step) error {
 	err = t.end(ctx, it, err)
 
 	// A hold may have come in since begin. If so, the rules will now undo the start (promise 1).
-	unread := t.readHolds(ctx)
+	unread := t.readHolds(ctx, f)
 	if veto := rules.StartVeto(f.Holds); veto != nil {
 		f.Overtaken = true
-		t.storeLearnedHolds(ctx)
+		t.storeLearnedHolds(ctx, f)
 		t.look(ctx)
 		return veto
 	}
@@ -61,11 +62,13 @@ func (t *transition) start(ctx context.Context, step rules.Step) error {
 
 // prepareStart returns nil if the sandbox is in a phase that Resume accepts. If it can bring
 // the sandbox there it does, and returns errChanged.
-func (t *transition) prepareStart(ctx context.Context) error {
+func (t *Transition) prepareStart(ctx context.Context) error {
 	f := &t.facts
 	switch f.Seen.Phase {
-	case schema.Suspended, schema.Paused, schema.Starting:
+	case schema.Paused, schema.Starting:
 		return nil
+	case schema.Suspended:
+		return t.awaitNeeds(ctx)
 	case schema.Stopping:
 		err := t.await(ctx, f.Seen.Grace+t.config.StopTimeout, func() bool { return f.Seen.Phase != schema.Stopping })
 		if err != nil {
@@ -84,7 +87,7 @@ func (t *transition) prepareStart(ctx context.Context) error {
 var errGaveWay = errors.New("gave way to a hold")
 
 // awaitRunning waits for a start to succeed or fail, unless a hold comes first.
-func (t *transition) awaitRunning(ctx context.Context, budget time.Duration) error {
+func (t *Transition) awaitRunning(ctx context.Context, budget time.Duration) error {
 	f := &t.facts
 	ctx, giveWay := context.WithCancelCause(ctx)
 	defer giveWay(nil)
@@ -104,7 +107,7 @@ func (t *transition) awaitRunning(ctx context.Context, budget time.Duration) err
 		if f.Seen.Phase != schema.Starting && f.Seen.Phase != schema.Unknown {
 			return true
 		}
-		_ = t.readMarker(ctx) // It is read again once the wait is over.
+		_ = t.readMarker(ctx, f) // It is read again once the wait is over.
 		if rules.StartVeto(f.Holds) != nil {
 			giveWay(errGaveWay)
 		}

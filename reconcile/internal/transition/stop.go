@@ -16,7 +16,7 @@ const restartAfter = 2 * time.Second
 
 // stop stops or freezes the sandbox. A crash leaves its intent open, and perhaps its
 // restart policy switched off, with the value saved on the back end.
-func (t *transition) stop(ctx context.Context, step rules.Step) error {
+func (t *Transition) stop(ctx context.Context, step rules.Step) error {
 	// A Failed sandbox may be stopped already, but needs the call before it can run again.
 	if !t.contained(step) || t.facts.Seen.Phase == schema.Failed && step.Verb == rules.Stop {
 		if err := t.requestStop(ctx, step); err != nil {
@@ -32,11 +32,11 @@ func (t *transition) stop(ctx context.Context, step rules.Step) error {
 	return nil
 }
 
-func (t *transition) contained(step rules.Step) bool {
+func (t *Transition) contained(step rules.Step) bool {
 	return t.facts.Seen.Stopped() || step.Reached(t.facts.Seen)
 }
 
-func (t *transition) requestStop(ctx context.Context, step rules.Step) error {
+func (t *Transition) requestStop(ctx context.Context, step rules.Step) error {
 	it, err := t.begin(ctx, step, schema.ActionSuspend)
 	if errors.Is(err, errChanged) || err != nil && !step.Enforces {
 		return err
@@ -58,7 +58,7 @@ func (t *transition) requestStop(ctx context.Context, step rules.Step) error {
 }
 
 // contain asks the back end for the stop or the freeze, and waits to see it (promise 4).
-func (t *transition) contain(ctx context.Context, step rules.Step) error {
+func (t *Transition) contain(ctx context.Context, step rules.Step) error {
 	f := &t.facts
 	budget := step.Grace + t.config.StopTimeout
 	if f.Seen.Phase == schema.Stopping || f.Seen.Phase == schema.Deleting {
@@ -89,7 +89,7 @@ func (t *transition) contain(ctx context.Context, step rules.Step) error {
 	return errChanged
 }
 
-func (t *transition) callStop(ctx context.Context, step rules.Step, budget time.Duration) error {
+func (t *Transition) callStop(ctx context.Context, step rules.Step, budget time.Duration) error {
 	b, sb := t.backend, t.facts.Seen
 	suspend := func(ctx context.Context) error { return b.Driver.Suspend(ctx, sb, step.Grace) }
 	switch {
@@ -103,7 +103,7 @@ func (t *transition) callStop(ctx context.Context, step rules.Step, budget time.
 }
 
 // disarm switches off what would revive the sandbox and, for a hold, what would delete it.
-func (t *transition) disarm(ctx context.Context, step rules.Step) error {
+func (t *Transition) disarm(ctx context.Context, step rules.Step) error {
 	sb := &t.facts.Seen
 	disarmer, ok := drivers.As[drivers.Disarmer](t.backend.Driver)
 	if !ok {

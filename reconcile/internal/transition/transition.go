@@ -33,8 +33,8 @@ type Config struct {
 	StopTimeout, ResumeTimeout time.Duration
 }
 
-// transition is the work on one sandbox.
-type transition struct {
+// Transition is the work on one sandbox.
+type Transition struct {
 	config  Config
 	backend *backend.Backend
 	waker   *backend.Waker
@@ -46,6 +46,9 @@ type transition struct {
 	steps    []rules.Step
 	problems []report.Problem
 	stopErr  error
+	marked   bool
+	// others are the changes to sandboxes that the back end started along with this one.
+	others   []report.Change
 	attempts map[attemptKey]int
 	// ownIntents are the serials of the intents that this transition has worked on.
 	ownIntents []int64
@@ -57,16 +60,29 @@ type attemptKey struct {
 	enforces bool
 }
 
-// Run carries out a plan whose holds are in the state already.
-func Run(ctx context.Context, config Config, b *backend.Backend, waker *backend.Waker, plan *rules.Plan) rules.Result {
+// New returns the transition for a plan whose holds are in the state already.
+func New(config Config, b *backend.Backend, waker *backend.Waker, plan *rules.Plan) *Transition {
 	start := plan.Untouched()
-	t := &transition{
+	t := &Transition{
 		config: config, backend: b, waker: waker, request: plan.Request,
 		facts: start.Facts, steps: start.Steps, problems: start.Problems, attempts: map[attemptKey]int{},
 	}
 	t.request.Holds = nil // They are among the facts now.
 	t.facts.Stored = slices.Concat(t.facts.Stored, t.facts.Holds)
 	t.facts.SeenTooEarly = t.facts.Held() && len(t.steps) > 0
+	return t
+}
+
+// Forbid reports a problem, which keeps the transition from starting its sandbox.
+func (t *Transition) Forbid(cause error) { t.note(cause) }
+
+// Finish does all that is left to do. Links, by native ID, replace those of the plan.
+func (t *Transition) Finish(ctx context.Context, links map[string]rules.Links) rules.Result {
+	if newer, read := links[t.facts.Seen.NativeID]; read {
+		t.facts.Links = newer
+	}
+	t.facts.Links = t.facts.Links.Clone()
+	t.Mark(ctx)
 	if ctx.Err() == nil {
 		t.run(ctx)
 	}
@@ -77,12 +93,10 @@ func Run(ctx context.Context, config Config, b *backend.Backend, waker *backend.
 			t.finish(step, schema.Skipped)
 		}
 	}
-	return rules.Result{Facts: t.facts, Steps: t.steps, Problems: t.problems, StopErr: t.stopErr}
+	return rules.Result{Facts: t.facts, Steps: t.steps, Others: t.others, Problems: t.problems, StopErr: t.stopErr}
 }
 
-func (t *transition) run(ctx context.Context) {
-	// A marker only grows, so it needs no lock, and other machines hear of a hold at once.
-	t.markHolds(ctx)
+func (t *Transition) run(ctx context.Context) {
 	if len(t.pending())+len(t.facts.Intents) == 0 && !t.facts.SeenTooEarly {
 		return
 	}
@@ -107,7 +121,7 @@ func (t *transition) run(ctx context.Context) {
 }
 
 // takeSteps takes the first step that the rules give, and asks them again, until none is left.
-func (t *transition) takeSteps(ctx context.Context, chosen func(rules.Step) bool) {
+func (t *Transition) takeSteps(ctx context.Context, chosen func(rules.Step) bool) {
 	for ctx.Err() == nil {
 		plan, dropped := t.recheck(t.pending()...)
 		for _, gone := range dropped {
@@ -127,13 +141,13 @@ func (t *transition) takeSteps(ctx context.Context, chosen func(rules.Step) bool
 }
 
 // recheck asks the rules what the latest facts call for.
-func (t *transition) recheck(approved ...rules.Step) (*rules.Plan, []rules.Dropped) {
+func (t *Transition) recheck(approved ...rules.Step) (*rules.Plan, []rules.Dropped) {
 	t.request.Now = t.config.Journal.Now()
 	return rules.Recheck(&t.facts, t.request, approved)
 }
 
 // stillWanted returns errChanged unless the rules give this very step on the latest facts.
-func (t *transition) stillWanted(step rules.Step) error {
+func (t *Transition) stillWanted(step rules.Step) error {
 	plan, _ := t.recheck(step)
 	if _, wanted := rules.Find(plan.Steps, step.Verb); !wanted {
 		return errChanged
@@ -142,7 +156,7 @@ func (t *transition) stillWanted(step rules.Step) error {
 }
 
 // attempt tries a step. It gives the step its outcome, unless the step is to be tried again.
-func (t *transition) attempt(ctx context.Context, step rules.Step) {
+func (t *Transition) attempt(ctx context.Context, step rules.Step) {
 	key := attemptKey{step.Verb, step.Enforces}
 	if t.attempts[key] == 0 {
 		t.begun(step)
@@ -172,7 +186,7 @@ func (t *transition) attempt(ctx context.Context, step rules.Step) {
 }
 
 // conclude gives a step the outcome that its error stands for, and reports the error.
-func (t *transition) conclude(step rules.Step, err error) {
+func (t *Transition) conclude(step rules.Step, err error) {
 	problem, isProblem := errors.AsType[*report.Problem](err)
 	switch {
 	case err == nil:
@@ -198,19 +212,19 @@ func (t *transition) conclude(step rules.Step, err error) {
 }
 
 // pending returns the steps that have no outcome yet.
-func (t *transition) pending() []rules.Step {
+func (t *Transition) pending() []rules.Step {
 	return slices.DeleteFunc(slices.Clone(t.steps), func(s rules.Step) bool { return s.Outcome != "" })
 }
 
 // begun announces a step, and lists it if the plan did not.
-func (t *transition) begun(step rules.Step) {
+func (t *Transition) begun(step rules.Step) {
 	if !slices.ContainsFunc(t.pending(), step.Matches) {
 		t.steps = append(t.steps, step)
 	}
 	t.config.Progress(step.Change)
 }
 
-func (t *transition) finish(step rules.Step, outcome schema.Outcome) {
+func (t *Transition) finish(step rules.Step, outcome schema.Outcome) {
 	step.Outcome = outcome
 	if step.Verb == rules.Freeze && t.facts.Seen.Stopped() {
 		step.To, step.Effect = new(schema.Suspended), "" // It stopped before it could be frozen.
@@ -224,4 +238,4 @@ func (t *transition) finish(step rules.Step, outcome schema.Outcome) {
 	t.config.Progress(step.Change)
 }
 
-func (t *transition) note(err error) { t.problems = append(t.problems, t.facts.Problems(err)...) }
+func (t *Transition) note(err error) { t.problems = append(t.problems, t.facts.Problems(err)...) }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sandhold/sandhold/reconcile/internal/batch"
+	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/internal/survey"
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
@@ -22,9 +23,9 @@ type Config struct {
 	Surveyor survey.Surveyor
 	Runner   batch.Runner
 	Scope    survey.Scope
-	// Plan plans what the files ask of the sandboxes that were found.
-	Plan func(context.Context, *survey.Survey, schema.Desired) batch.Batch
-	Now  func() time.Time
+	// Planner plans what the files ask for as of now.
+	Planner func(schema.Desired) rules.Planner
+	Now     func() time.Time
 
 	Load     func(context.Context) schema.Desired
 	Reload   <-chan struct{}

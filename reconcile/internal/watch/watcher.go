@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -47,6 +48,10 @@ type watcher struct {
 	// Holds have a queue of their own and no slots, so that they never wait for other work.
 	holds, changes workqueue.TypedDelayingInterface[string]
 	slots          batch.Slots
+	// Only passes use these two.
+	projects projects
+	guard    backend.GuardCheck
+	violated atomic.Bool
 
 	mu         sync.Mutex
 	assignment assignment
@@ -125,7 +130,9 @@ func (w *watcher) pass() *survey.Survey {
 		w.config.Surveyed(w.id, report.Failed(err))
 		return nil
 	}
-	b := w.plan(found, job.desired)
+	b := batch.Plan(w.ctx, found, found.Facts, w.planner(job.desired))
+	b.RememberKeys = job.desired.Err == nil
+	w.projects.note(b, time.Now())
 	// A worker commits its own plan. What is left are names, and holds found in markers.
 	uncommitted := w.runner.Commit(w.ctx, b.Only(func(p *rules.Plan) bool { return len(p.Steps) == 0 }))
 	if w.ctx.Err() != nil {
@@ -140,7 +147,11 @@ func (w *watcher) pass() *survey.Survey {
 			seen.Sandboxes = append(seen.Sandboxes, p.Status(&p.Facts))
 		}
 	}
-	job.endpoint.Backend.CheckGuard(w.ctx, seen.Sandboxes)
+	// A violation shows that no guard is in force, and an engine that was down may come back without one.
+	if found.Unreachable != nil || w.violated.Swap(false) {
+		w.guard.Forget()
+	}
+	w.guard.Label(w.ctx, job.endpoint.Backend, seen.Sandboxes)
 	w.config.Surveyed(w.id, report.Merge(seen, report.Failed(uncommitted)))
 	return &b.Survey
 }
@@ -153,6 +164,9 @@ func (w *watcher) rest(found *survey.Survey, took time.Duration) time.Duration {
 	rest := time.Duration(math.MaxInt64)
 	if !backend.Can[drivers.Watcher](found.Endpoint.Backend) {
 		rest = max(retry, took*pollRest)
+	}
+	for _, at := range w.projects.quietAt {
+		rest = min(rest, time.Until(at))
 	}
 	// Count from before the pass, so that what fell due during it is not missed.
 	began := w.config.Now().Add(-took)

@@ -58,19 +58,18 @@ func (w *watcher) serve(queue workqueue.TypedInterface[string], work func(name s
 	})
 }
 
-// plan plans a survey with what the watcher remembers, and remembers what it shows.
-func (w *watcher) plan(found *survey.Survey, desired schema.Desired) batch.Batch {
-	w.mu.Lock()
-	for _, f := range found.Facts {
+// planner plans with what the watcher remembers, and remembers what it sees.
+func (w *watcher) planner(desired schema.Desired) rules.Planner {
+	fromFiles := w.config.Planner(desired)
+	return func(f *rules.Facts) *rules.Plan {
+		w.mu.Lock()
 		id := w.held[f.Seen.Name].containedBy
+		w.mu.Unlock()
 		f.WasContained = id != "" && slices.ContainsFunc(f.Holds, func(r schema.Record) bool { return r.ID == id && r.State == schema.Active })
-	}
-	w.mu.Unlock()
-	b := w.config.Plan(w.ctx, found, desired)
-	for _, p := range b.Plans {
+		p := fromFiles(f)
 		w.remember(&p.Facts, p.Facts.Contained())
+		return p
 	}
-	return b
 }
 
 func (w *watcher) remember(f *rules.Facts, contained bool) {
@@ -94,6 +93,7 @@ func (w *watcher) enqueue(b batch.Batch, madeFor *edition) {
 	defer w.mu.Unlock()
 	w.planned = map[string]batch.Batch{}
 	stillHeld := map[string]bool{}
+	before := rules.Prerequisites(b.Plans)
 	for _, p := range b.Plans {
 		name := p.Facts.Seen.Name
 		if p.Facts.Held() {
@@ -101,7 +101,7 @@ func (w *watcher) enqueue(b batch.Batch, madeFor *edition) {
 		}
 		if p.Enforces() {
 			w.holds.Add(name)
-		} else if p.NeedsTransition() && madeFor == w.edition {
+		} else if p.NeedsTransition() && madeFor == w.edition && !w.mustWait(p, before[p]) {
 			w.planned[name] = b.With(p)
 			w.changes.Add(name)
 		}
@@ -111,13 +111,24 @@ func (w *watcher) enqueue(b batch.Batch, madeFor *edition) {
 	}
 }
 
+// mustWait reports whether a plan is left to a later pass. A start waits for a deploy to end,
+// and for the starts before it. A stop waits for the stops before it, unless they have failed.
+func (w *watcher) mustWait(p *rules.Plan, before []*rules.Plan) bool {
+	if p.Starts() {
+		return len(before) > 0 || w.projects.busy(p.Facts.Seen.Project)
+	}
+	return slices.ContainsFunc(before, func(first *rules.Plan) bool {
+		return !first.Facts.Held() && w.edition.backoff.NumRequeues(first.Facts.Seen.Name) == 0
+	})
+}
+
 // enforce looks at one held sandbox, and does what its hold needs. A failure is tried
 // again at an even pace: a hold's stop never backs off.
 func (w *watcher) enforce(name string) {
 	w.mu.Lock()
 	job, key := w.assignment, w.held[name].key
 	w.mu.Unlock()
-	found, err := w.config.Surveyor.Survey(w.ctx, job.endpoint.Focus(name, key), survey.Scope{})
+	found, err := w.config.Surveyor.Survey(w.ctx, job.endpoint.Focus(name, key), survey.Scope{Urgent: true})
 	if err != nil {
 		return // The next pass reports the state, and queues the name again.
 	}
@@ -125,7 +136,7 @@ func (w *watcher) enforce(name string) {
 	for _, f := range found.Facts {
 		f.Selected = false // What else the files ask of it is for a pass, which knows the scope.
 	}
-	b := w.plan(found, job.desired).Only((*rules.Plan).Enforces)
+	b := batch.PlanHolds(w.ctx, found, found.Facts, w.planner(job.desired)).Only((*rules.Plan).Enforces)
 	if len(b.Plans) == 0 {
 		return
 	}
@@ -133,7 +144,10 @@ func (w *watcher) enforce(name string) {
 	for _, s := range done.Sandboxes {
 		w.remember(&b.Plans[0].Facts, s.StopConfirmed || s.Frozen)
 	}
-	if slices.ContainsFunc(done.Changes, func(c report.Change) bool { return c.Outcome != schema.Done }) {
+	if slices.ContainsFunc(done.Changes, func(c report.Change) bool { return c.Violation }) {
+		w.violated.Store(true)
+	}
+	if slices.ContainsFunc(done.Changes, func(c report.Change) bool { return c.Outcome == schema.Errored || c.Outcome == schema.Open }) {
 		w.holds.AddAfter(name, retry)
 	} else {
 		backend.Nudge(w.due)
@@ -158,13 +172,14 @@ func (w *watcher) change(name string) {
 	began := time.Now()
 	failed := w.act(b).Err() != nil
 	release()
+	pause := edition.backoff.When(name)
 	w.awaitPass()
 
 	if !failed && len(b.Plans[0].Steps) > 0 && !b.Plans[0].Starts() { // A start has yet to prove that it lasts.
 		edition.backoff.Forget(name)
 		return
 	}
-	_ = backend.Pause(edition.ctx, edition.backoff.When(name)-time.Since(began))
+	_ = backend.Pause(edition.ctx, pause-time.Since(began))
 	count := edition.backoff.NumRequeues(name)
 	time.AfterFunc(2*longestBackoff, func() {
 		if edition.backoff.NumRequeues(name) == count {

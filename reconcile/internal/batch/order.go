@@ -1,0 +1,195 @@
+package batch
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/reconcile/internal/backend"
+	"github.com/sandhold/sandhold/reconcile/internal/rules"
+	"github.com/sandhold/sandhold/reconcile/internal/transition"
+	"github.com/sandhold/sandhold/schema"
+)
+
+const (
+	// markersAtOnce and holdsAtOnce bound the work on held sandboxes. The second only keeps
+	// a huge hold within the usual limit on open files: each stop has a lock and a connection.
+	markersAtOnce = 16
+	holdsAtOnce   = 400
+	// markersFirst is the longest that a hold's stop waits for the markers of other sandboxes.
+	markersFirst = time.Second
+	// linksPatience is the longest that a hold's stop waits to learn what depends on its sandbox.
+	linksPatience = 3 * time.Second
+	// linksLife is how long the links that a plan was made with are taken as current.
+	linksLife = 2 * time.Second
+)
+
+// task is one transition of a batch.
+type task struct {
+	plan       *rules.Plan
+	transition *transition.Transition
+	// after are the tasks that must end first. result is set when done is closed.
+	after  []*task
+	done   chan struct{}
+	result rules.Result
+}
+
+// runTransitions gives held sandboxes a path of their own, on which they wait for no other
+// work (promise 8). The rest share the slots, in the order that their links ask for.
+func (r Runner) runTransitions(ctx context.Context, b Batch) map[*rules.Plan]rules.Result {
+	ctx, stopListening := context.WithCancel(ctx)
+	defer stopListening()
+	waker := r.waker(ctx, b)
+	b = b.Only((*rules.Plan).NeedsTransition)
+	tasks := map[*rules.Plan]*task{}
+	var held, stops, starts []*task
+	for _, p := range b.Plans {
+		t := &task{plan: p, transition: transition.New(r.Transitions, b.Survey.Endpoint.Backend, waker, p), done: make(chan struct{})}
+		tasks[p] = t
+		switch {
+		case p.Facts.Held():
+			held = append(held, t)
+		case p.Starts():
+			starts = append(starts, t)
+		default:
+			stops = append(stops, t)
+		}
+	}
+	for p, before := range rules.Prerequisites(b.Plans) {
+		for _, first := range before {
+			tasks[p].after = append(tasks[p].after, tasks[first])
+		}
+	}
+
+	var running sync.WaitGroup
+	<-runHolds(ctx, b, held, &running)
+	runRest(ctx, b, slices.Concat(stops, starts), r.NewSlots(), &running)
+	running.Wait()
+	results := map[*rules.Plan]rules.Result{}
+	for p, t := range tasks {
+		results[p] = t.result
+	}
+	return results
+}
+
+// runHolds writes every marker, and then stops every sandbox. The result is closed when the stops begin.
+func runHolds(ctx context.Context, b Batch, held []*task, running *sync.WaitGroup) <-chan struct{} {
+	// The links are read beside the markers, so that they add little to the time of a hold.
+	var links map[string]rules.Links
+	linked := make(chan struct{})
+	running.Go(func() {
+		defer close(linked)
+		bounded, cancel := context.WithTimeout(ctx, linksPatience)
+		defer cancel()
+		links = currentLinks(bounded, b, held)
+	})
+	marked, allMarked := context.WithTimeout(ctx, markersFirst)
+	stopping := semaphore.NewWeighted(holdsAtOnce)
+	running.Go(func() {
+		defer allMarked()
+		var marking errgroup.Group
+		marking.SetLimit(markersAtOnce)
+		for _, t := range held {
+			marking.Go(func() error {
+				t.transition.Mark(ctx)
+				running.Go(func() {
+					<-marked.Done()
+					<-linked
+					defer acquire(ctx, stopping, 1)()
+					t.finish(ctx, links)
+				})
+				return nil
+			})
+		}
+		_ = marking.Wait()
+	})
+	return marked.Done()
+}
+
+// runRest begins each task once it has a slot, and the tasks before it have ended.
+func runRest(ctx context.Context, b Batch, rest []*task, slots Slots, running *sync.WaitGroup) {
+	links := currentLinks(ctx, b, rest)
+	for _, t := range rest {
+		if len(t.after) == 0 {
+			release := slots.Take(ctx, t.plan)
+			running.Go(func() {
+				defer release()
+				t.finish(ctx, links)
+			})
+			continue
+		}
+		running.Go(func() {
+			for _, first := range t.after {
+				<-first.done
+				if start, starts := rules.Find(first.result.Steps, rules.Start); starts && start.Outcome != schema.Done {
+					t.transition.Forbid(fmt.Errorf("not resumed: it needs %s, which did not start", first.plan.Facts.Name()))
+				}
+			}
+			defer slots.Take(ctx, t.plan)()
+			t.finish(ctx, links)
+		})
+	}
+}
+
+func (t *task) finish(ctx context.Context, links map[string]rules.Links) {
+	defer close(t.done)
+	t.result = t.transition.Finish(ctx, links)
+}
+
+// currentLinks reads the tasks' links, unless the batch has just been planned with them.
+func currentLinks(ctx context.Context, b Batch, tasks []*task) map[string]rules.Links {
+	var of []drivers.Sandbox
+	for _, t := range tasks {
+		if t.plan.NeedsLinks() && time.Since(b.linked) > linksLife {
+			of = append(of, t.plan.Facts.Seen)
+		}
+	}
+	return b.Survey.Links(ctx, of)
+}
+
+func (r Runner) waker(ctx context.Context, b Batch) *backend.Waker {
+	if r.Waker != nil {
+		return r.Waker
+	}
+	waker := &backend.Waker{}
+	if watcher, ok := drivers.As[drivers.Watcher](b.Survey.Endpoint.Backend.Driver); ok {
+		//nolint:errcheck // Polling finds whatever the events would have.
+		waker.Listen = func() { go watcher.Watch(ctx, b.Survey.Partitions.Names(), waker.Wake) }
+	}
+	return waker
+}
+
+// Slots bounds the transitions on one endpoint.
+type Slots struct {
+	free        *semaphore.Weighted
+	startWeight int64
+}
+
+// NewSlots returns slots that are all free.
+func (r Runner) NewSlots() Slots {
+	if r.Parallelism > 0 {
+		return Slots{semaphore.NewWeighted(int64(r.Parallelism)), 1}
+	}
+	return Slots{semaphore.NewWeighted(32), 4}
+}
+
+// Take waits until the plan may run. If ctx ends first, the transition will skip its steps.
+func (s Slots) Take(ctx context.Context, p *rules.Plan) (release func()) {
+	if p.Starts() {
+		return acquire(ctx, s.free, s.startWeight)
+	}
+	return acquire(ctx, s.free, 1)
+}
+
+func acquire(ctx context.Context, free *semaphore.Weighted, weight int64) (release func()) {
+	if free.Acquire(ctx, weight) != nil {
+		return func() {}
+	}
+	return func() { free.Release(weight) }
+}

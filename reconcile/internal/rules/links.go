@@ -1,0 +1,196 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/internal/base/ledger"
+	"github.com/sandhold/sandhold/reconcile/report"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// Links is how a sandbox is tied to others. The promises cover what a call does to those too.
+type Links struct {
+	// Needs are what the sandbox needs, and all else that its back end would start with it.
+	Needs []Neighbour
+	// Dependents are those that would suffer if it stopped, also by way of each other.
+	Dependents []Neighbour
+	// Err is why the back end could not say.
+	Err error
+}
+
+// Neighbour is the sandbox at the other end of a link. [drivers.Link] explains the fields.
+type Neighbour struct {
+	Facts  Facts
+	Cause  string
+	Starts bool
+	Loss   drivers.Loss
+	Awaits drivers.Milestone
+}
+
+// Clone returns links whose neighbours can be looked at again without changing l.
+func (l Links) Clone() Links { return Links{slices.Clone(l.Needs), slices.Clone(l.Dependents), l.Err} }
+
+// AtStake returns the neighbours whose phase and holds decide whether the step is allowed.
+func (l Links) AtStake(step Step) (neighbours []*Facts) {
+	for i, n := range l.Needs {
+		if step.Verb == Start && n.Starts {
+			neighbours = append(neighbours, &l.Needs[i].Facts)
+		}
+	}
+	for i, n := range l.Dependents {
+		if (step.Verb == Stop || step.Action == schema.ActionDelete) && n.Loss == drivers.LossKilled {
+			neighbours = append(neighbours, &l.Dependents[i].Facts)
+		}
+	}
+	return neighbours
+}
+
+// NeedsLinks reports whether the sandbox's links could change the plan.
+func (p *Plan) NeedsLinks() bool {
+	_, moves := Find(p.Steps, Stop, Freeze, Start, Expire, Delete)
+	seen := p.Facts.Seen
+	return seen.Phase != schema.Unknown && seen.Phase != schema.Missing && (moves || p.Facts.Held() && !seen.Stopped())
+}
+
+// indirectStartVeto refuses a start with which the back end would start another sandbox
+// that must stay down (promises 1 and 3).
+func (f *Facts) indirectStartVeto(now time.Time) error {
+	for _, n := range f.Links.Needs {
+		other := &n.Facts
+		refuse := func(code report.Code, holdID, why string) error {
+			return report.Problemf(code, "not resumed: that would also start %s (%s), which %s", other.Name(), n.Cause, why).About(holdID)
+		}
+		holds := Decide(other, Request{Now: now, Holds: onlyActive(furthest(other.Declared.Holds))}).Facts.Holds
+		active, held := ledger.First(holds, schema.Active)
+		released, wasHeld := ledger.First(holds, schema.Released)
+		switch {
+		case !n.Starts:
+		case held:
+			return refuse(report.CodeHeld, active.ID, fmt.Sprintf(`is held by %s "%s"`, active.ID, active.Reason))
+		case other.Declared.Expired(now):
+			return refuse(report.CodeAgainstFiles, "", "expired at "+Stamp(other.Declared.ShutdownTime))
+		case other.mode(now) == schema.ModeSuspended:
+			return refuse(report.CodeAgainstFiles, "", fmt.Sprintf("%s declares Suspended", other.Declared.ModeAt))
+		case other.Seen.Phase == schema.Running:
+		case wasHeld:
+			return refuse(report.CodeHeld, released.ID, fmt.Sprintf("has the Released hold %s; resume that sandbox first", released.ID))
+		case other.Seen.Phase == schema.Unknown:
+			return refuse(report.CodeUnreachable, "", "is "+Describe(other.Seen))
+		}
+	}
+	return nil
+}
+
+// StartsAlong returns the neighbours that the back end starts together with the sandbox,
+// unless they are running by then.
+func (f *Facts) StartsAlong() (along []Facts) {
+	for _, n := range f.Links.Needs {
+		if n.Starts {
+			along = append(along, n.Facts)
+		}
+	}
+	return along
+}
+
+// Awaited returns a neighbour that is still on its way to what the sandbox needs of it. It
+// fails if one will not get there. With neither, the sandbox may start.
+func (l Links) Awaited() (*Facts, error) {
+	for i, n := range l.Needs {
+		other, seen := &l.Needs[i].Facts, n.Facts.Seen
+		running := seen.Phase == schema.Running
+		switch {
+		case n.Awaits == drivers.MilestoneCompleted && seen.Completed:
+		case seen.Phase == schema.Starting, running && n.Awaits == drivers.MilestoneCompleted:
+			return other, nil
+		case n.Awaits == drivers.MilestoneCompleted:
+			return nil, fmt.Errorf("it waits for %s to complete (%s), and that is %s", other.Name(), n.Cause, Describe(seen))
+		case n.Awaits != drivers.MilestoneHealthy || !running:
+		case seen.Health == drivers.HealthPending:
+			return other, nil
+		case seen.Health == drivers.HealthFailing:
+			return nil, fmt.Errorf("it waits for %s to be healthy (%s), and that fails its health check", other.Name(), n.Cause)
+		}
+	}
+	return nil, nil
+}
+
+// ruins says what a stop of the sandbox would do to another that cannot be undone (promise 7).
+func (f *Facts) ruins() string {
+	for _, n := range f.Links.Dependents {
+		other := &n.Facts
+		switch {
+		case n.Loss != drivers.LossKilled || other.Seen.Stopped():
+		case other.Seen.Transient != "":
+			return fmt.Sprintf("a stop would kill %s (%s) and so destroy that: %s", other.Name(), n.Cause, other.Seen.Transient)
+		case other.wantsFreeze():
+			return fmt.Sprintf("a stop would kill %s (%s), which a hold keeps frozen", other.Name(), n.Cause)
+		}
+	}
+	return ""
+}
+
+// sideEffects says what a step does to other sandboxes, as the end of the step's effect.
+func (f *Facts) sideEffects(step Step) string {
+	effects := []string{step.Effect}
+	for _, other := range f.StartsAlong() {
+		if step.Verb == Start && other.Seen.Phase != schema.Running {
+			effects = append(effects, "also starts "+other.Name())
+		}
+	}
+	for _, n := range f.Links.Dependents {
+		switch {
+		case step.Verb == Start || step.Verb == Freeze || n.Facts.Seen.Stopped():
+		case n.Loss == drivers.LossKilled:
+			effects = append(effects, fmt.Sprintf("also kills %s (%s)", n.Facts.Name(), n.Cause))
+		case n.Loss == drivers.LossCutOff:
+			effects = append(effects, fmt.Sprintf("cuts off %s (%s)", n.Facts.Name(), n.Cause))
+		}
+	}
+	return strings.TrimPrefix(strings.Join(effects, "; "), "; ")
+}
+
+// Prerequisites returns, for each plan, those that must be carried out before it. What is
+// needed starts first and stops last. A hold waits for nothing, and a cycle is cut.
+func Prerequisites(plans []*Plan) map[*Plan][]*Plan {
+	byNativeID := map[string]*Plan{}
+	for _, p := range plans {
+		byNativeID[p.Facts.Seen.NativeID] = p
+	}
+	before := map[*Plan][]*Plan{}
+	order := func(first, then *Plan) {
+		if !then.Facts.Held() && !leadsTo(before, first, then, map[*Plan]bool{}) {
+			before[then] = append(before[then], first)
+		}
+	}
+	for _, p := range plans {
+		for _, n := range p.Facts.Links.Needs {
+			needed := byNativeID[n.Facts.Seen.NativeID]
+			switch {
+			case needed == nil:
+			case p.Starts() && needed.Starts():
+				order(needed, p)
+			case p.stops() && needed.stops():
+				order(p, needed)
+			}
+		}
+	}
+	return before
+}
+
+// leadsTo reports whether from is to, or has to wait for it.
+func leadsTo(before map[*Plan][]*Plan, from, to *Plan, visited map[*Plan]bool) bool {
+	if visited[from] {
+		return false
+	}
+	visited[from] = true
+	return from == to || slices.ContainsFunc(before[from], func(next *Plan) bool { return leadsTo(before, next, to, visited) })
+}
+
+func (p *Plan) stops() bool {
+	_, stops := Find(p.Steps, Stop, Expire, Delete)
+	return stops && !p.Starts()
+}

@@ -1,0 +1,105 @@
+package survey
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/reconcile/internal/backend"
+	"github.com/sandhold/sandhold/reconcile/internal/rules"
+)
+
+// Links returns how each of the sandboxes is tied to others, by native ID. If there are
+// ties, it surveys the endpoint afresh for the facts of the neighbours.
+func (s *Survey) Links(ctx context.Context, of []drivers.Sandbox) map[string]rules.Links {
+	all := map[string]rules.Links{}
+	linker, ok := drivers.As[drivers.Linker](s.Endpoint.Backend.Driver)
+	if !ok || len(of) == 0 {
+		return all
+	}
+	links, err := backend.Ask(ctx, s.Endpoint.Backend, func(ctx context.Context) ([]drivers.Link, error) { return linker.Links(ctx, of) })
+	g := graph{from: map[string][]drivers.Link{}, to: map[string][]drivers.Link{}, endpoint: s.Endpoint}
+	for _, link := range links {
+		g.from[link.Dependent.NativeID] = append(g.from[link.Dependent.NativeID], link)
+		g.to[link.Needed.NativeID] = append(g.to[link.Needed.NativeID], link)
+	}
+	if len(links) > 0 && err == nil {
+		g.facts, err = s.everyone(ctx)
+	}
+	for _, sb := range of {
+		found := rules.Links{Needs: g.needs(sb.NativeID), Dependents: g.dependents(sb.NativeID)}
+		if err != nil {
+			found.Err = fmt.Errorf("its ties to other sandboxes cannot be read: %w", err)
+		}
+		all[sb.NativeID] = found
+	}
+	return all
+}
+
+// everyone returns the facts of every sandbox at the endpoint, by native ID.
+func (s *Survey) everyone(ctx context.Context) (map[string]*rules.Facts, error) {
+	whole := *s.Endpoint
+	whole.asked, whole.askedGroups = nil, nil
+	found, err := s.surveyor.Survey(ctx, &whole, Scope{Everything: true})
+	if err != nil {
+		return nil, err
+	}
+	byNativeID := map[string]*rules.Facts{}
+	for _, f := range found.Facts {
+		byNativeID[f.Seen.NativeID] = f
+	}
+	return byNativeID, found.Unreachable
+}
+
+// graph is links by the native ID at each end.
+type graph struct {
+	from, to map[string][]drivers.Link
+	facts    map[string]*rules.Facts
+	endpoint *Endpoint
+}
+
+// needs returns what the sandbox needs itself, and the chains that its back end would start.
+func (g graph) needs(nativeID string) (needs []rules.Neighbour) {
+	visited := map[string]bool{nativeID: true}
+	for queue := []string{nativeID}; len(queue) > 0; queue = queue[1:] {
+		for _, link := range g.from[queue[0]] {
+			if queue[0] != nativeID && (!link.Starts || visited[link.Needed.NativeID]) {
+				continue
+			}
+			needs = append(needs, g.neighbour(link.Needed, link))
+			if link.Starts && !visited[link.Needed.NativeID] {
+				visited[link.Needed.NativeID] = true
+				queue = append(queue, link.Needed.NativeID)
+			}
+		}
+	}
+	return needs
+}
+
+// dependents returns who suffers if the sandbox stops, and who does if those are killed.
+func (g graph) dependents(nativeID string) (dependents []rules.Neighbour) {
+	killed := map[string]bool{nativeID: true}
+	for queue := []string{nativeID}; len(queue) > 0; queue = queue[1:] {
+		for _, link := range g.to[queue[0]] {
+			if link.Loss == drivers.LossNone || killed[link.Dependent.NativeID] || link.Dependent.Stopped() {
+				continue
+			}
+			dependents = append(dependents, g.neighbour(link.Dependent, link))
+			if link.Loss == drivers.LossKilled {
+				killed[link.Dependent.NativeID] = true
+				queue = append(queue, link.Dependent.NativeID)
+			}
+		}
+	}
+	return dependents
+}
+
+func (g graph) neighbour(sb drivers.Sandbox, link drivers.Link) rules.Neighbour {
+	facts := g.endpoint.newFacts(sb)
+	if known := g.facts[sb.NativeID]; known != nil && sb.NativeID != "" {
+		facts = known
+	}
+	n := rules.Neighbour{Facts: *facts, Cause: link.Cause, Starts: link.Starts, Loss: link.Loss, Awaits: link.Awaits}
+	n.Facts.See(sb)
+	return n
+}

@@ -10,7 +10,7 @@ import (
 )
 
 // SQLite may not create the file, and every commit reaches the disk before it returns.
-const connectionOptions = "mode=rw&_pragma=synchronous(FULL)&_pragma=fullfsync(ON)"
+const connectionOptions = "mode=rw&_pragma=synchronous(FULL)&_pragma=fullfsync(ON)&_pragma=temp_store(MEMORY)"
 
 // database is the connections to one file. The store's mutex guards it.
 type database struct {

@@ -13,6 +13,7 @@ const selectEvents = "SELECT event, serial FROM history "
 func eventColumns(e *schema.Event) []any { return []any{jsonColumn{e}, &e.Serial} }
 
 // PutEvent appends the event and sets its serial or, if it has one, rewrites it.
+// A rewrite keeps the time that the event had.
 func (t *Tx) PutEvent(e *schema.Event) error {
 	event, err := json.Marshal(e)
 	if err != nil {
@@ -90,6 +91,14 @@ func (t *Tx) Prune(before time.Time) (int64, error) {
 // Prune does what [Tx.Prune] does in many short transactions, so that no hold waits for it.
 // If it fails, it returns how many it had removed by then.
 func (s *Store) Prune(ctx context.Context, before time.Time) (pruned int64, err error) {
+	pruned, err = s.pruneEvents(ctx, before)
+	if err != nil || pruned == 0 {
+		return pruned, err
+	}
+	return pruned, s.pruneTimeline(ctx, before)
+}
+
+func (s *Store) pruneEvents(ctx context.Context, before time.Time) (pruned int64, err error) {
 	// The search is a read, since it may have to pass any number of events that stay.
 	for last := int64(0); ; {
 		var serials []int64

@@ -34,6 +34,8 @@ type Store struct {
 	// urgent write, which skips that queue, has at most one of them ahead of it.
 	writeQueue, writer     *semaphore.Weighted
 	readers, urgentReaders *semaphore.Weighted
+	// indexer is taken to index the history, which two at once would only do twice.
+	indexer *semaphore.Weighted
 
 	mu     sync.Mutex
 	db     *database // nil while none is open
@@ -54,7 +56,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	}
 	s := &Store{
 		path:       path,
-		writeQueue: semaphore.NewWeighted(1), writer: semaphore.NewWeighted(1),
+		writeQueue: semaphore.NewWeighted(1), writer: semaphore.NewWeighted(1), indexer: semaphore.NewWeighted(1),
 		readers: semaphore.NewWeighted(maxReaders), urgentReaders: semaphore.NewWeighted(maxReaders),
 	}
 	if err := s.Read(ctx, func(*Tx) error { return nil }); err != nil {

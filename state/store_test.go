@@ -195,6 +195,14 @@ func TestPruningKeepsHoldsIntentsAndRecentEvents(t *testing.T) {
 	if diff := cmp.Diff(events[1:], read(t, s, (*Tx).History)); diff != "" {
 		t.Error(diff)
 	}
+	pruned, err := s.Prune(t.Context(), cut.Add(time.Second))
+	must(t, err)
+	indexed := read(t, s, func(tx *Tx) ([]int64, error) {
+		return query(tx, oneColumn[int64], "SELECT DISTINCT serial FROM timeline ORDER BY serial")
+	})
+	if diff := cmp.Diff(events[1:3], read(t, s, (*Tx).History)); diff != "" || pruned != 1 || !cmp.Equal(indexed, []int64{2, 3}) {
+		t.Errorf("in batches it prunes %d, and leaves %v in the timeline: %s", pruned, indexed, diff)
+	}
 	if last := read(t, s, func(tx *Tx) (map[string]schema.Action, error) { return tx.LastTransitions("e") }); last["web"] != schema.ActionSuspend {
 		t.Errorf("last transitions = %v", last)
 	}

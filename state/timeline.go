@@ -2,9 +2,7 @@ package state
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -15,12 +13,6 @@ import (
 // maxLookups is the most names and native IDs that a page looks up one by one. With more,
 // it is quicker to walk the whole timeline once.
 const maxLookups = 64
-
-// timelineFromHistory is the rows of the table timeline, worked out from the history. It
-// fills that table, and stands in for it until it is full.
-const timelineFromHistory = `(SELECT serial, time,
-	iif(substr(event ->> 'time', 20, 1) = '.', CAST(round(substr(event ->> 'time', 20) * 1e9) AS INTEGER), 0) AS nanos,
-	name, native_id, event ->> 'holdId' AS hold_id FROM history)`
 
 // Position is a place in the history, which is in the order of time and then of serial.
 // The zero value comes before every event.
@@ -62,8 +54,8 @@ func (t *Tx) Events(q EventQuery) ([]schema.Event, error) {
 		return nil, err
 	}
 	var page []Position
-	for _, lookup := range q.lookups(indexed) {
-		statement, args := q.statement(indexed, lookup)
+	for _, term := range q.terms(indexed) {
+		statement, args := q.statement(indexed, term)
 		found, err := query(t, func(r *[3]int64) []any { return []any{&r[0], &r[1], &r[2]} }, statement, args...)
 		if err != nil {
 			return nil, err
@@ -82,45 +74,39 @@ func (t *Tx) Events(q EventQuery) ([]schema.Event, error) {
 	return query(t, eventColumns, "SELECT event, serial FROM json_each(?) CROSS JOIN history ON serial = value ORDER BY key", jsonText(serials))
 }
 
-// lookup is one walk along an index of the timeline. With no column it walks the whole.
-type lookup struct{ column, value string }
-
-// lookups returns the walks that between them pass every event of the query.
-func (q EventQuery) lookups(indexed bool) []lookup {
-	if !indexed || !q.Narrow || len(q.Names)+len(q.NativeIDs) > maxLookups {
-		if q.Filter.HoldID != "" {
-			return []lookup{{"hold_id", q.Filter.HoldID}}
+// terms returns those of the timeline under which, between them, all events of the query stand.
+func (q EventQuery) terms(indexed bool) (terms []string) {
+	switch {
+	case indexed && q.Narrow && len(q.Names)+len(q.NativeIDs) <= maxLookups:
+		for _, name := range q.Names {
+			terms = append(terms, nameTerm(name.Value))
 		}
-		return []lookup{{}}
+		for _, id := range q.NativeIDs {
+			terms = append(terms, nativeIDTerm(id.Value))
+		}
+		return terms
+	case indexed && q.Filter.HoldID != "":
+		return []string{holdTerm(q.Filter.HoldID)}
 	}
-	var all []lookup
-	for _, name := range q.Names {
-		all = append(all, lookup{"name", name.Value})
-	}
-	for _, id := range q.NativeIDs {
-		all = append(all, lookup{"native_id", id.Value})
-	}
-	return all
+	return []string{everyEvent}
 }
 
-// statement selects the first positions that one lookup finds. Only constants go into its text.
-func (q EventQuery) statement(indexed bool, by lookup) (text string, args []any) {
+// statement selects the first positions under one term. Only constants go into its text.
+func (q EventQuery) statement(indexed bool, term string) (text string, args []any) {
 	var conditions []string
 	require := func(condition string, values ...any) {
 		conditions = append(conditions, condition)
 		args = append(args, values...)
 	}
+	require("t.term = ?", term)
 	after := slices.MaxFunc([]Position{q.After, {Time: q.Filter.Since}}, Position.compare)
 	require("(t.time, t.nanos, t.serial) > (?, ?, ?)", after.Time.Unix(), after.Time.Nanosecond(), after.Serial)
 	require("+t.serial <= ?", q.LastSerial) // A plus keeps SQLite from choosing its index by that column.
 	if until := q.Filter.Until; !until.IsZero() {
 		require("(t.time, t.nanos) < (?, ?)", until.Unix(), until.Nanosecond())
 	}
-	if by.column != "" {
-		require("t."+by.column+" = ?", by.value)
-	}
 	if q.Filter.HoldID != "" {
-		require("+t.hold_id = ?", q.Filter.HoldID)
+		require("h.event ->> 'holdId' = ?", q.Filter.HoldID)
 	}
 	if q.Narrow {
 		const among = "IN (SELECT value ->> 'Endpoint', value ->> 'Value' FROM json_each(?))"
@@ -128,9 +114,9 @@ func (q EventQuery) statement(indexed bool, by lookup) (text string, args []any)
 	}
 	timeline := "timeline"
 	if !indexed {
-		timeline = timelineFromHistory
+		timeline = "(SELECT '' AS term, time, " + nanosOfEvent + " AS nanos, serial FROM history)"
 	}
-	text = "SELECT t.time, t.nanos, t.serial FROM " + timeline + " AS t CROSS JOIN history AS h USING (serial) WHERE " +
+	text = "SELECT t.time, t.nanos, t.serial FROM " + timeline + " AS t CROSS JOIN history AS h USING (serial, time) WHERE " +
 		strings.Join(conditions, " AND ") + " ORDER BY t.time, t.nanos, t.serial LIMIT ?"
 	return text, append(args, q.Limit)
 }
@@ -142,52 +128,4 @@ func jsonText[T int64 | Identity](list []T) string {
 	}
 	text, _ := json.Marshal(list) // Numbers and strings always have an encoding.
 	return string(text)
-}
-
-func (t *Tx) historyIndexed() (bool, error) {
-	backlog, err := t.timelineBacklog()
-	return backlog == 0, err
-}
-
-// timelineBacklog returns the serial up to which events are missing from the timeline.
-func (t *Tx) timelineBacklog() (serial int64, err error) {
-	applied, err := appliedMigrations(t.conn)
-	if err != nil || applied < 2 {
-		return math.MaxInt64, t.wrap(err)
-	}
-	err = t.conn.scan("SELECT serial FROM timeline_backlog", &serial)
-	return serial, t.wrap(err)
-}
-
-// IndexHistory indexes the events that were there before the database was migrated. It
-// works in short transactions, and goes on where an earlier call left off. With nothing
-// left to do it only reads.
-func (s *Store) IndexHistory(ctx context.Context) error {
-	for {
-		indexed := true
-		err := s.Read(ctx, func(tx *Tx) (err error) {
-			indexed, err = tx.historyIndexed()
-			return err
-		})
-		if err != nil || indexed {
-			return err
-		}
-		if err := s.writeBatch(ctx, (*Tx).indexBatch); err != nil {
-			return err
-		}
-	}
-}
-
-// indexBatch moves the newest events of the backlog into the timeline.
-func (t *Tx) indexBatch() error {
-	backlog, err := t.timelineBacklog()
-	if err != nil {
-		return err
-	}
-	const newest = " WHERE serial <= ? ORDER BY serial DESC "
-	if _, err := t.exec("INSERT OR REPLACE INTO timeline SELECT * FROM "+timelineFromHistory+newest+"LIMIT ?", backlog, batchRows); err != nil {
-		return err
-	}
-	_, err = t.exec("UPDATE timeline_backlog SET serial = coalesce((SELECT serial FROM history"+newest+"LIMIT 1 OFFSET ?), 0)", backlog, batchRows)
-	return err
 }

@@ -21,8 +21,8 @@ func TestPagesAgreeWithFilteringAndSortingEverything(t *testing.T) {
 		fraction := []int64{0, 1, 5e8, 123e6, 999999999}[random.IntN(5)]
 		return time.Unix(1.8e9+random.Int64N(4), fraction).In(time.FixedZone("", 3600*(random.IntN(3)-1)))
 	}
-	names, ids := []string{"web", "db", `it's "1"`, "12"}, []string{"1", "2", "3"}
-	events := make([]schema.Event, batchRows+50)
+	names, ids := []string{"web", "db", `it's "1"`, "12"}, []string{"1", strings.Repeat("é", 20) + "2", strings.Repeat("é", 20) + "3"}
+	events := make([]schema.Event, 300)
 	for i := range events {
 		events[i] = schema.Event{
 			Time: moment(), Endpoint: pick("e", "f"), Address: schema.Address{Target: "lab", Name: pick(names...)},
@@ -30,7 +30,7 @@ func TestPagesAgreeWithFilteringAndSortingEverything(t *testing.T) {
 		}
 	}
 	path, released := releasedState(t)
-	addEvents(t, released, events[:batchRows+10])
+	addEvents(t, released, events[:260])
 	s := open(t, path)
 
 	compare := func(stage string, stored []schema.Event) {
@@ -66,9 +66,9 @@ func TestPagesAgreeWithFilteringAndSortingEverything(t *testing.T) {
 			}
 		}
 	}
-	compare("before the migration", events[:batchRows+10])
-	must(t, s.Write(t.Context(), (*Tx).indexBatch))
-	addEvents(t, released, events[batchRows+10:])
+	compare("before the migration", events[:260])
+	put(t, s, active("H"))
+	addEvents(t, released, events[260:])
 	compare("partly indexed", events)
 	must(t, s.IndexHistory(t.Context()))
 	compare("indexed", events)
@@ -93,10 +93,8 @@ func TestQueriesUseTheirIndexes(t *testing.T) {
 	check(selectHoldsOf, []any{"e", "web", "", "1"}, byKey, "SCAN holds")
 
 	q := EventQuery{Filter: schema.HistoryFilter{HoldID: "H", Until: time.Now()}, Narrow: true}
-	for column, index := range map[string]string{"": "time", "name": "name", "native_id": "native_id", "hold_id": "hold_id"} {
-		statement, args := q.statement(true, lookup{column, "x"})
-		check(statement, args, "INDEX timeline_by_"+index, "SCAN t", "SCAN h", "TEMP B-TREE")
-	}
+	statement, args := q.statement(true, nameTerm("web"))
+	check(statement, args, "t USING PRIMARY KEY (term=? AND (time,nanos,serial)>(?,?,?)", "SCAN t", "SCAN h", "TEMP B-TREE")
 }
 
 func BenchmarkTenThousandHoldsInOneTransaction(b *testing.B) {

@@ -18,7 +18,7 @@ const (
 
 	// batchRows bounds one transaction of a long piece of work, and batchPause is the least
 	// gap that such work leaves for other processes.
-	batchRows  = 250
+	batchRows  = 2000
 	batchPause = 3 * busyRetry
 )
 

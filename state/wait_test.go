@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -125,16 +126,17 @@ func TestAWriteToALockedStateEndsWithItsContextOrAtTheLimit(t *testing.T) {
 
 // The bubble's clock moves only while the long work rests, so the hold can only get in then.
 func TestAHoldGetsInBetweenTheBatchesOfLongWork(t *testing.T) {
-	const events = 3 * batchRows
+	const events = batchRows + 500
 	for name, c := range map[string]struct {
 		work func(context.Context, *Store) error
+		// left counts the events that are still to be dealt with.
 		left string
 	}{
 		"pruning": {func(ctx context.Context, s *Store) error {
 			_, err := s.Prune(ctx, time.Now())
 			return err
 		}, "SELECT count(*) FROM history"},
-		"indexing": {func(ctx context.Context, s *Store) error { return s.IndexHistory(ctx) }, "SELECT serial FROM timeline_backlog"},
+		"indexing": {func(ctx context.Context, s *Store) error { return s.IndexHistory(ctx) }, fmt.Sprint("SELECT ", events, " - count(*) FROM timeline WHERE term = ''")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -14,7 +14,7 @@ const (
 	checkEvery     = time.Second
 	lockedPatience = 5 * time.Second
 	// tidyEvery is how often it removes what has grown old.
-	tidyEvery = 10 * time.Minute
+	tidyEvery = time.Hour
 )
 
 // keepUp looks after the state until ctx ends.

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	prettytext "github.com/jedib0t/go-pretty/v6/text"
 
@@ -20,7 +21,7 @@ func (p Printer) History(events iter.Seq[schema.Event]) {
 	widths := make([]int, len(heading)-1)
 	measure := func(cells []string) {
 		for i := range widths {
-			widths[i] = max(widths[i], prettytext.StringWidth(cells[i]))
+			widths[i] = max(widths[i], columnsOf(cells[i]))
 		}
 	}
 	for e := range events {
@@ -33,7 +34,7 @@ func (p Printer) History(events iter.Seq[schema.Event]) {
 	measure(heading)
 	printRow := func(cells []string) {
 		for i, width := range widths {
-			cells[i] = prettytext.Pad(cells[i], width, ' ')
+			cells[i] += strings.Repeat(" ", max(0, width-columnsOf(cells[i])))
 		}
 		fmt.Fprintln(p.Out, strings.TrimRight(strings.Join(cells, "   "), " "))
 	}
@@ -41,6 +42,14 @@ func (p Printer) History(events iter.Seq[schema.Event]) {
 	for e := range events {
 		printRow(p.historyRow(e))
 	}
+}
+
+// columnsOf returns how wide escaped text is on a terminal. Only text beyond ASCII needs measuring.
+func columnsOf(cell string) int {
+	if utf8.RuneCountInString(cell) == len(cell) {
+		return len(cell)
+	}
+	return prettytext.StringWidth(cell)
 }
 
 func (p Printer) historyRow(e schema.Event) []string {

@@ -7,14 +7,35 @@ import (
 
 	"github.com/sandhold/sandhold/reconcile/internal/journal"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
+	"github.com/sandhold/sandhold/state"
 )
 
-// Commit brings the state up to date with a batch, in one transaction. It stores the holds,
-// also those found only in markers, and the names that let a later command work without the
-// files. With nothing new it writes nothing (promise 6).
+// adoptAtOnce is how many sandboxes' past holds one transaction stores. Between two
+// transactions, a hold from another process gets its turn.
+const adoptAtOnce = 250
+
+// Adopt stores the Closed holds that only the markers have, for sandboxes that need nothing
+// else. An empty state may have thousands to learn, so this comes after the transitions.
+func (r Runner) Adopt(ctx context.Context, b Batch) error {
+	learners := b.Only(func(p *rules.Plan) bool { return onlyPast(p) && len(p.Facts.Unstored()) > 0 }).Plans
+	for chunk := range slices.Chunk(learners, adoptAtOnce) {
+		if err := r.Transitions.Journal.Write(ctx, func(tx *journal.Tx) error { return tx.StoreHolds(chunk...) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func onlyPast(p *rules.Plan) bool {
+	return !p.NeedsTransition() && !slices.ContainsFunc(p.Facts.Holds, rules.IsOpen)
+}
+
+// Commit brings the state up to date with a batch, in one transaction. It stores the holds
+// that Adopt does not, and the names that let a later command work without the files. With
+// nothing new it writes nothing (promise 6).
 func (r Runner) Commit(ctx context.Context, b Batch) error {
 	e := b.Survey.Endpoint
-	holders := b.Only(func(p *rules.Plan) bool { return len(p.Facts.Unstored()) > 0 }).Plans
+	holders := b.Only(func(p *rules.Plan) bool { return !onlyPast(p) && len(p.Facts.Unstored()) > 0 }).Plans
 	if e.Backend.Info.Endpoint == "" && len(holders) > 0 {
 		return fmt.Errorf("no hold can be recorded on target %s until it can be opened", e.Target())
 	} else if e.Backend.Info.Endpoint == "" {
@@ -22,6 +43,9 @@ func (r Runner) Commit(ctx context.Context, b Batch) error {
 	}
 	if slices.ContainsFunc(holders, func(p *rules.Plan) bool { return p.Request.Explicit && p.Enforces() }) {
 		ctx = context.WithoutCancel(ctx) // The hold command records its hold even after an interrupt.
+	}
+	if slices.ContainsFunc(holders, (*rules.Plan).Enforces) {
+		ctx = state.Urgent(ctx)
 	}
 	names, err := journal.Read(ctx, r.Transitions.Journal.Store, b.changedNames)
 	if names == nil && err == nil { // There is no state yet.
@@ -34,11 +58,6 @@ func (r Runner) Commit(ctx context.Context, b Batch) error {
 		if err := names.store(tx.State); err != nil {
 			return err
 		}
-		for _, p := range holders {
-			if err := tx.StoreHolds(p); err != nil {
-				return err
-			}
-		}
-		return nil
+		return tx.StoreHolds(holders...)
 	})
 }

@@ -53,6 +53,10 @@ func (b Batch) changedNames(tx *state.Tx) (*nameChanges, error) {
 func (b Batch) newNames(knownTargets []state.Target, knownKeys []state.Key) *nameChanges {
 	e, changes := b.Survey.Endpoint, &nameChanges{}
 	if e.Recalled {
+		// A state that was emptied under a watcher has to learn again where its holds are.
+		if len(knownTargets) == 0 && slices.ContainsFunc(b.Plans, func(p *rules.Plan) bool { return p.Facts.Held() }) {
+			changes.targets = e.Targets
+		}
 		return changes
 	}
 	for _, target := range e.Targets {

@@ -15,6 +15,7 @@ import (
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/internal/transition"
 	"github.com/sandhold/sandhold/schema"
+	"github.com/sandhold/sandhold/state"
 )
 
 const (
@@ -68,7 +69,7 @@ func (r Runner) runTransitions(ctx context.Context, b Batch) map[*rules.Plan]rul
 	}
 
 	var running sync.WaitGroup
-	<-runHolds(ctx, b, held, &running)
+	<-runHolds(state.Urgent(ctx), b, held, &running)
 	runRest(ctx, b, slices.Concat(stops, starts), r.NewSlots(), &running)
 	running.Wait()
 	results := map[*rules.Plan]rules.Result{}

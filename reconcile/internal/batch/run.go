@@ -30,6 +30,9 @@ func (r Runner) Run(ctx context.Context, b Batch) *report.Report {
 		b = b.Restrict((*rules.Plan).RecordedHoldsOnly)
 	}
 	results := r.runTransitions(ctx, b)
+	if uncommitted == nil && ctx.Err() == nil {
+		uncommitted = r.Adopt(ctx, b)
+	}
 	done := b.Report(func(p *rules.Plan) *report.Report {
 		if result, ran := results[p]; ran {
 			return p.Report(result)

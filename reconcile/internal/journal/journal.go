@@ -76,8 +76,17 @@ func (tx *Tx) Log(e *schema.Event) error {
 	return err
 }
 
-// StoreHolds writes the plan's holds that the state lacks, with their events.
-func (tx *Tx) StoreHolds(p *rules.Plan) error {
+// StoreHolds writes the plans' holds that the state lacks, with their events.
+func (tx *Tx) StoreHolds(plans ...*rules.Plan) error {
+	for _, p := range plans {
+		if err := tx.storeHoldsOf(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tx *Tx) storeHoldsOf(p *rules.Plan) error {
 	f := &p.Facts
 	stored, err := Binding(tx.State, f.Endpoint, f.Seen, nil)
 	if err != nil {

@@ -40,7 +40,7 @@ func (s *Survey) Links(ctx context.Context, of []drivers.Sandbox) map[string]rul
 func (s *Survey) everyone(ctx context.Context) (map[string]*rules.Facts, error) {
 	whole := *s.Endpoint
 	whole.asked, whole.askedGroups = nil, nil
-	found, err := s.surveyor.Survey(ctx, &whole, Scope{Everything: true})
+	found, err := s.surveyor.Survey(ctx, &whole, Scope{Everything: true, StateOptional: s.NoState != nil})
 	if err != nil {
 		return nil, err
 	}

@@ -35,6 +35,8 @@ type Scope struct {
 	Everything bool
 	// Urgent looks at the named sandboxes alone, even if others may share their holds.
 	Urgent bool
+	// StateOptional goes on with the markers alone if the state cannot be read.
+	StateOptional bool
 }
 
 // Surveyor is where surveys look.
@@ -50,6 +52,8 @@ type Survey struct {
 	Partitions partition.Set
 	// Unreachable is why the back end could not be observed.
 	Unreachable error
+	// NoState is why the state could not be read. The facts are then enough to enforce holds, and for nothing else.
+	NoState error
 	// Facts has the selected sandboxes, and the others that are declared or have a hold or an intent.
 	Facts   []*rules.Facts
 	Notices []report.Problem
@@ -113,6 +117,7 @@ type sources struct {
 	endpoint *Endpoint
 	backend  *backend.Backend
 	scope    Scope
+	store    journal.Store
 
 	rows       []state.Hold
 	intents    []schema.Event
@@ -125,17 +130,22 @@ type sources struct {
 	byName, byNativeID map[string]*rules.Facts
 }
 
-// Survey fails only if the state cannot be read. A back end that cannot be read gives Unknown sandboxes.
+// Survey fails only if the state cannot be read, and the scope needs it. A back end that
+// cannot be read gives Unknown sandboxes.
 func (s Surveyor) Survey(ctx context.Context, e *Endpoint, scope Scope) (*Survey, error) {
-	src := &sources{survey: &Survey{Endpoint: e, surveyor: s}, endpoint: e, backend: e.Backend, scope: scope}
-	// The state is read even after an interrupt, so that a hold can still be recorded.
-	if err := s.Store.Read(context.WithoutCancel(ctx), src.readState); err != nil {
-		return nil, err
-	}
-	src.survey.Partitions = src.partitions()
+	src := &sources{survey: &Survey{Endpoint: e, surveyor: s}, endpoint: e, backend: e.Backend, scope: scope, store: s.Store}
+	// The intents are read before the back end, so that no start can hide between the two.
+	src.readState(ctx, src.readIntents)
 	if len(e.asked) > 0 && len(e.asked) <= inspections && len(e.askedGroups) == 0 {
 		src.inspectAsked(ctx)
 	}
+	if !src.partial {
+		src.readState(ctx, src.readAllHolds)
+	}
+	if src.survey.NoState != nil && !scope.StateOptional {
+		return nil, src.survey.NoState
+	}
+	src.survey.Partitions = src.partitions()
 	if !src.partial {
 		src.observe(ctx)
 	}
@@ -144,15 +154,41 @@ func (s Surveyor) Survey(ctx context.Context, e *Endpoint, scope Scope) (*Survey
 	return src.survey, nil
 }
 
-func (s *sources) readState(tx *state.Tx) (err error) {
-	if s.rows, err = tx.Holds(); err != nil {
-		return err
+// readState reads even after an interrupt, so that a hold can still be recorded.
+func (s *sources) readState(ctx context.Context, read func(*state.Tx) error) {
+	if s.survey.NoState == nil {
+		s.survey.NoState = s.store.Read(context.WithoutCancel(ctx), read)
 	}
-	if s.intents, err = tx.Intents(s.backend.Info.Endpoint); err != nil {
+}
+
+func (s *sources) readIntents(tx *state.Tx) (err error) {
+	s.intents, err = tx.Intents(s.backend.Info.Endpoint)
+	return err
+}
+
+func (s *sources) readAllHolds(tx *state.Tx) (err error) {
+	if s.rows, err = tx.Holds(); err != nil {
 		return err
 	}
 	s.lastAction, err = tx.LastTransitions(s.backend.Info.Endpoint)
 	return err
+}
+
+// readHoldsOf reads the past of these sandboxes alone, so that no other's past delays a hold.
+func (s *sources) readHoldsOf(tx *state.Tx, sandboxes []drivers.Sandbox) error {
+	endpoint := s.backend.Info.Endpoint
+	s.lastAction = map[string]schema.Action{}
+	for _, sb := range sandboxes {
+		rows, err := tx.HoldsOf(endpoint, sb.Name, sb.Alias, sb.NativeID)
+		if err != nil {
+			return err
+		}
+		s.rows = append(s.rows, rows...)
+		if s.lastAction[sb.Name], err = tx.LastTransition(endpoint, sb.Name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // partitions returns those that the endpoint's entries, the scope and the open holds reach into.
@@ -202,6 +238,7 @@ func (s *sources) inspectAsked(ctx context.Context) {
 		})
 	}
 	err := group.Wait()
+	s.readState(ctx, func(tx *state.Tx) error { return s.readHoldsOf(tx, seen) })
 	records := slices.Concat(markers...)
 	for _, row := range s.rows {
 		records = append(records, row.Record)

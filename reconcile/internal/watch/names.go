@@ -18,19 +18,12 @@ type names struct {
 	byID map[string]string
 }
 
-// assign names the endpoints, and withdraws the reports of names that have gone or moved. With
-// keepOthers, the endpoints that are not listed keep the names that they have.
-func (n *names) assign(endpoints []*survey.Endpoint, keepOthers bool) {
+// assign names the endpoints, and withdraws the reports of names that have gone or moved.
+func (n *names) assign(endpoints []*survey.Endpoint) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	next := map[string]string{}
-	if keepOthers {
-		maps.Copy(next, n.byID)
-	}
 	for _, e := range endpoints {
-		if next[e.ID()] != "" {
-			continue
-		}
 		name := e.Target()
 		if slices.Contains(slices.Collect(maps.Values(next)), name) {
 			name += " (" + e.Backend.Info.Endpoint + ")"

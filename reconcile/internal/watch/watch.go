@@ -8,15 +8,23 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sandhold/sandhold/reconcile/internal/backend"
 	"github.com/sandhold/sandhold/reconcile/internal/batch"
+	"github.com/sandhold/sandhold/reconcile/internal/journal"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/internal/survey"
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
+	"github.com/sandhold/sandhold/state"
 )
 
-// rediscover is how often a watcher without sound files asks the state for new targets.
-const rediscover = 2 * time.Second
+const (
+	// statePoll is how often the state is asked whether another process has written to it.
+	// A hold that could not reach its back end is announced nowhere else.
+	statePoll = time.Second
+	// firstLoadPatience is how long the recorded holds wait for the first reading of the files.
+	firstLoadPatience = 500 * time.Millisecond
+)
 
 // Config is what [Run] works with. Package reconcile explains the fields that it shares.
 type Config struct {
@@ -34,56 +42,105 @@ type Config struct {
 	Acted    func(*report.Report)
 }
 
-// Run keeps a watcher going for each endpoint, and gives each the latest files, until ctx ends.
+// supervisor keeps a watcher going for each endpoint.
+type supervisor struct {
+	config   Config
+	names    *names
+	watchers map[string]*watcher
+	running  sync.WaitGroup
+}
+
+// Run gives each endpoint's watcher the latest files, until ctx ends.
 func Run(ctx context.Context, config Config) {
-	var running sync.WaitGroup
-	defer running.Wait()
-	resync, discover := time.NewTicker(config.Resync), time.NewTicker(rediscover)
-	defer resync.Stop()
-	defer discover.Stop()
+	s := &supervisor{config: config, names: &names{surveyed: config.Surveyed}, watchers: map[string]*watcher{}}
+	s.config.Surveyed = s.names.report // From here on, Surveyed takes the ID of an endpoint.
+	s.config.Surveyor.Store = journal.Impatient(config.Surveyor.Store)
+	defer s.running.Wait()
+	loaded := make(chan schema.Desired)
+	s.running.Go(func() { s.keepLoading(ctx, loaded) })
 
-	// From here on, Surveyed takes the ID of an endpoint.
-	named := &names{surveyed: config.Surveyed}
-	config.Surveyed = named.report
-	watchers := map[string]*watcher{}
-	desired := config.Load(ctx)
-	for reread, edited := true, true; ctx.Err() == nil; {
-		endpoints, unknown := config.Surveyor.Resolve(ctx, desired, config.Scope)
-		named.assign(endpoints, unknown != nil)
-		named.surveyed("", report.Merge(report.Failed(desired.Err), report.Failed(unknown)))
-		inUse := map[string]bool{}
-		for _, e := range endpoints {
-			inUse[e.ID()] = true
-			if watchers[e.ID()] == nil {
-				w := newWatcher(ctx, &config, assignment{e, desired})
-				watchers[e.ID()] = w
-				running.Go(w.run)
-			} else if reread {
-				watchers[e.ID()].assign(assignment{e, desired}, edited)
-			}
-		}
-		for id, w := range watchers {
-			if !inUse[id] && unknown == nil {
-				w.stop()
-				delete(watchers, id)
-			}
-		}
-
-		tick := discover.C
-		if desired.Err == nil && len(desired.Sandboxes) > 0 {
-			tick = nil
-		}
+	// Until they have been read, the files count as broken, so only recorded holds are enforced.
+	desired := schema.Desired{Err: report.Problemf(report.CodeInvalidFiles, "the files are still being read, so only the recorded holds are enforced")}
+	select {
+	case <-ctx.Done():
+		return
+	case desired = <-loaded:
+	case <-time.After(firstLoadPatience):
+	}
+	lastSerial := s.lastSerial(ctx)
+	s.assign(ctx, desired, true)
+	poll := time.NewTicker(statePoll)
+	defer poll.Stop()
+	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick:
-			reread = false
-			continue
-		case <-config.Reload:
+		case next := <-loaded:
+			s.assign(ctx, next, !reflect.DeepEqual(next, desired))
+			desired = next
+		case <-poll.C:
+			if serial := s.lastSerial(ctx); serial != lastSerial {
+				lastSerial = serial
+				s.assign(ctx, desired, false)
+			}
+		}
+	}
+}
+
+// keepLoading reads the files at once, and again on each signal and at each resync. It has
+// a goroutine of its own, since a runaway CUE file can take half a minute.
+func (s *supervisor) keepLoading(ctx context.Context, loaded chan<- schema.Desired) {
+	resync := time.NewTicker(s.config.Resync)
+	defer resync.Stop()
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case loaded <- s.config.Load(ctx):
+		}
+		select {
+		case <-ctx.Done():
+		case <-s.config.Reload:
 		case <-resync.C:
 		}
-		previous := desired
-		desired = config.Load(ctx)
-		reread, edited = true, !reflect.DeepEqual(desired, previous)
+	}
+}
+
+// lastSerial changes with each event in the state. It is 0 if the state cannot be read.
+func (s *supervisor) lastSerial(ctx context.Context) int64 {
+	serial, _ := journal.Read(ctx, s.config.Surveyor.Store, (*state.Tx).LastSerial) // A pass reports the error.
+	return serial
+}
+
+// assign finds the endpoints anew, and has the watcher of each make a pass.
+func (s *supervisor) assign(ctx context.Context, desired schema.Desired, edited bool) {
+	endpoints, unknown := s.config.Surveyor.Resolve(ctx, desired, s.config.Scope)
+	inUse := map[string]bool{}
+	for _, e := range endpoints {
+		inUse[e.ID()] = true
+	}
+	stateEmptied := s.lastSerial(ctx) == 0
+	for id, w := range s.watchers {
+		switch e := w.endpoint(); {
+		case inUse[id]:
+		case unknown != nil, e.Recalled && stateEmptied && w.holdsAny(): // Only this watcher still knows of it.
+			endpoints = append(endpoints, e)
+		default:
+			w.stop()
+			delete(s.watchers, id)
+		}
+	}
+	s.names.assign(endpoints)
+	s.names.surveyed("", report.Merge(report.Failed(desired.Err), report.Failed(unknown)))
+	for _, e := range endpoints {
+		if w := s.watchers[e.ID()]; w != nil {
+			if inUse[e.ID()] {
+				w.assign(assignment{e, desired}, edited)
+			}
+			backend.Nudge(w.due)
+			continue
+		}
+		w := newWatcher(ctx, &s.config, assignment{e, desired})
+		s.watchers[e.ID()] = w
+		s.running.Go(w.run)
 	}
 }

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"math"
@@ -40,17 +41,20 @@ type assignment struct {
 type watcher struct {
 	config *Config
 	id     string
-	runner batch.Runner
-	ctx    context.Context
-	stop   context.CancelFunc
-	due    chan struct{}
-	tasks  sync.WaitGroup
+	// runner is for changes. urgentRunner is for holds, and does not wait for a locked state.
+	runner, urgentRunner batch.Runner
+	ctx                  context.Context
+	stop                 context.CancelFunc
+	due                  chan struct{}
+	tasks                sync.WaitGroup
 	// Holds have a queue of their own and no slots, so that they never wait for other work.
 	holds, changes workqueue.TypedDelayingInterface[string]
 	slots          batch.Slots
-	// Only passes use these two.
-	projects projects
-	guard    backend.GuardCheck
+	// Only passes use these three.
+	projects    projects
+	guard       backend.GuardCheck
+	uncommitted error
+
 	violated atomic.Bool
 
 	mu         sync.Mutex
@@ -71,8 +75,12 @@ func newWatcher(ctx context.Context, config *Config, first assignment) *watcher 
 	}
 	w.ctx, w.stop = context.WithCancel(ctx)
 	w.runner.Waker = &backend.Waker{}
-	w.edition = newEdition(w.ctx)
-	w.assign(first, false)
+	urgentJournal := *w.runner.Transitions.Journal
+	urgentJournal.Store = config.Surveyor.Store
+	w.urgentRunner = w.runner
+	w.urgentRunner.Transitions.Journal = &urgentJournal
+	w.assignment, w.edition = first, newEdition(w.ctx)
+	backend.Nudge(w.due)
 	return w
 }
 
@@ -80,11 +88,22 @@ func (w *watcher) assign(next assignment, edited bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.assignment = next
-	if edited || next.desired.Err != nil {
+	if edited {
 		w.edition.end()
 		w.edition, w.planned = newEdition(w.ctx), nil
 	}
-	backend.Nudge(w.due)
+}
+
+func (w *watcher) endpoint() *survey.Endpoint {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.assignment.endpoint
+}
+
+func (w *watcher) holdsAny() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.held) > 0
 }
 
 func (w *watcher) run() {
@@ -116,7 +135,7 @@ func (w *watcher) run() {
 	}
 }
 
-// pass surveys the whole endpoint, and queues its work. It returns nil if the state cannot be read.
+// pass surveys the whole endpoint, and queues its work. It returns nil once the watcher is stopped.
 func (w *watcher) pass() *survey.Survey {
 	w.mu.Lock()
 	job, edition, passed := w.assignment, w.edition, w.passed
@@ -124,21 +143,22 @@ func (w *watcher) pass() *survey.Survey {
 	w.mu.Unlock()
 	defer close(passed)
 
-	found, err := w.config.Surveyor.Survey(w.ctx, job.endpoint, survey.Scope{Labels: w.config.Scope.Labels})
-	if err != nil {
-		w.enqueue(batch.Batch{Survey: survey.Survey{Unreachable: err}}, edition)
-		w.config.Surveyed(w.id, report.Failed(err))
-		return nil
-	}
+	found, _ := w.config.Surveyor.Survey(w.ctx, job.endpoint, survey.Scope{Labels: w.config.Scope.Labels, StateOptional: true})
 	b := batch.Plan(w.ctx, found, found.Facts, w.planner(job.desired))
 	b.RememberKeys = job.desired.Err == nil
 	w.projects.note(b, time.Now())
-	// A worker commits its own plan. What is left are names, and holds found in markers.
-	uncommitted := w.runner.Commit(w.ctx, b.Only(func(p *rules.Plan) bool { return len(p.Steps) == 0 }))
 	if w.ctx.Err() != nil {
 		return nil
 	}
 	w.enqueue(b, edition)
+	// A worker commits its own plan. What is left are names, and holds found in markers.
+	w.uncommitted = nil
+	if quiet := b.Only(func(p *rules.Plan) bool { return len(p.Steps) == 0 }); found.NoState == nil {
+		w.uncommitted = w.urgentRunner.Commit(w.ctx, quiet)
+		if w.uncommitted == nil {
+			w.uncommitted = w.runner.Adopt(w.ctx, quiet)
+		}
+	}
 
 	seen := b.Forecast()
 	seen.Sandboxes = nil
@@ -152,13 +172,13 @@ func (w *watcher) pass() *survey.Survey {
 		w.guard.Forget()
 	}
 	w.guard.Label(w.ctx, job.endpoint.Backend, seen.Sandboxes)
-	w.config.Surveyed(w.id, report.Merge(seen, report.Failed(uncommitted)))
+	w.config.Surveyed(w.id, report.Merge(seen, report.Failed(cmp.Or(found.NoState, w.uncommitted))))
 	return &b.Survey
 }
 
 // rest is how long until a pass is due even if nothing is announced.
 func (w *watcher) rest(found *survey.Survey, took time.Duration) time.Duration {
-	if found == nil || found.Unreachable != nil {
+	if found == nil || found.Unreachable != nil || found.NoState != nil || w.uncommitted != nil {
 		return retry
 	}
 	rest := time.Duration(math.MaxInt64)

@@ -101,12 +101,12 @@ func (w *watcher) enqueue(b batch.Batch, madeFor *edition) {
 		}
 		if p.Enforces() {
 			w.holds.Add(name)
-		} else if p.NeedsTransition() && madeFor == w.edition && !w.mustWait(p, before[p]) {
+		} else if p.NeedsTransition() && b.Survey.NoState == nil && madeFor == w.edition && !w.mustWait(p, before[p]) {
 			w.planned[name] = b.With(p)
 			w.changes.Add(name)
 		}
 	}
-	if b.Survey.Unreachable == nil {
+	if b.Survey.Unreachable == nil && b.Survey.NoState == nil {
 		maps.DeleteFunc(w.held, func(name string, _ heldSandbox) bool { return !stillHeld[name] })
 	}
 }
@@ -128,10 +128,7 @@ func (w *watcher) enforce(name string) {
 	w.mu.Lock()
 	job, key := w.assignment, w.held[name].key
 	w.mu.Unlock()
-	found, err := w.config.Surveyor.Survey(w.ctx, job.endpoint.Focus(name, key), survey.Scope{Urgent: true})
-	if err != nil {
-		return // The next pass reports the state, and queues the name again.
-	}
+	found, _ := w.config.Surveyor.Survey(w.ctx, job.endpoint.Focus(name, key), survey.Scope{Urgent: true, StateOptional: true})
 	found.Facts = found.Selected()
 	for _, f := range found.Facts {
 		f.Selected = false // What else the files ask of it is for a pass, which knows the scope.
@@ -140,7 +137,7 @@ func (w *watcher) enforce(name string) {
 	if len(b.Plans) == 0 {
 		return
 	}
-	done := w.act(b.With(b.Plans...))
+	done := w.act(w.urgentRunner, b.With(b.Plans...))
 	for _, s := range done.Sandboxes {
 		w.remember(&b.Plans[0].Facts, s.StopConfirmed || s.Frozen)
 	}
@@ -170,7 +167,7 @@ func (w *watcher) change(name string) {
 		return
 	}
 	began := time.Now()
-	failed := w.act(b).Err() != nil
+	failed := w.act(w.runner, b).Err() != nil
 	release()
 	pause := edition.backoff.When(name)
 	w.awaitPass()
@@ -188,8 +185,8 @@ func (w *watcher) change(name string) {
 	})
 }
 
-func (w *watcher) act(b batch.Batch) *report.Report {
-	done := w.runner.Run(w.ctx, b)
+func (w *watcher) act(runner batch.Runner, b batch.Batch) *report.Report {
+	done := runner.Run(w.ctx, b)
 	if w.ctx.Err() == nil {
 		w.config.Acted(done)
 	}

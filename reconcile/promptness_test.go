@@ -1,0 +1,198 @@
+package reconcile_test
+
+// These tests keep promise 8. Each blocks some other work for good, and sees a hold finish.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/drivers/drivertest"
+	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/schema"
+	"github.com/sandhold/sandhold/state"
+)
+
+// blockStops makes every stop hang, apart from that of the named sandbox.
+func (y *yard) blockStops(except string) {
+	y.inject(func(ctx context.Context, call drivertest.Call) error {
+		if call.Method == "Suspend" && call.Name != except {
+			<-ctx.Done()
+		}
+		return ctx.Err()
+	})
+}
+
+// inBackground runs work until the test ends.
+func (y *yard) inBackground(work func()) {
+	var running sync.WaitGroup
+	running.Go(work)
+	y.Cleanup(running.Wait)
+}
+
+func TestEveryMarkerOfAHoldLandsBeforeAnyStopAndNoStopWaitsForAnother(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		desired := y.fleet(90)
+		var mu sync.Mutex
+		var calls []string
+		y.inject(func(ctx context.Context, call drivertest.Call) error {
+			mu.Lock()
+			calls = append(calls, call.Method)
+			mu.Unlock()
+			if call.Method == "Suspend" {
+				<-ctx.Done()
+			}
+			return ctx.Err()
+		})
+		everything := reconcile.Scope{Labels: func(map[string]string) bool { return true }}
+		y.inBackground(func() { _, _ = y.Hold(y.Context(), desired, reconcile.HoldRequest{Scope: everything, Reason: "test"}) })
+		after(time.Millisecond)
+		counts, _ := y.drain()
+		mu.Lock()
+		defer mu.Unlock()
+		if counts["Mark"] != 90 || counts["Suspend"] != 90 || slices.Contains(calls[slices.Index(calls, "Suspend"):], "Mark") {
+			t.Errorf("the calls were %v", calls)
+		}
+	})
+}
+
+func TestOneMarkerThatHangsKeepsNoOtherSandboxRunning(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		desired := declaring(filing(y.add("quick", ""), schema.Active), filing(y.add("stuck", ""), schema.Active))
+		y.inject(func(ctx context.Context, call drivertest.Call) error {
+			if call.Method == "Mark" && call.Name == "stuck" {
+				<-ctx.Done()
+			}
+			return ctx.Err()
+		})
+		y.inBackground(func() { _, _ = y.Converge(y.Context(), desired, reconcile.Options{}) })
+		after(time.Second)
+		y.expect("quick", schema.Suspended)
+	})
+}
+
+func TestWatchKillsAnOutsideStartWhileOtherStopsHang(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		desired := y.fleet(80)
+		for i, entry := range desired.Sandboxes {
+			if desired.Sandboxes[i].Mode = schema.ModeSuspended; i < 40 {
+				desired.Sandboxes[i] = filing(entry, schema.Active)
+			}
+		}
+		y.add("box", "")
+		y.hold("box")
+		y.blockStops("box")
+		y.watch(rarely(), desired)
+		after(time.Second)
+		y.force("box", schema.Running)
+		after(0)
+		y.expect("box", schema.Suspended)
+	})
+}
+
+func TestWatchEnforcesRecordedHoldsWhileItsFilesLoad(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		y.add("box", "")
+		y.hold("box")
+		y.force("box", schema.Running)
+		config := reconcile.WatchConfig{Surveyed: func(string, *reconcile.Report) {}, Acted: func(*reconcile.Report) {}}
+		config.Load = func(ctx context.Context) schema.Desired {
+			<-ctx.Done()
+			return schema.Desired{Err: ctx.Err()}
+		}
+		y.inBackground(func() { y.Watch(y.Context(), config) })
+		after(time.Second)
+		y.expect("box", schema.Suspended)
+	})
+}
+
+func TestStopsComeBeforeThePastIsLearned(t *testing.T) {
+	y := newYard(t)
+	var past []schema.Record
+	for i := range 600 {
+		past = append(past, schema.Record{Name: fmt.Sprint("old-", i), Hold: schema.Hold{ID: "h", State: schema.Closed}})
+	}
+	y.must(y.fake.Mark(t.Context(), drivers.Sandbox{}, past))
+	_, err := y.Converge(t.Context(), declaring(filing(y.add("box", ""), schema.Active)), reconcile.Options{})
+	y.must(err)
+	_, events := y.drain()
+	stopped := slices.IndexFunc(events, func(e schema.Event) bool { return e.Action == schema.ActionSuspend && e.Outcome == schema.Done })
+	if stopped != 2 || len(events) != 3+len(past) {
+		t.Errorf("the stop ended as event %d of %d", stopped, len(events))
+	}
+}
+
+func TestWatchEnforcesMarkersWhateverBecomesOfItsState(t *testing.T) {
+	remove := func(y *yard) {
+		y.must(errors.Join(os.Remove(y.path), os.RemoveAll(y.path+"-wal"), os.RemoveAll(y.path+"-shm")))
+	}
+	for name, spoil := range map[string]func(*yard){
+		"deleted": remove,
+		"corrupt": func(y *yard) {
+			remove(y)
+			y.must(os.WriteFile(y.path, []byte("this is no database, though it is long enough to have a header"), 0o600))
+		},
+		"locked": func(y *yard) {
+			other, err := state.Open(y.Context(), y.path)
+			y.must(err)
+			y.inBackground(func() {
+				_ = other.Write(y.Context(), func(*state.Tx) error { <-y.Context().Done(); return nil })
+				_ = other.Close()
+			})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, func(y *yard) {
+				y.add("box", "")
+				y.hold("box")
+				config := rarely()
+				config.HoldsOnly = true
+				y.watch(config, schema.Desired{})
+				after(5 * time.Second)
+				spoil(y)
+				for _, patience := range []time.Duration{3 * time.Second, time.Second, time.Second} {
+					after(10 * time.Second)
+					y.force("box", schema.Running)
+					after(patience)
+					y.expect("box", schema.Suspended)
+				}
+			})
+		})
+	}
+}
+
+func TestWatchStartsNothingWithoutItsState(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		y.watch(rarely(), declaring(y.add("box", schema.ModeRunning)))
+		after(5 * time.Second)
+		y.must(os.WriteFile(y.path+".new", []byte("this is no database, though it is long enough to have a header"), 0o600))
+		y.must(os.Rename(y.path+".new", y.path))
+		y.force("box", schema.Suspended)
+		after(time.Minute)
+		y.expect("box", schema.Suspended)
+		y.must(os.Remove(y.path))
+		after(2 * time.Second)
+		y.expect("box", schema.Running)
+	})
+}
+
+func TestWatchEnforcesAHoldThatReachedOnlyTheState(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		y.watch(rarely(), declaring(y.add("box", schema.ModeRunning)))
+		after(time.Minute)
+		down := &drivertest.Fake{Intercept: func(context.Context, drivertest.Call, func() error) error { return errors.New("down") }}
+		cutOff := y.over(func(schema.Target) drivers.Driver { return down })
+		request := reconcile.HoldRequest{Scope: reconcile.Scope{Names: []string{"docker/box"}}, Reason: "test"}
+		if report, _ := cutOff.Hold(y.Context(), schema.Desired{}, request); !report.Sandboxes[0].Held {
+			t.Fatal(report.Problems)
+		}
+		after(2 * time.Second)
+		y.expect("box", schema.Suspended)
+	})
+}

@@ -18,6 +18,8 @@ type Desired struct {
 	// Err is everything wrong with the files. While it is set, the other fields hold
 	// only what could be read: enough to find a sandbox, never a reason to start one.
 	Err error
+	// Warnings are about things in the files that are valid, but probably not what was meant.
+	Warnings []FileError
 }
 
 // Target returns the named target. Each driver's name is a target by default.

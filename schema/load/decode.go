@@ -25,14 +25,17 @@ var (
 // decoder gathers the drafts of one run.
 type decoder struct {
 	report
-	dir       workingDir
-	now       time.Time
-	zones     map[string]*time.Location
-	targets   map[string]*targetDraft
-	sandboxes map[string]*sandboxDraft
-	manifests []manifest
-	found     bool // some document was about sandboxes, if only to list none
-	full      bool // there were too many
+	dir            workingDir
+	now            time.Time
+	zones          map[string]*time.Location
+	targets        map[string]*targetDraft
+	sandboxes      map[string]*sandboxDraft
+	manifests      []manifest
+	kustomizations []kustomization
+	// drivers are the only ones allowed, unless there are none.
+	drivers []schema.Driver
+	found   bool // some document was about sandboxes, if only to list none
+	full    bool // there were too many
 }
 
 func newDecoder(dir workingDir, now time.Time) *decoder {
@@ -52,6 +55,10 @@ func (d *decoder) document(doc *node) {
 	if doc.Kind != mapping {
 		d.partial = true
 		d.check(field{Key: "neither sandhold's nor a Kubernetes manifest", At: doc.At}, doc.mismatch(`a mapping with "sandboxes"`))
+		return
+	}
+	if isKustomization(doc) {
+		d.kustomization(doc)
 		return
 	}
 	if isManifest(doc) {

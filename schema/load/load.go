@@ -42,6 +42,9 @@ type Options struct {
 	Stdin io.Reader
 	// Tags are values for CUE's @tag and @if, as "cue -t" takes them.
 	Tags []string
+	// Drivers, if there are any, are the only ones that the files may use. A target of another
+	// driver is an error, and is left out of the result like any faulty target.
+	Drivers []schema.Driver
 	// Now is used only to suggest an absolute time in place of a relative one.
 	Now time.Time
 	// Worker is the command line of a process that calls [ServeWorker] and exits. CUE is
@@ -70,6 +73,7 @@ func Files(ctx context.Context, opts Options) schema.Desired {
 }
 
 func (d *decoder) read(ctx context.Context, sources []source, opts Options) schema.Desired {
+	d.drivers = opts.Drivers
 	job := cueJob{Dir: d.dir, Tags: opts.Tags, MaxTime: maxCUETime, MaxMemory: maxCUEMemory}
 	aliases := budget(maxAliasValues)
 	for _, src := range sources {
@@ -91,10 +95,14 @@ func (d *decoder) read(ctx context.Context, sources []source, opts Options) sche
 	}
 	job.run(ctx, opts.Worker, &d.report, d.document)
 
-	if !d.found && d.total == 0 {
-		return schema.Desired{Err: errors.Join(ErrEmpty)}
+	desired := schema.Desired{Err: errors.Join(ErrEmpty)}
+	if d.found || d.total > 0 {
+		desired = d.resolve()
 	}
-	return d.resolve()
+	d.readNeighbours(ctx)
+	d.checkKustomizations(desired.Targets[string(schema.Kubernetes)].Namespace)
+	desired.Warnings = d.warnings
+	return desired
 }
 
 // Roots returns the files and folders whose change could alter the result of [Files].

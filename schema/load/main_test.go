@@ -63,7 +63,8 @@ func loadFile(t testing.TB, name, content string) schema.Desired {
 
 // TestArchives loads the files of each archive in testdata and compares the outcome with
 // its "want" file. A file that starts with "-> " is a link, and one under ../ is outside the
-// working folder. "args" holds -f and -t flags. UPDATE=1 rewrites "want".
+// working folder. "args" holds -f and -t flags, and "drivers" the allowed ones.
+// UPDATE=1 rewrites "want".
 func TestArchives(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.txtar")
 	must(t, err)
@@ -80,6 +81,10 @@ func TestArchives(t *testing.T) {
 					for args := strings.Fields(string(file.Data)); len(args) > 0; args = args[2:] {
 						list := map[string]*[]string{"-f": &opts.Paths, "-t": &opts.Tags}[args[0]]
 						*list = append(*list, args[1])
+					}
+				case "drivers":
+					for name := range strings.FieldsSeq(string(file.Data)) {
+						opts.Drivers = append(opts.Drivers, schema.Driver(name))
 					}
 				case "stdin":
 					opts.Stdin = strings.NewReader(string(file.Data))
@@ -134,6 +139,9 @@ func describe(t testing.TB, desired schema.Desired) string {
 	}
 	for _, err := range fileErrors(t, desired) {
 		fmt.Fprintln(&b, "error", err)
+	}
+	for _, warning := range desired.Warnings {
+		fmt.Fprintln(&b, "warning", &warning)
 	}
 	return b.String()
 }

@@ -23,9 +23,10 @@ const (
 // errReported stands for a fault that is in the report already.
 var errReported = errors.New("already reported")
 
-// report collects the errors of one run.
+// report collects the errors and warnings of one run.
 type report struct {
 	errs     []schema.FileError
+	warnings []schema.FileError
 	total    int // counts repeats too, so that a caller can tell whether a step failed
 	dropped  int
 	compared int
@@ -43,6 +44,14 @@ func (r *report) errorf(at schema.Position, format string, args ...any) {
 	err := schema.FileError{At: at, Message: fmt.Sprintf("%.*s", maxMessageRunes, fmt.Sprintf(format, args...))}
 	if !slices.Contains(r.errs, err) {
 		r.errs = append(r.errs, err)
+	}
+}
+
+// warnf reports something that is valid, but probably not what was meant.
+func (r *report) warnf(at schema.Position, format string, args ...any) {
+	warning := schema.FileError{At: at, Message: fmt.Sprintf(format, args...)}
+	if len(r.warnings) < maxErrors && !slices.Contains(r.warnings, warning) {
+		r.warnings = append(r.warnings, warning)
 	}
 }
 

@@ -69,6 +69,9 @@ func (d *decoder) targetOf(key string, s *sandboxDraft, desired schema.Desired) 
 		return schema.Target{}, false
 	}
 	target, ok := desired.Target(s.target.value)
+	if target.Driver != "" && !d.checkAllowed(target.Driver, s.target.at, fmt.Sprintf("sandbox %q", key)) {
+		return schema.Target{}, false
+	}
 	if ok || d.targets[s.target.value] != nil || d.partial {
 		return target, true
 	}

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -74,6 +75,9 @@ func (d *decoder) resolveTarget(key string, t *targetDraft) (schema.Target, bool
 		}
 		return schema.Target{}, false
 	}
+	if !d.checkAllowed(schema.Driver(kind.Name), cmp.Or(t.driver.at, t.at), fmt.Sprintf("target %q", key)) {
+		return schema.Target{}, false
+	}
 	if t.host.value != "" {
 		d.check(field{Key: "host", At: t.host.at}, kind.CheckHost(t.host.value))
 	}
@@ -85,6 +89,15 @@ func (d *decoder) resolveTarget(key string, t *targetDraft) (schema.Target, bool
 	d.checkTakes(kind, "namespace", t.namespace.at, usage)
 	sound := d.total == before && !t.flawed && !t.driver.bad && !t.host.bad && !t.context.bad && !t.namespace.bad
 	return schema.Target{Driver: schema.Driver(kind.Name), Host: t.host.value, Context: t.context.value, Namespace: t.namespace.value}, sound
+}
+
+// checkAllowed reports the use of a driver that this run may not use.
+func (d *decoder) checkAllowed(driver schema.Driver, at schema.Position, user string) bool {
+	err := kinds.CheckAllowed(driver, d.drivers)
+	if err != nil {
+		d.errorf(at, "%s cannot be used: %v", user, err)
+	}
+	return err == nil
 }
 
 // checkTakes reports a field that is given, at some place, to a driver that does not take it.

@@ -15,6 +15,7 @@ import (
 const (
 	maxGracePeriod = 24 * time.Hour
 	maxWindows     = 64
+	almostMidnight = 23*time.Hour + 59*time.Minute
 )
 
 func gracePeriod(n *node) (*time.Duration, error) {
@@ -87,7 +88,7 @@ func (d *decoder) schedule(of field) (*schema.Schedule, error) {
 		case "timeZone":
 			set(d, &zone, f, d.timeZone)
 		case "running":
-			set(d, &running, f, windows)
+			set(d, &running, f, d.windows)
 		}
 	}
 	switch {
@@ -120,7 +121,7 @@ func (d *decoder) timeZone(n *node) (*time.Location, error) {
 	return zone, nil
 }
 
-func windows(n *node) ([]schema.Window, error) {
+func (d *decoder) windows(n *node) ([]schema.Window, error) {
 	if len(n.Items) > maxWindows {
 		return nil, fmt.Errorf("has %d windows; the limit is %d", len(n.Items), maxWindows)
 	}
@@ -133,6 +134,10 @@ func windows(n *node) ([]schema.Window, error) {
 		// Unquoted, [Mon,Wed 08:00-19:00] is two windows, and the first would last all day.
 		if err == nil && len(n.Items) > 1 && !strings.Contains(s, ":") {
 			err = fmt.Errorf("%.80q has no times: quote a window that contains a comma, or add 00:00-24:00", s)
+		}
+		if err == nil && window.Until == almostMidnight {
+			d.warnf(item.At, "the window %.80q ends as 23:59 begins, so the sandbox is stopped for the last minute of the day: "+
+				"write 24:00 to run until midnight", s)
 		}
 		return window, err
 	})

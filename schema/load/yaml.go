@@ -36,7 +36,7 @@ type anchor struct {
 
 func parseYAML(ctx context.Context, file string, data []byte, aliases *budget, r *report, yield func(*node)) {
 	y := yamlReader{report: r, file: file, aliases: aliases, anchors: map[*yaml.Node]anchor{}}
-	decoder := yaml.NewDecoder(contextReader{ctx, bytes.NewReader(data)})
+	decoder := yaml.NewDecoder(contextReader{ctx, bytes.NewReader(asVersion11(data))})
 	for documents := 0; ; documents++ {
 		var doc yaml.Node
 		err := decoder.Decode(&doc)
@@ -60,6 +60,18 @@ func parseYAML(ctx context.Context, file string, data []byte, aliases *budget, r
 		}
 		yield(tree)
 	}
+}
+
+// versionDirective is "%YAML 1.2" in its only valid place, which is before a line of "---".
+var versionDirective = regexp.MustCompile(`(?m)^(%YAML[ \t]+1\.)2(\b.*\n(?:(?:%.*|[ \t]*(?:#.*)?\r?)\n)*---)`)
+
+// asVersion11 relabels documents of YAML 1.2, since the library refuses any label but 1.1.
+// The versions differ in what unquoted text means, and this package keeps all such text as it is.
+func asVersion11(data []byte) []byte {
+	if !bytes.Contains(data, []byte("%YAML")) {
+		return data
+	}
+	return versionDirective.ReplaceAll(data, []byte("${1}1${2}"))
 }
 
 func (y *yamlReader) convert(in *yaml.Node, depth int) *node {
@@ -184,6 +196,8 @@ func explainYAML(err error, data []byte) (line int, message string) {
 	switch {
 	case grammarError.MatchString(message):
 		return line + 1, message + ": check indentation, quotes and brackets from this line on"
+	case strings.HasPrefix(message, "found incompatible YAML document"):
+		return line + 1, `write "%YAML 1.2" and then a line of "---", or leave out the %YAML line`
 	case strings.HasPrefix(message, "mapping values are not allowed"):
 		message += `: check the indentation, and quote text that contains ": "`
 	case strings.HasPrefix(message, "found character that cannot start"):

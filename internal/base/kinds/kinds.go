@@ -3,8 +3,10 @@
 package kinds
 
 import (
+	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 )
 
 // table has a line for each driver's folder in drivers/.
@@ -50,6 +52,18 @@ func Names() (names []string) {
 		names = append(names, kind.Name)
 	}
 	return names
+}
+
+// CheckAllowed fails unless the driver is among the allowed ones. With none, all are allowed.
+func CheckAllowed[Name ~string](driver Name, allowed []Name) error {
+	if len(allowed) == 0 || slices.Contains(allowed, driver) {
+		return nil
+	}
+	var names []string
+	for _, name := range allowed {
+		names = append(names, string(name))
+	}
+	return fmt.Errorf("this run may not use the %s driver, since --drivers allows only %s", driver, strings.Join(names, ", "))
 }
 
 // Takers returns the names of the kinds that take the field.

@@ -37,8 +37,6 @@ A row that has gone stale is refused, and the others go ahead.`,
 			report, _ = w.As(a.originOf(ctx, desired)).Converge(ctx, desired, opts)
 		case len(args) == 0:
 			report, err = a.applyAsking(ctx, w, opts)
-		case opts.Labels != nil || opts.HoldsDir != "" || len(a.files)+len(a.tags) > 0:
-			err = usageError(cmd, "a saved plan reads no files, so -f, -t, -l and --holds-dir belong to plan")
 		default:
 			report, err = applySaved(ctx, w, args[0], opts)
 		}

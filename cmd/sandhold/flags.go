@@ -11,7 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/sandhold/sandhold/internal/base/duration"
+	"github.com/sandhold/sandhold/internal/base/kinds"
 	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/schema"
 )
 
 // format is the value of --output.
@@ -92,6 +94,31 @@ func eachFlag(cmd *cobra.Command, visit func(*cobra.Command, *pflag.Flag)) {
 	for _, sub := range cmd.Commands() {
 		eachFlag(sub, visit)
 	}
+}
+
+// driverList is the value of --drivers. It is empty until the flag is given.
+type driverList []schema.Driver
+
+func (l *driverList) Type() string { return "drivers" }
+
+func (l *driverList) String() string {
+	var names []string
+	for _, driver := range *l {
+		names = append(names, string(driver))
+	}
+	return strings.Join(names, ",")
+}
+
+func (l *driverList) Set(value string) error {
+	*l = nil
+	for name := range strings.SplitSeq(value, ",") {
+		kind, ok := kinds.Find(strings.ToLower(strings.TrimSpace(name)))
+		if !ok {
+			return fmt.Errorf("%q is not one of %s", name, strings.Join(kinds.Names(), ", "))
+		}
+		*l = append(*l, schema.Driver(kind.Name))
+	}
+	return nil
 }
 
 // direction is the way that a duration counts from now.

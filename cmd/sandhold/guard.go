@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/internal/base/kinds"
 	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/internal/front/render"
 	"github.com/sandhold/sandhold/reconcile"
@@ -92,6 +93,9 @@ func (g *guardRun) on(ctx context.Context, name string, do func(context.Context)
 	target, ok := desired.Target(name)
 	if !ok || target.Driver == "" {
 		return cmp.Or(desired.Err, fmt.Errorf("no target is named %q", name))
+	}
+	if err := kinds.CheckAllowed(target.Driver, g.drivers); err != nil {
+		return err
 	}
 	driver, err := g.open(target, g.getenv)
 	if err != nil {

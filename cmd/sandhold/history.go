@@ -30,9 +30,6 @@ the markers. For one sandbox it reads as a timeline.`,
 	}
 	cmd.RunE = a.hereOrRemote(func(ctx context.Context, w operations, desired schema.Desired, names []string) (outcome, error) {
 		if !pruneBefore.IsZero() {
-			if len(names)+len(targets) > 0 || a.selector.chooses != nil || filter != (schema.HistoryFilter{}) {
-				return outcome{}, usageError(cmd, "--prune-before prunes the whole state, so it takes no name or filter")
-			}
 			pruned, err := w.Prune(ctx, pruneBefore)
 			return outcome{reconcile.Failed(nil), view{result: map[string]int64{"pruned": pruned}, text: func(p render.Printer) {
 				p.Linef("Pruned %s. Holds and their events are kept.", render.Count(int(pruned), "event", "events"))

@@ -54,9 +54,7 @@ recorded but the stop was not seen.`,
 			req.Grace = &grace
 		}
 		if flags.Changed("image") || flags.Changed("match") {
-			if req.Match = &match; len(req.Targets) == 0 || req.Labels != nil {
-				return outcome{}, usageError(cmd, "--image and --match need --target, and exclude -l")
-			}
+			req.Match = &match
 		}
 		report, _ := w.Hold(ctx, desired, req)
 		return outcome{report, view{text: func(p render.Printer) {
@@ -80,7 +78,6 @@ recorded but the stop was not seen.`,
 	flags.StringToStringVar(&match.Labels, "match", nil, "hold every sandbox with these labels on its back end")
 	flags.StringVar(&match.Namespace, "namespace", "", "the Kubernetes namespace where they look (default the target's)")
 	_ = cmd.MarkFlagRequired("reason")
-	cmd.MarkFlagsMutuallyExclusive("freeze", "grace")
 	return cmd
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 
 	"github.com/spf13/pflag"
 
@@ -23,10 +22,8 @@ func (l *listenFlags) add(flags *pflag.FlagSet) {
 
 // listen serves the API, if it was asked for, until ctx ends.
 func (w *watchRun) listen(ctx context.Context, space *workspace) error {
-	if w.api == (listenFlags{}) {
+	if w.api.address == "" {
 		return nil
-	} else if w.api.address == "" {
-		return errors.New("--tokens, --tls-cert and --tls-key need --listen")
 	}
 	tokens, err := w.tokenFile(w.api.tokens)
 	if err != nil {

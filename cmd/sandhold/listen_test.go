@@ -131,7 +131,7 @@ func certify(t *testing.T, path string) {
 func TestWatchDoesNotStartWithAnAPIThatItCannotProtect(t *testing.T) {
 	m := newMachine(t)
 	m.expect(exitError, "watch --holds-only --target podman --listen 127.0.0.1:0", "run sandhold token create")
-	m.expect(exitError, "watch --holds-only --target podman --tokens tokens.json", "need --listen")
+	m.expect(exitError, "watch --holds-only --target podman --tokens tokens.json", "needs --listen")
 }
 
 func TestTLSIsVerifiedAndItsCertificateRenewedWithoutARestart(t *testing.T) {

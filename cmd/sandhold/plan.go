@@ -63,7 +63,6 @@ not even a state file.`,
 	cmd.Flags().StringVar(&out, "out", "", "save the plan in this `file`, for apply")
 	cmd.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit 2 if there are changes")
 	a.momentFlag(cmd.Flags(), &flags.At, "at", hence, "plan as of this `time`, or this long from now")
-	cmd.MarkFlagsMutuallyExclusive("at", "out")
 	return cmd
 }
 

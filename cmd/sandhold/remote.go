@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -41,20 +40,9 @@ func (r *remoteFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&r.caFile, "server-ca", "", "trust the server's certificate by this PEM `file` (default $SANDHOLD_SERVER_CA, or the system's roots)")
 }
 
-// check keeps a command that was told to use a server from acting here. The variable is
-// no such order: apply and watch ignore it, so that one shell can run them all.
-func (r *remoteFlags) check(cmd *cobra.Command) error {
-	served := []string{"status", "history", "hold", "release", "suspend", "resume", "delete"}
-	switch {
-	case !cmd.Flags().Changed("server"):
-		return nil
-	case !slices.Contains(served, cmd.Name()) || cmd.Parent() != cmd.Root():
-		return usageError(cmd, "%s works only on this machine, so it takes no --server", cmd.CommandPath())
-	case r.address == "":
-		return usageError(cmd, "--server is empty")
-	}
-	return nil
-}
+// serverAddress is for the commands that can go through a server. The others ignore the
+// variable, so that one shell can run them all.
+func (a *app) serverAddress() string { return cmp.Or(a.remote.address, a.getenv("SANDHOLD_SERVER")) }
 
 // words repeats the flags, for a command that is printed.
 func (r *remoteFlags) words() (words []string) {
@@ -81,7 +69,7 @@ func (a *app) hereOrRemoteWith(
 		return do(ctx, w, files(ctx, w, args), args)
 	})
 	return func(cmd *cobra.Command, args []string) error {
-		address := cmp.Or(a.remote.address, a.getenv("SANDHOLD_SERVER"))
+		address := a.serverAddress()
 		if address == "" && a.remote.caFile != "" {
 			return usageError(cmd, "--server-ca needs --server")
 		} else if address == "" {
@@ -100,11 +88,6 @@ func (a *app) hereOrRemoteWith(
 }
 
 func (a *app) connect(cmd *cobra.Command, address string) (operations, error) {
-	for _, name := range []string{"file", "tag", "state", "audit-log", "parallelism", "call-timeout", "stop-timeout", "resume-timeout"} {
-		if cmd.Flags().Changed(name) {
-			return nil, usageError(cmd, "the server has its own --%s: leave that out, or work here, with no --server or SANDHOLD_SERVER", name)
-		}
-	}
 	opts := api.Options{Token: a.getenv("SANDHOLD_TOKEN")}
 	if opts.Token != "" && a.actor != "" {
 		return nil, usageError(cmd, "the token's name is the actor, so leave out --actor")

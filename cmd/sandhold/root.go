@@ -18,7 +18,11 @@ type app struct {
 	world
 	cancel context.CancelCauseFunc
 
+	// args is the whole command line.
+	args []string
+
 	files, tags []string
+	drivers     driverList
 	statePath   string
 	format      format
 	selector    selector
@@ -37,6 +41,7 @@ type app struct {
 
 func (a *app) execute(ctx context.Context, args []string) int {
 	root := a.root()
+	a.args = args
 	root.SetArgs(args)
 	if err := root.ExecuteContext(ctx); err != nil {
 		return a.fail(args, err)
@@ -76,7 +81,7 @@ Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 
 		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
 			if a.format == asMarkdown && cmd.Name() != "plan" && cmd.Name() != "apply" {
 				return usageError(cmd, "only plan and apply have Markdown output")
 			}
@@ -86,7 +91,7 @@ Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 
 			if a.timeout > 0 {
 				time.AfterFunc(a.timeout, func() { a.cancel(fmt.Errorf("timed out after %s", a.timeout)) })
 			}
-			return a.remote.check(cmd)
+			return a.checkFlags(cmd, args)
 		},
 	}
 	root.SetIn(a.stdin)
@@ -101,6 +106,7 @@ Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 
 	flags.StringVar(&a.statePath, "state", "", "state database (default $SANDHOLD_STATE, or $XDG_STATE_HOME/sandhold/state.db)")
 	flags.VarP(&a.format, "output", "o", "text or json; for plan and apply also markdown")
 	flags.VarP(&a.selector, "selector", "l", "choose entries of the files by their labels, such as team=ml,tier!=prod")
+	flags.Var(&a.drivers, "drivers", "use only these `drivers`, such as docker,podman; recorded holds are enforced on all (default all)")
 	flags.StringVar(&a.actor, "actor", "", "who is acting, for the record (default $SANDHOLD_ACTOR, or the CI or OS user)")
 	flags.StringVar(&a.auditPath, "audit-log", "", "append each event to this file as a line of JSON")
 	flags.IntVar(&a.parallelism, "parallelism", 0, "sandboxes changed at once on each target, apart from held ones (default 32 stops or 8 starts)")

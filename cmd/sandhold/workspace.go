@@ -104,7 +104,7 @@ func (a *app) stateFile() (string, error) {
 }
 
 func (a *app) loadOptions() load.Options {
-	opts := load.Options{Paths: a.files, Stdin: a.stdin, Tags: a.tags, Now: a.now()}
+	opts := load.Options{Paths: a.files, Stdin: a.stdin, Tags: a.tags, Drivers: a.drivers, Now: a.now()}
 	if self, err := os.Executable(); err == nil {
 		opts.Worker = []string{self, workerName}
 	}

@@ -1,0 +1,125 @@
+package main
+
+// This file says what every flag means to every command. checkFlags enforces it, and a test
+// fails if a command or a flag is missing.
+//
+// A flag is a limit or a setting. A limit narrows what a command acts on, shows or allows, so
+// dropping one silently would do more than was asked. A command either honours a limit or
+// refuses it, and a limit is refused when it is empty, or takes one value and is given two.
+// A setting does no harm where it has no effect, and its last value counts.
+
+// names is a list of flags' names, in which operands stands for the command's arguments.
+type names = []string
+
+const operands = "NAME"
+
+var (
+	// sharedLimits and sharedSettings are the flags that every command inherits.
+	sharedLimits   = names{"selector", "drivers", "server"}
+	sharedSettings = names{
+		"file", "tag", "state", "output", "actor", "audit-log", "parallelism",
+		"timeout", "call-timeout", "stop-timeout", "resume-timeout", "no-color", "server-ca", "help",
+	}
+	// serversOwn cannot be sent to a server, which was started with its own.
+	serversOwn = names{"file", "tag", "state", "drivers", "audit-log", "parallelism", "call-timeout", "stop-timeout", "resume-timeout"}
+)
+
+// flagUse is what one command does with flags. It refuses any that is not listed here or
+// among the shared settings.
+type flagUse struct {
+	// limits are those that it honours, shared or its own.
+	limits names
+	// settings are its own, and the shared limits that have nothing to narrow here.
+	settings names
+	// needs gives, for a flag, the others of which it needs at least one.
+	needs map[string]names
+	// excludes gives, for a flag, the others that would have no effect beside it.
+	excludes map[string]names
+}
+
+var (
+	// A command that reads and changes nothing cannot do more than was asked.
+	inert = flagUse{settings: names{"selector", "drivers"}}
+	// A command is given names, or else chooses by flags.
+	byNameOnly = map[string]names{operands: {"selector", "target"}}
+)
+
+// flagUses is by the command's path after "sandhold".
+var flagUses = map[string]flagUse{
+	// validate checks all files whatever is selected, since any error stops every command.
+	"validate": {limits: names{"drivers"}, settings: names{"selector"}},
+	"plan": {
+		limits:   names{"selector", "drivers", "holds-dir", "max-changes", "at"},
+		settings: names{"out", "detailed-exitcode"},
+		excludes: map[string]names{"at": {"out"}},
+	},
+	"apply": {
+		limits:   names{"selector", "drivers", "holds-dir", "max-changes"},
+		settings: names{"auto-approve"},
+		excludes: map[string]names{operands: {"file", "tag", "selector", "holds-dir"}}, // A saved plan reads no files.
+	},
+	"watch": {
+		limits:   names{"selector", "drivers", "holds-only", "target", "holds-dir", "lease", "tokens"},
+		settings: names{"resync", "keep-history", "metrics", "listen", "tls-cert", "tls-key"},
+		needs:    map[string]names{"tokens": {"listen"}, "tls-cert": {"listen"}, "tls-key": {"listen"}},
+		excludes: map[string]names{"holds-only": {"selector"}},
+	},
+
+	"status": {
+		limits:   names{"selector", "drivers", "server", "target", "held"},
+		settings: names{"check"},
+		excludes: byNameOnly,
+	},
+	"hold": {
+		limits:   names{"selector", "drivers", "server", "target", "image", "match", "namespace", "dry-run"},
+		settings: names{"reason", "hold-id", "grace", "freeze"},
+		needs:    map[string]names{"image": {"target"}, "match": {"target"}, "namespace": {"image", "match"}},
+		excludes: map[string]names{
+			operands: {"selector", "target", "image", "match", "namespace"}, "selector": {"image", "match", "namespace"}, "freeze": {"grace"},
+		},
+	},
+	"release": {
+		limits:   names{"selector", "drivers", "server", "target", "hold-id"},
+		settings: names{"all"},
+		excludes: byNameOnly,
+	},
+	"history": {
+		limits: names{"selector", "server", "target", "since", "until", "hold-id", "prune-before", "drivers"},
+		excludes: map[string]names{
+			operands: {"selector", "target"}, "prune-before": {operands, "selector", "drivers", "target", "since", "until", "hold-id"},
+		},
+	},
+
+	"suspend": {limits: names{"selector", "drivers", "server"}, excludes: byNameOnly},
+	"resume":  {limits: names{"selector", "drivers", "server"}, excludes: byNameOnly},
+	"delete":  {limits: names{"drivers", "server"}, settings: names{"auto-approve"}},
+
+	"import":          {limits: names{"drivers"}, settings: names{"format", "with-mode", "out"}},
+	"forget":          {limits: names{"endpoint"}},
+	"guard install":   {limits: names{"drivers"}, settings: names{"config-dir", "executable", "protect-storage", "auto-approve"}},
+	"guard uninstall": {limits: names{"drivers"}, settings: names{"config-dir", "auto-approve"}},
+	"guard print":     {limits: names{"drivers"}, settings: names{"config-dir", "executable", "protect-storage"}},
+	"guard status":    {limits: names{"drivers"}},
+	"token create":    {limits: names{"scope"}, settings: names{"tokens"}},
+	"token list":      {settings: names{"tokens"}},
+	"token revoke":    {settings: names{"tokens"}},
+
+	"":                      {settings: names{"selector", "drivers", "version"}},
+	"guard":                 inert,
+	"token":                 {settings: names{"selector", "drivers", "tokens"}},
+	"schema":                inert,
+	"version":               inert,
+	"help":                  inert,
+	"manpages":              inert,
+	"completion":            inert,
+	"completion bash":       completion,
+	"completion fish":       completion,
+	"completion powershell": completion,
+	"completion zsh":        completion,
+
+	// Only programs run these.
+	"guard run": {},
+	workerName:  {},
+}
+
+var completion = flagUse{settings: names{"selector", "drivers", "no-descriptions"}}

@@ -11,6 +11,8 @@ inputs:
     description: Values for CUE tags, one KEY=VALUE a line.
   selector:
     description: Choose entries by their labels, such as team=ml.
+  drivers:
+    description: The only drivers that the files or a saved plan may use, such as docker,kubernetes. Set it with holds-dir.
   holds-dir:
     description: Count a release only if its file is in this folder.
   max-changes:
@@ -58,6 +60,7 @@ runs:
         INPUT_FILES: ${{ inputs.files }}
         INPUT_TAGS: ${{ inputs.tags }}
         INPUT_SELECTOR: ${{ inputs.selector }}
+        INPUT_DRIVERS: ${{ inputs.drivers }}
         INPUT_HOLDS_DIR: ${{ inputs.holds-dir }}
         INPUT_MAX_CHANGES: ${{ inputs.max-changes }}
         INPUT_PLAN_FILE: ${{ inputs.plan-file }}

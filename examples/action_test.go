@@ -54,6 +54,7 @@ func TestAction(t *testing.T) {
 		j := start(t, "push", vars{"fleet/sandboxes.yaml": twoSandboxes})
 		in := vars{"working-directory": "fleet"}
 		use(t, j, 0, in.with(vars{"command": "plan", "selector": "team=ml", "plan-file": "-plan"}))
+		wantIn(t, use(t, j, 1, in.with(vars{"command": "apply", "plan-file": "-plan", "drivers": "docker"})), "may not use the process driver")
 		wantIn(t, use(t, j, 0, in.with(vars{"command": "apply", "plan-file": "-plan"})), "1 resumed")
 		use(t, j, 0, in.with(vars{"command": "drift", "selector": "team=ml"}))
 		wantIn(t, use(t, j, 2, in.with(vars{"command": "drift"})), "+ two")

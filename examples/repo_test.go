@@ -122,8 +122,14 @@ func runPipelines(t *testing.T, binary, repo string, run func(*forge, *testing.T
 	fire(hourly, codes{"apply": 0})
 	fleet.wantRunning(t, "crawler-7f3a", "research-agent")
 
+	t.Log("A process that would release the hold is an error in every job.")
+	commit(`echo 'sandboxes: {sly: {target: process, mode: Running, workdir: sly, command: [sandhold, release, scraper]}}' >sandboxes/sly.yaml`)
+	fire(review, codes{"validate": 1, "plan": 1})
+	wantIn(t, forge.newComments(), "sandboxes/sly.yaml:1", "may not use the process driver")
+	fire(merge, codes{"apply": 1})
+
 	t.Log("A release outside the holds folder is refused, and the comment says why.")
-	commit(`sed -i '/^\s*state:/s/Active/Closed/' sandboxes/holds/*; mv sandboxes/holds/* sandboxes`)
+	commit(`rm sandboxes/sly.yaml; sed -i '/^\s*state:/s/Active/Closed/' sandboxes/holds/*; mv sandboxes/holds/* sandboxes`)
 	fire(review, codes{"validate": 0, "plan": 4})
 	wantIn(t, forge.newComments(), "counts only in a file under sandboxes/holds")
 	fire(merge, codes{"apply": 4})

@@ -12,7 +12,7 @@ validate:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   script:
-    - sandhold validate
+    - sandhold validate --drivers docker
 
 plan:
   rules:
@@ -20,7 +20,7 @@ plan:
   script:
     - ci/connect
     - code=0
-    - sandhold plan --holds-dir sandboxes/holds --max-changes 25 --output markdown >plan.md || code=$?
+    - sandhold plan --drivers docker --holds-dir sandboxes/holds --max-changes 25 --output markdown >plan.md || code=$?
     - >-
       curl --fail --silent --show-error --output /dev/null
       --header "PRIVATE-TOKEN: $COMMENT_TOKEN" --data-urlencode body@plan.md
@@ -37,7 +37,7 @@ apply:
     - git fetch origin "$CI_DEFAULT_BRANCH"
     - git checkout --detach FETCH_HEAD
     - export CI_COMMIT_SHA="$(git rev-parse HEAD)"
-    - sandhold apply --auto-approve --holds-dir sandboxes/holds --max-changes 25 --audit-log audit.jsonl
+    - sandhold apply --drivers docker --auto-approve --holds-dir sandboxes/holds --max-changes 25 --audit-log audit.jsonl
   artifacts:
     when: always
     paths: [audit.jsonl]
@@ -47,4 +47,4 @@ drift:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $TASK == "drift"
   script:
     - ci/connect
-    - sandhold plan --holds-dir sandboxes/holds --detailed-exitcode
+    - sandhold plan --drivers docker --holds-dir sandboxes/holds --detailed-exitcode

@@ -15,6 +15,7 @@ jobs:
       - uses: YOUR-ORG/sandhold@main # Your copy of sandhold. Pin it to a commit.
         with:
           command: validate
+          drivers: docker
 
   plan:
     if: github.event.pull_request.head.repo.full_name == github.repository
@@ -32,6 +33,7 @@ jobs:
       - uses: YOUR-ORG/sandhold@main
         with:
           command: plan
+          drivers: docker
           holds-dir: sandboxes/holds
           max-changes: 25
           comment: true

@@ -32,6 +32,7 @@ jobs:
         uses: YOUR-ORG/sandhold@main # Your copy of sandhold. Pin it to a commit.
         with:
           command: apply
+          drivers: docker
           holds-dir: sandboxes/holds
           max-changes: 25
       - if: always() && steps.sandhold.outputs.audit-log

@@ -21,4 +21,5 @@ jobs:
       - uses: YOUR-ORG/sandhold@main # Your copy of sandhold. Pin it to a commit.
         with:
           command: drift
+          drivers: docker
           holds-dir: sandboxes/holds

@@ -98,6 +98,8 @@ type Sandbox struct {
 	Phase schema.Phase
 	// Idle tells, of a Failed or Deleting sandbox, that nothing in it runs or will.
 	Idle bool
+	// Asleep tells, of a Paused sandbox, that it can go on by itself. See [Sandbox.Frozen].
+	Asleep bool
 	// Detail explains the phase in a few words, such as "exited with status 137".
 	Detail     string
 	Conditions []schema.Condition
@@ -143,6 +145,9 @@ type Sandbox struct {
 	// Warnings are facts that a person should hear of, such as a volume that was replaced.
 	Warnings []string
 }
+
+// Frozen reports whether the observation shows that nothing runs until a client thaws it.
+func (s Sandbox) Frozen() bool { return s.Phase == schema.Paused && !s.Asleep }
 
 // Stopped reports whether the observation shows that nothing runs. Paused is not stopped.
 func (s Sandbox) Stopped() bool {

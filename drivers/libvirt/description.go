@@ -71,7 +71,11 @@ func (d disk) writable() bool {
 
 func parseDescription(text []byte) (description, error) {
 	var d description
-	if err := xml.Unmarshal(text, &d); err != nil {
+	if xml.Unmarshal(text, &d) == nil {
+		return d, nil
+	}
+	d = description{}
+	if err := xml.Unmarshal(tidyXML(text), &d); err != nil {
 		return d, fmt.Errorf("reading a domain's XML: %w", err)
 	}
 	return d, nil

@@ -105,6 +105,7 @@ func (dom domain) sandbox() drivers.Sandbox {
 		Grace: defaultGrace, Survives: "keeps disks; loses memory", Owner: dom.live.owner(),
 	}
 	sb.Phase, sb.Detail = dom.state.phase()
+	sb.Asleep = dom.state.DomainState == virt.DomainPmsuspended
 	for _, disk := range dom.live.Disks {
 		if disk.writable() {
 			sb.Storage = append(sb.Storage, disk.Source.String())

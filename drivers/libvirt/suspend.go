@@ -1,6 +1,7 @@
 package libvirt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 )
 
 const (
+	wakePoll     = 2 * time.Millisecond
 	shutdownPoll = 100 * time.Millisecond
 	// pressInterval repeats the power button, since a guest that is booting misses it.
 	pressInterval = 2 * time.Second
@@ -94,9 +96,26 @@ func (d *driver) Freeze(ctx context.Context, sb drivers.Sandbox) error {
 		if err != nil {
 			return drivers.NoEffect(err)
 		}
-		if st, err := c.state(dom); err != nil || st.DomainState == virt.DomainPmsuspended {
-			return drivers.NoEffect(err)
+		if err := c.rouse(ctx, dom); err != nil {
+			return err
 		}
 		return c.DomainSuspend(dom)
 	})
+}
+
+// rouse wakes a guest that sleeps. libvirt refuses to pause one, and left asleep it could
+// wake at an alarm that it has set.
+func (c *connection) rouse(ctx context.Context, dom virt.Domain) error {
+	for {
+		st, err := c.state(dom)
+		if err != nil || st.DomainState != virt.DomainPmsuspended {
+			return err
+		}
+		refusal := c.DomainPmWakeup(dom, 0) // It may have woken in between, so look again.
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("the guest is asleep, and has to wake before it can be frozen: %w", cmp.Or(refusal, ctx.Err()))
+		case <-time.After(wakePoll):
+		}
+	}
 }

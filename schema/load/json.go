@@ -2,11 +2,13 @@ package load
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
 
 	"github.com/sandhold/sandhold/schema"
 )
@@ -33,11 +35,29 @@ func parseJSON(file string, data []byte, r *report, yield func(*node)) {
 			err = io.ErrUnexpectedEOF
 		}
 		if err != nil {
-			r.unreadable(j.at, "not valid JSON: %v", err)
+			r.unreadable(j.at, "not valid JSON: %s", explainJSON(err, data, j.offset))
 			return
 		}
 		yield(tree)
 	}
+}
+
+var (
+	trailingComma = regexp.MustCompile(`^\s*,\s*[]}]`)
+	jsonComment   = regexp.MustCompile(`^[\s,:]*(//|/\*|#)`)
+)
+
+// explainJSON names the common causes of a syntax error after the token that ends at offset.
+func explainJSON(err error, data []byte, offset int) string {
+	// The decoder may have passed a comma before it failed.
+	rest := data[len(bytes.TrimRight(data[:offset], ", \t\r\n")):]
+	switch {
+	case trailingComma.Match(rest):
+		return "a comma follows the last item: remove it"
+	case jsonComment.Match(rest):
+		return "JSON has no comments: remove this one, or write the file in YAML"
+	}
+	return cmp.Or(pastingFault(data, lineAt(data, offset)), err.Error())
 }
 
 func (j *jsonReader) token() (json.Token, error) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -71,6 +72,28 @@ func checkCharacters(data []byte) (offset int, err error) {
 	}
 	return 0, nil
 }
+
+// pastingFault names what copying from a page or a chat has left on or next to the line of a
+// syntax error. It is empty if there is nothing of the kind.
+func pastingFault(data []byte, errorLine int) string {
+	number := 0
+	for line := range bytes.Lines(data) {
+		number++
+		switch {
+		case number < errorLine-1:
+		case number > errorLine+1:
+			return ""
+		case bytes.HasPrefix(line, []byte("```")):
+			return fmt.Sprintf("line %d is a Markdown fence: remove the lines that start with ```", number)
+		case oddSpace.Match(line):
+			return fmt.Sprintf("line %d has a no-break space where a plain space belongs: type it again", number)
+		}
+	}
+	return ""
+}
+
+// oddSpace matches a no-break space in the indentation, or after a key.
+var oddSpace = regexp.MustCompile(`^[ -]*("?[\w.-]+"?:)?\x{a0}`)
 
 // lineAt returns the line of a byte offset.
 func lineAt(data []byte, offset int) int { return 1 + bytes.Count(data[:offset], []byte("\n")) }

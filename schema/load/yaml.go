@@ -2,6 +2,7 @@ package load
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,6 +49,7 @@ func parseYAML(ctx context.Context, file string, data []byte, aliases *budget, r
 			return
 		case err != nil:
 			line, message := explainYAML(err, data)
+			message = cmp.Or(pastingFault(data, line), message)
 			y.unreadable(schema.Position{File: file, Line: line}, "not valid YAML: %s", message)
 			if documents == 0 {
 				y.salvage(ctx, data, yield)

@@ -39,12 +39,40 @@ func (ds descriptions) markerElements() []element {
 	return slices.Compact(elements)
 }
 
+// records returns the holds of the domain at. One that it inherited is a hold of its own, under
+// its own name, so that releasing a copy does not release the original.
 func (ds descriptions) records(at drivers.Ref) []schema.Record {
+	inherited := ds.inherited(at)
 	var records []schema.Record
 	for _, e := range ds.markerElements() {
-		records = append(records, drivers.DecodeMarker(e.Text, at, "the metadata "+e.XMLName.Space)...)
+		for _, r := range e.decode(at) {
+			if slices.Contains(inherited, e) {
+				r.Name = at.Name
+			}
+			records = append(records, r)
+		}
 	}
 	return records
+}
+
+func (e element) decode(at drivers.Ref) []schema.Record {
+	return drivers.DecodeMarker(e.Text, at, "the metadata "+e.XMLName.Space)
+}
+
+// inherited returns the elements that came with XML copied from another domain: those of a hold
+// that was written for another name and another UUID. A rename keeps the UUID.
+func (ds descriptions) inherited(at drivers.Ref) []element {
+	type hold struct{ name, id string }
+	elements := ds.markerElements()
+	holdOf, foreign := map[element]hold{}, map[hold]bool{}
+	for _, e := range elements {
+		r := e.decode(drivers.Ref{})[0]
+		holdOf[e] = hold{r.Name, r.ID}
+		if r.NativeID != "" && r.NativeID != at.NativeID && r.Name != at.Name {
+			foreign[holdOf[e]] = true
+		}
+	}
+	return slices.DeleteFunc(elements, func(e element) bool { return !foreign[holdOf[e]] })
 }
 
 func (ds descriptions) version() string {
@@ -62,20 +90,47 @@ func (d *driver) Markers(ctx context.Context, sb drivers.Sandbox) ([]schema.Reco
 }
 
 func (d *driver) Mark(ctx context.Context, sb drivers.Sandbox, records []schema.Record) error {
-	elements := make([]element, len(records))
-	for i, r := range records {
-		var err error
-		if elements[i], err = markerElement(r); err != nil {
-			return err
-		}
-	}
 	return d.command(ctx, func(c *connection) error {
 		dom, ds, err := c.find(sb.Ref)
 		if err != nil {
 			return drivers.NoEffect(err)
 		}
-		return c.addElements(dom, ds, elements)
+		return c.mark(dom, ds, records)
 	})
+}
+
+// mark adds the records, and rewrites the inherited ones as the domain's own. An older sandhold
+// or guard would take those for the original's, so they can be neither left nor moved on.
+func (c *connection) mark(dom virt.Domain, ds descriptions, records []schema.Record) error {
+	at := refOf(dom)
+	inherited := ds.inherited(at)
+	records = slices.Clone(records)
+	for _, e := range inherited {
+		for _, r := range e.decode(at) {
+			r.Name = at.Name
+			records = append(records, r)
+		}
+	}
+	elements := make([]element, len(records))
+	for i, r := range records {
+		r.NativeID = at.NativeID // By this, a later copy knows that the record is not its own.
+		var err error
+		if elements[i], err = markerElement(r); err != nil {
+			return err
+		}
+	}
+	if err := c.addElements(dom, ds, elements); err != nil {
+		return err
+	}
+	// Active goes last: it may be the only one that shows the others to be inherited.
+	for _, e := range slices.Backward(inherited) {
+		for _, scope := range []virt.DomainModificationImpact{virt.DomainAffectLive, virt.DomainAffectConfig} {
+			if err := c.removeElement(dom, e.XMLName.Space, scope); ignore(err, virt.ErrOperationInvalid) != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // addElements writes each element to the descriptions that lack it. The definition goes

@@ -5,6 +5,7 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
+	"slices"
 
 	virt "github.com/digitalocean/go-libvirt"
 
@@ -14,6 +15,13 @@ import (
 
 // autostartNamespace is in the definition of a domain whose autostart sandhold switched off.
 const autostartNamespace = "https://sandhold.github.io/autostart"
+
+// hadAutostart is false for a copy. The note has the domain's UUID, or "on" from an older sandhold.
+func (dom domain) hadAutostart() bool {
+	return slices.ContainsFunc(dom.config.Metadata.Elements, func(e element) bool {
+		return e.XMLName.Space == autostartNamespace && (e.Text == "on" || e.Text == refOf(dom.Domain).NativeID)
+	})
+}
 
 func (d *driver) Resume(ctx context.Context, sb drivers.Sandbox) error {
 	return d.command(ctx, func(c *connection) error {
@@ -27,7 +35,11 @@ func (d *driver) Resume(ctx context.Context, sb drivers.Sandbox) error {
 			return drivers.NoEffect(fmt.Errorf("it is %s (%s), and has to be off before it can start", now.Phase, now.Detail))
 		}
 
-		rearm := dom.config.has(autostartNamespace) && now.Transient == ""
+		// This finishes a Mark that was cut short, or an older guard would refuse a released copy.
+		if err := c.mark(dom.Domain, dom.descriptions, nil); err != nil {
+			return err
+		}
+		rearm := dom.hadAutostart() && now.Transient == ""
 		if rearm {
 			if err := c.rearm(dom.Domain); err != nil {
 				return err
@@ -95,7 +107,7 @@ func (d *driver) DisarmDisposal(context.Context, drivers.Sandbox) error { return
 
 // disarm and rearm are ordered so that a crash between their steps leaves autostart on.
 func (c *connection) disarm(dom virt.Domain) error {
-	saved := element{xml.Name{Space: autostartNamespace, Local: "autostart"}, "on"}
+	saved := element{xml.Name{Space: autostartNamespace, Local: "autostart"}, refOf(dom).NativeID}
 	if err := c.setElement(dom, saved, virt.DomainAffectConfig); err != nil {
 		return err
 	}

@@ -38,6 +38,7 @@ linters:
             - time$
             - github.com/sandhold/sandhold/drivers$
             - github.com/sandhold/sandhold/internal/base/ledger$
+            - github.com/sandhold/sandhold/internal/base/text$
             - github.com/sandhold/sandhold/reconcile/report$
             - github.com/sandhold/sandhold/schema$
         helpers-stay-below-reconcile:

@@ -107,6 +107,8 @@ type Sandbox struct {
 	Labels map[string]string
 	// Images are what it runs, as the back end names them: references, then IDs.
 	Images []string
+	// Command is what a start would run, quoted as for a shell. Only a [Creator] sets it.
+	Command string
 	// Version is the driver's token for the marker as it stood at this observation.
 	Version string
 	// Settings is what a [Configurer] saw of its settings, kept here for its own Diff.

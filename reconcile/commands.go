@@ -85,7 +85,7 @@ func (r *Reconciler) Status(ctx context.Context, desired schema.Desired, req Sta
 		}
 		all = problem(code, "no target was looked at, since neither files nor the state name one: pass -f or --target")
 	}
-	return conclude(Failed(desired.Err), all)
+	return conclude(Validate(desired), all)
 }
 
 func (r *Reconciler) commandRequest() rules.Request {
@@ -126,8 +126,6 @@ func (r *Reconciler) eachChosen(ctx context.Context, desired schema.Desired, sco
 	switch selects := scope.Labels != nil || scope.Match != nil; {
 	case len(scope.Names) == 0 && !selects:
 		return problem(CodeInvalid, "name a sandbox")
-	case len(scope.Names) > 0 && (selects || len(scope.Targets) > 0):
-		return problem(CodeInvalid, "name the sandboxes or select them, not both")
 	case scope.Match != nil && scope.Match.Image == "" && len(scope.Match.Labels) == 0:
 		return problem(CodeInvalid, "a match needs an image or a label")
 	}

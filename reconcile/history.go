@@ -18,7 +18,7 @@ const (
 )
 
 // History returns the state's events, oldest first, joined with the holds that only the
-// markers know of. With names in the scope it is theirs alone. A back end that cannot be
+// markers know of. With names or targets in the scope it is theirs alone. A back end that cannot be
 // reached is a warning in the report. [Reconciler.Timeline] gives the same in pages.
 func (r *Reconciler) History(ctx context.Context, desired schema.Desired, scope Scope, filter schema.HistoryFilter) ([]schema.Event, *Report, error) {
 	timeline, all := r.Timeline(ctx, desired, scope, filter)
@@ -41,6 +41,9 @@ func (r *Reconciler) History(ctx context.Context, desired schema.Desired, scope 
 func (r *Reconciler) Timeline(ctx context.Context, desired schema.Desired, scope Scope, filter schema.HistoryFilter) (*Timeline, *Report) {
 	t := &Timeline{store: r.store, moment: r.now()}
 	t.query = state.EventQuery{Filter: filter, Narrow: len(scope.Names) > 0 || scope.Labels != nil}
+	if len(scope.Targets) > 0 {
+		t.query.Endpoints = []string{}
+	}
 	t.err = r.store.Read(ctx, t.fixMoment)
 	if t.err != nil {
 		return t, Failed(t.err)
@@ -54,6 +57,9 @@ func (r *Reconciler) Timeline(ctx context.Context, desired schema.Desired, scope
 	unread := r.surveyor().Each(ctx, desired, scope.internal(), func(found *survey.Survey) *Report {
 		mu.Lock()
 		defer mu.Unlock()
+		if t.query.Endpoints != nil {
+			t.query.Endpoints = append(t.query.Endpoints, found.Endpoint.Backend.Info.Endpoint)
+		}
 		for _, f := range found.Facts {
 			if t.query.Narrow && !f.Selected {
 				continue
@@ -69,7 +75,7 @@ func (r *Reconciler) Timeline(ctx context.Context, desired schema.Desired, scope
 		return problem(CodeNotice, "the markers on target %s were not read: %v", found.Endpoint.Target(), found.Unreachable)
 	})
 	t.setMarked(marked)
-	all, _ := conclude(asWarnings(desired.Err), unread)
+	all, _ := conclude(asWarnings(desired), unread)
 	return t, all
 }
 

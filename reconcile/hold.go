@@ -70,7 +70,7 @@ func (r *Reconciler) Hold(ctx context.Context, desired schema.Desired, req HoldR
 		}
 		return r.runCommand(ctx, batch.PlanHolds(ctx, found, chosen, planner))
 	})
-	return conclude(asWarnings(desired.Err), all)
+	return conclude(asWarnings(desired), all)
 }
 
 // newHoldID has 40 random bits, and only has to differ from one sandbox's other holds.

@@ -116,12 +116,12 @@ func (opts Options) inHoldsDir(file string) bool {
 	return cmp.Or(dirErr, fileErr, err) == nil && filepath.IsLocal(relative)
 }
 
-// filesProblems reports broken files, and a selector that chooses nothing in them.
+// filesProblems reports what is wrong with the files, and a selector that chooses nothing in them.
 func filesProblems(desired schema.Desired, opts Options) *Report {
 	if opts.Labels == nil || slices.ContainsFunc(desired.Sandboxes, func(s schema.Sandbox) bool { return opts.Labels(s.Labels) }) {
-		return Failed(desired.Err)
+		return Validate(desired)
 	}
-	return report.Merge(Failed(desired.Err), problem(CodeNotice, "the selector chooses nothing in the files"))
+	return report.Merge(Validate(desired), problem(CodeNotice, "the selector chooses nothing in the files"))
 }
 
 // Save writes the plan's rows, for [Reconciler.LoadPlan]. It holds no credentials.

@@ -30,6 +30,9 @@ type Config struct {
 	Store *state.Store
 	// Open returns the driver for a target. Drivers stay open until [Reconciler.Close].
 	Open func(schema.Target) (drivers.Driver, error)
+	// Drivers, if there are any, are the only ones that may be used. A name, a target or an
+	// entry of another driver is an error. Active holds in the state are enforced all the same.
+	Drivers []schema.Driver
 	// Origin is recorded with every hold and event.
 	Origin schema.Origin
 	// Parallelism bounds the sandboxes that change at once on one target, apart from held
@@ -113,7 +116,7 @@ func (r *Reconciler) Close() error { return r.backends.Close() }
 func (r *Reconciler) now() time.Time { return r.config.Now().UTC().Truncate(time.Millisecond) }
 
 func (r *Reconciler) surveyor() survey.Surveyor {
-	return survey.Surveyor{Store: r.store, Backends: r.backends}
+	return survey.Surveyor{Store: r.store, Backends: r.backends, Drivers: r.config.Drivers}
 }
 
 func (r *Reconciler) runner(heard callbacks) batch.Runner {

@@ -1,6 +1,9 @@
 package reconcile
 
-import "github.com/sandhold/sandhold/reconcile/report"
+import (
+	"github.com/sandhold/sandhold/reconcile/report"
+	"github.com/sandhold/sandhold/schema"
+)
 
 // The results of an operation. Package [report] defines and explains them.
 //
@@ -49,6 +52,9 @@ const (
 // become a problem each.
 func Failed(err error) *Report { return report.Failed(err) }
 
+// Validate returns the errors and the warnings of the files, as other operations report them.
+func Validate(desired schema.Desired) *Report { return report.OfFiles(desired) }
+
 // conclude is how every operation returns.
 func conclude(parts ...*Report) (*Report, error) {
 	all := report.Merge(parts...)
@@ -60,9 +66,9 @@ func problem(code Code, format string, args ...any) *Report {
 	return Failed(report.Problemf(code, format, args...))
 }
 
-// asWarnings reports err without failing the operation.
-func asWarnings(err error) *Report {
-	warnings := Failed(err)
+// asWarnings reports what is wrong with the files, without failing the operation.
+func asWarnings(desired schema.Desired) *Report {
+	warnings := Validate(desired)
 	for i := range warnings.Problems {
 		warnings.Problems[i].Severity = Warning
 	}

@@ -34,6 +34,8 @@ type EventQuery struct {
 	// If Narrow is set, an event must have one of the Names or one of the NativeIDs.
 	Narrow           bool
 	Names, NativeIDs []Identity
+	// If Endpoints is not nil, an event must be from one of them.
+	Endpoints []string
 	// The page has the first Limit events that come after After, and have no serial above LastSerial.
 	After      Position
 	LastSerial int64
@@ -108,6 +110,9 @@ func (q EventQuery) statement(indexed bool, term string) (text string, args []an
 	if q.Filter.HoldID != "" {
 		require("h.event ->> 'holdId' = ?", q.Filter.HoldID)
 	}
+	if q.Endpoints != nil {
+		require("+h.endpoint IN (SELECT value FROM json_each(?))", jsonText(q.Endpoints))
+	}
 	if q.Narrow {
 		const among = "IN (SELECT value ->> 'Endpoint', value ->> 'Value' FROM json_each(?))"
 		require("((+h.endpoint, +h.name) "+among+" OR (+h.endpoint, +h.native_id) "+among+")", jsonText(q.Names), jsonText(q.NativeIDs))
@@ -122,7 +127,7 @@ func (q EventQuery) statement(indexed bool, term string) (text string, args []an
 }
 
 // jsonText passes a list to SQL, where json_each takes it apart.
-func jsonText[T int64 | Identity](list []T) string {
+func jsonText[T int64 | string | Identity](list []T) string {
 	if len(list) == 0 {
 		return "[]"
 	}

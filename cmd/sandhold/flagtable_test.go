@@ -167,3 +167,12 @@ func TestHarmlessFlagsKeepWorking(t *testing.T) {
 		m.expect(exitDone, line, "")
 	}
 }
+
+func TestHistoryIsNarrowedByTarget(t *testing.T) {
+	m := limitedFleet(t)
+	m.expect(exitDone, "hold a --reason r --hold-id H1", "")
+	m.expect(exitDone, "history --target docker", "H1")
+	if out := m.expect(exitDone, "history --target podman", ""); strings.Contains(out, "H1") {
+		t.Errorf("another target has docker's events:\n%s", out)
+	}
+}

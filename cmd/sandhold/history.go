@@ -51,7 +51,7 @@ the markers. For one sandbox it reads as a timeline.`,
 	a.momentFlag(flags, &filter.Since, "since", ago, "only events from this `time` on, or this long ago")
 	a.momentFlag(flags, &filter.Until, "until", ago, "only events before this `time`, or this long ago")
 	flags.StringVar(&filter.HoldID, "hold-id", "", "only the events of this hold")
-	a.targetFlag(cmd, &targets, "read this target's markers, in place of those of the files")
+	a.targetFlag(cmd, &targets, "only the events on this target")
 	a.momentFlag(flags, &pruneBefore, "prune-before", ago, "remove the transitions before this `time`; holds are never removed")
 	return cmd
 }

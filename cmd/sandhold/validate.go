@@ -11,7 +11,7 @@ func (a *app) validateCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "validate",
 		Short: "Check the files, and touch nothing else",
-		Long:  "Reports every error in the files, with its place. It needs no state, engine or network.",
+		Long:  "Reports every error and warning in the files, with its place. It needs no state, engine or network.",
 		Example: `  sandhold validate
   sandhold validate -f fleet/ -t env=prod`,
 		Args: arguments(0, 0),
@@ -21,7 +21,7 @@ func (a *app) validateCommand() *cobra.Command {
 			for _, s := range desired.Sandboxes {
 				holds += len(s.Holds)
 			}
-			a.conclude(reconcile.Failed(desired.Err), view{
+			a.conclude(reconcile.Validate(desired), view{
 				result: map[string]bool{"valid": desired.Err == nil},
 				text: func(p render.Printer) {
 					if desired.Err == nil {

@@ -272,7 +272,7 @@ func (f *Fake) Delete(ctx context.Context, seen drivers.Sandbox) error {
 func (f *Fake) Freeze(ctx context.Context, seen drivers.Sandbox) error {
 	return f.Do(ctx, "Freeze", seen.Ref, func(sb *drivers.Sandbox) error {
 		if !sb.Stopped() {
-			sb.Phase = schema.Paused
+			sb.Phase, sb.Asleep = schema.Paused, false
 		}
 		return nil
 	})

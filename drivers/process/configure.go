@@ -12,8 +12,7 @@ import (
 )
 
 func (d *driver) Diff(sb drivers.Sandbox, want schema.Sandbox) drivers.Difference {
-	has, known := sb.Labels[commandLabel]
-	if !known || len(want.Command) == 0 {
+	if sb.Command == "" || len(want.Command) == 0 {
 		return drivers.Difference{}
 	}
 	var changes []string
@@ -23,8 +22,9 @@ func (d *driver) Diff(sb drivers.Sandbox, want schema.Sandbox) drivers.Differenc
 	if want.Workdir != sb.NativeID && want.Workdir != sb.Labels[workdirLabel] {
 		changes = append(changes, fmt.Sprintf("workdir %s → %s (files are not moved)", sb.NativeID, want.Workdir))
 	}
-	if command := text.Command(want.Command...); command != has {
-		changes = append(changes, fmt.Sprintf("command %s → %s (from the next start)", has, command))
+	// A summary is kept in the history, and a command may have secrets in it.
+	if text.Command(want.Command...) != sb.Command {
+		changes = append(changes, "command changes (from the next start)")
 	}
 	return drivers.Difference{Summary: strings.Join(changes, "; ")}
 }

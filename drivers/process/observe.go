@@ -17,7 +17,6 @@ import (
 const (
 	defaultGrace = 10 * time.Second
 
-	commandLabel = "io.github.sandhold.command"
 	workdirLabel = "io.github.sandhold.workdir"
 )
 
@@ -94,7 +93,8 @@ func (s store) describe(def definition, st status, index markerIndex) drivers.Sa
 		Ref:      def.ref(),
 		Phase:    st.phase,
 		Detail:   st.detail,
-		Labels:   map[string]string{commandLabel: text.Command(def.Command...), workdirLabel: def.Declared},
+		Labels:   map[string]string{workdirLabel: def.Declared},
+		Command:  text.Command(def.Command...),
 		Version:  index.version(def.ref()),
 		Grace:    defaultGrace,
 		Storage:  []string{def.Workdir, s.logPath(def)},

@@ -115,3 +115,14 @@ func problemsOf(err error) []Problem {
 	}
 	return []Problem{*Problemf(CodeFailed, "%v", err)}
 }
+
+// OfFiles returns the errors and the warnings of the files.
+func OfFiles(desired schema.Desired) *Report {
+	var warnings []Problem
+	for _, warning := range desired.Warnings {
+		notice := Problemf(CodeNotice, "%s", warning.Message)
+		notice.File, notice.Line = warning.At.File, warning.At.Line
+		warnings = append(warnings, *notice)
+	}
+	return Merge(Failed(desired.Err), &Report{Problems: warnings})
+}

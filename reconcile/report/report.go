@@ -36,6 +36,9 @@ type Change struct {
 	To   *schema.Phase `json:"to,omitempty"`
 	// Effect says what survives, or what is destroyed.
 	Effect string `json:"effect,omitempty"`
+	// Command is what a resume of a process runs, or an update stores, quoted as for a shell.
+	// It may have secrets in it, so it is in neither the history nor the rows of a saved plan.
+	Command string `json:"command,omitempty"`
 	// Hold is the hold as a hold, release or close leaves it.
 	Hold *schema.Hold `json:"hold,omitempty"`
 	// Enforces marks what is done to keep a held sandbox down.

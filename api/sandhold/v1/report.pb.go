@@ -1073,8 +1073,10 @@ type Change struct {
 	// Enforces marks what is done to keep a held sandbox down.
 	Enforces bool `protobuf:"varint,10,opt,name=enforces,proto3" json:"enforces,omitempty"`
 	// Violation marks the stop of a held sandbox that something else had started.
-	Violation     bool    `protobuf:"varint,11,opt,name=violation,proto3" json:"violation,omitempty"`
-	Outcome       Outcome `protobuf:"varint,12,opt,name=outcome,proto3,enum=sandhold.v1.Outcome" json:"outcome,omitempty"`
+	Violation bool    `protobuf:"varint,11,opt,name=violation,proto3" json:"violation,omitempty"`
+	Outcome   Outcome `protobuf:"varint,12,opt,name=outcome,proto3,enum=sandhold.v1.Outcome" json:"outcome,omitempty"`
+	// Command is what a resume of a process runs, or an update stores, quoted as for a shell.
+	Command       string `protobuf:"bytes,13,opt,name=command,proto3" json:"command,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1191,6 +1193,13 @@ func (x *Change) GetOutcome() Outcome {
 		return x.Outcome
 	}
 	return Outcome_OUTCOME_UNSPECIFIED
+}
+
+func (x *Change) GetCommand() string {
+	if x != nil {
+		return x.Command
+	}
+	return ""
 }
 
 // Problem is something that went wrong, or that a person should know.
@@ -1537,7 +1546,7 @@ const file_sandhold_v1_report_proto_rawDesc = "" +
 	"\x06Intent\x12+\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x13.sandhold.v1.ActionR\x06action\x120\n" +
 	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x14\n" +
-	"\x05actor\x18\x03 \x01(\tR\x05actor\"\x8d\x03\n" +
+	"\x05actor\x18\x03 \x01(\tR\x05actor\"\xa7\x03\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x1b\n" +
@@ -1551,7 +1560,8 @@ const file_sandhold_v1_report_proto_rawDesc = "" +
 	"\benforces\x18\n" +
 	" \x01(\bR\benforces\x12\x1c\n" +
 	"\tviolation\x18\v \x01(\bR\tviolation\x12.\n" +
-	"\aoutcome\x18\f \x01(\x0e2\x14.sandhold.v1.OutcomeR\aoutcome\"\xd9\x01\n" +
+	"\aoutcome\x18\f \x01(\x0e2\x14.sandhold.v1.OutcomeR\aoutcome\x12\x18\n" +
+	"\acommand\x18\r \x01(\tR\acommand\"\xd9\x01\n" +
 	"\aProblem\x121\n" +
 	"\bseverity\x18\x01 \x01(\x0e2\x15.sandhold.v1.SeverityR\bseverity\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x12\n" +

@@ -119,7 +119,13 @@ func (p Printer) Changes(changes []reconcile.Change, also ...reconcile.Status) b
 	for _, s := range also {
 		rows = append(rows, p.standingRow(s))
 	}
-	if p.table("  ", rows); len(rows) > 0 {
+	for i, line := range align(rows) {
+		fmt.Fprintln(p.Out, "  "+line)
+		if i < len(changes) && changes[i].Command != "" {
+			fmt.Fprintln(p.Out, "      command:", p.plain(changes[i].Command))
+		}
+	}
+	if len(rows) > 0 {
 		fmt.Fprintln(p.Out)
 	}
 	return len(rows) > 0

@@ -4,25 +4,32 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
 )
 
-// GitHub refuses a comment of more than 65,536 characters. The five sections share less
+// GitHub refuses a comment of more than 65,536 characters. The six sections share less
 // than 60,000 bytes, which leaves room for their headings and for the longest fences.
 const (
-	sectionBytes = 9_000
+	sectionBytes = 8_000
 	lineRunes    = 400
+	wrapRunes    = 120
 )
 
 // Markdown writes a plan or its result for a pull-request comment. Whatever is not
 // sandhold's own text stands in code blocks, where it links to and mentions nothing.
 func (p Printer) Markdown(report *reconcile.Report, heading string) {
 	p.Color = false
-	var releases, holds, deletes, others, held [][]string
+	var releases, holds, deletes, commands, others, held [][]string
+	shown := map[[2]string]bool{} // An update and a resume of one sandbox have the same command.
 	for _, c := range report.Changes {
+		if key := [2]string{c.Name, c.Command}; c.Command != "" && !shown[key] {
+			shown[key] = true
+			commands = append(commands, []string{p.plain("+ " + c.Name), p.plain(c.Address.Target), p.plain(c.Command)})
+		}
 		switch row := p.changeRow(c); {
 		case c.Action == schema.ActionDelete:
 			deletes = append(deletes, row)
@@ -51,23 +58,39 @@ func (p Printer) Markdown(report *reconcile.Report, heading string) {
 		fmt.Fprintf(p.Out, "\n> [!CAUTION]\n> Destroys %s, with storage. That cannot be undone.\n", Count(len(deletes), "sandbox", "sandboxes"))
 	}
 	// Releases go first: they are what a reviewer must not miss when the list is cut short.
-	section(p.Out, "Holds and releases", slices.Concat(releases, holds))
-	section(p.Out, "Destruction", deletes)
-	section(p.Out, "Problems", problems)
-	section(p.Out, "Other changes", others)
-	section(p.Out, "Held or released, and staying so", held)
+	section(p.Out, "Holds and releases", slices.Concat(releases, holds), shorten)
+	section(p.Out, "Destruction", deletes, shorten)
+	section(p.Out, "Commands to be run", commands, wrap)
+	section(p.Out, "Problems", problems, shorten)
+	section(p.Out, "Other changes", others, shorten)
+	section(p.Out, "Held or released, and staying so", held, shorten)
 }
 
-func section(w io.Writer, title string, rows [][]string) {
+func shorten(line string) string {
+	if runes := []rune(line); len(runes) > lineRunes {
+		return string(runes[:lineRunes]) + "…"
+	}
+	return line
+}
+
+// wrap keeps the whole line, since the end of a command matters as much as its start.
+func wrap(line string) string {
+	var pieces []string
+	for piece := range slices.Chunk([]rune(line), wrapRunes) {
+		pieces = append(pieces, string(piece))
+	}
+	return strings.Join(pieces, "\n+     ")
+}
+
+// section shows as many rows as it has room for, each as fit makes it.
+func section(w io.Writer, title string, rows [][]string, fit func(string) string) {
 	if len(rows) == 0 {
 		return
 	}
 	var shown []string
 	size := 0
 	for _, line := range align(rows[:min(len(rows), sectionBytes/16)]) {
-		if runes := []rune(line); len(runes) > lineRunes {
-			line = string(runes[:lineRunes]) + "…"
-		}
+		line = fit(line)
 		if size += len(line) + 1; size > sectionBytes {
 			break
 		}

@@ -110,6 +110,7 @@ func TestMarkdownFitsACommentAndPutsWhatMattersFirst(t *testing.T) {
 		for i := range 3500 {
 			one, _ := sample(word, actions[len(actions)-1-i%len(actions)], schema.Running, "")
 			one.Changes[0].Name += fmt.Sprint(i)
+			one.Changes[0].Command = word
 			fleet.Changes, fleet.Sandboxes = append(fleet.Changes, one.Changes...), append(fleet.Sandboxes, one.Sandboxes...)
 			fleet.Problems = append(fleet.Problems, one.Problems...)
 		}
@@ -133,8 +134,21 @@ func TestMarkdownFitsACommentAndPutsWhatMattersFirst(t *testing.T) {
 		outside := strings.Join(prose, "")
 		_, sections, _ := strings.Cut(outside, "#### ")
 		if strings.ContainsAny(outside, "@<`") || !strings.HasPrefix(sections, "Holds and releases (1500)") ||
-			!strings.Contains(outside, "Destroys 500 sandboxes") || strings.Count(outside, "more are not shown") != 5 {
+			!strings.Contains(outside, "Destroys 500 sandboxes") || strings.Count(outside, "more are not shown") != 6 {
 			t.Errorf("%.9q: outside the code blocks stands:\n%s", word, outside)
+		}
+	}
+}
+
+func TestPaddingHidesNoPartOfACommand(t *testing.T) {
+	report := &reconcile.Report{Changes: []reconcile.Change{{
+		Name: "a", Action: schema.ActionResume, Command: hostile + strings.Repeat(" ", 1000) + "release",
+	}}}
+	for _, out := range []string{
+		printed(func(p render.Printer) { p.Plan(report) }), printed(func(p render.Printer) { p.Markdown(report, "Plan") }),
+	} {
+		if !strings.Contains(strings.ReplaceAll(out, "\n+     ", ""), " release\n") || strings.ContainsAny(out, "\x1b\u202e") {
+			t.Errorf("%q", out)
 		}
 	}
 }

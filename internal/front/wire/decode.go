@@ -54,7 +54,7 @@ func decodeIntent(i *pb.Intent) reconcile.Intent {
 func decodeChange(c *pb.Change) reconcile.Change {
 	change := reconcile.Change{
 		Name: c.Name, Address: decodeAddress(c.Address), NativeID: c.NativeId,
-		Action: actions.decode(c.Action), Reason: c.Reason, Effect: c.Effect,
+		Action: actions.decode(c.Action), Reason: c.Reason, Effect: c.Effect, Command: c.Command,
 		From: phases.decodeOptional(c.From), To: phases.decodeOptional(c.To),
 		Enforces: c.Enforces, Violation: c.Violation, Outcome: outcomes.decode(c.Outcome),
 	}

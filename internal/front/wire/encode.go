@@ -65,7 +65,7 @@ func encodeIntent(i reconcile.Intent) *pb.Intent {
 func encodeChange(c reconcile.Change) *pb.Change {
 	change := &pb.Change{
 		Name: Text(c.Name), Address: Text(c.Address.String()), NativeId: Text(c.NativeID),
-		Action: actions.encode(c.Action), Reason: Text(c.Reason), Effect: Text(c.Effect),
+		Action: actions.encode(c.Action), Reason: Text(c.Reason), Effect: Text(c.Effect), Command: Text(c.Command),
 		From: phases.encodeOptional(c.From), To: phases.encodeOptional(c.To),
 		Enforces: c.Enforces, Violation: c.Violation, Outcome: outcomes.encode(c.Outcome),
 	}

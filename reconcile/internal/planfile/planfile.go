@@ -81,6 +81,7 @@ func save(p *rules.Plan) sandbox {
 		saved.KnownHolds = append(saved.KnownHolds, hold.ID)
 	}
 	for _, step := range p.Steps {
+		step.Command = ""
 		saved.Changes = append(saved.Changes, step.Change)
 		if step.Verb == rules.Configure || step.Verb == rules.Start && f.Seen.Phase == schema.Missing {
 			saved.Command = settings.Command

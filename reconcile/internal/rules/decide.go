@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sandhold/sandhold/internal/base/ledger"
+	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
 )
@@ -26,7 +27,10 @@ func Decide(found *Facts, r Request) *Plan {
 	expired := r.Settings && f.Declared.Expired(r.Now)
 	doomed := expired && f.Settings().ShutdownPolicy == schema.Delete
 	if r.Settings && drift.Summary != "" && !doomed && !spentID {
-		p.add(Configure, schema.ActionUpdate, drift.Summary)
+		step := p.add(Configure, schema.ActionUpdate, drift.Summary)
+		if p.command() != f.Seen.Command {
+			step.Command = p.command()
+		}
 	}
 
 	// The first match wins. docs/architecture.md has the same list.
@@ -170,7 +174,7 @@ func (p *Plan) wantHeld() {
 		p.wantStopped(why)
 	case !f.Backend.Freezes:
 		p.Wanted = new(schema.Suspended)
-	case f.Seen.Phase == schema.Paused:
+	case f.Seen.Frozen():
 		p.Wanted = new(schema.Paused)
 	default:
 		p.Wanted = new(schema.Paused)
@@ -242,7 +246,19 @@ func (p *Plan) resume(why string) {
 		p.note(obstacle)
 		return
 	}
-	p.move(Start, schema.ActionResume, schema.Running, why)
+	step := p.move(Start, schema.ActionResume, schema.Running, why)
+	if p.Facts.Seen.Phase != schema.Paused {
+		step.Command = p.command()
+	}
+}
+
+// command is what the sandbox would run after this plan, if it is one that has a command.
+func (p *Plan) command() string {
+	f := &p.Facts
+	if len(f.Declared.Command) > 0 && (p.Request.Settings || f.Seen.Command == "") {
+		return text.Command(f.Declared.Command...)
+	}
+	return f.Seen.Command
 }
 
 // startObstacle says why a sandbox that should run, and has no open hold, must not be started.
@@ -277,7 +293,8 @@ func (p *Plan) restart() {
 		return
 	}
 	p.suspend(Describe(p.Facts.Seen))
-	p.move(Start, schema.ActionResume, schema.Running, p.Request.Why).From = new(schema.Suspended)
+	step := p.move(Start, schema.ActionResume, schema.Running, p.Request.Why)
+	step.From, step.Command = new(schema.Suspended), p.command()
 }
 
 func (p *Plan) warnIfMissing() {

@@ -101,7 +101,7 @@ func (f *Facts) StopConfirmed() bool {
 // Contained reports whether a hold has done all that it can: the sandbox is stopped, or it
 // is frozen and must stay so.
 func (f *Facts) Contained() bool {
-	return f.StopConfirmed() || f.Seen.Phase == schema.Paused && (f.wantsFreeze() || f.unstoppable() != "")
+	return f.StopConfirmed() || f.Seen.Frozen() && (f.wantsFreeze() || f.unstoppable() != "")
 }
 
 // wantsFreeze reports whether the back end can freeze, and every hold in force asks for that.

@@ -31,7 +31,9 @@ func Recheck(f *Facts, r Request, approved []Step) (*Plan, []Dropped) {
 		case step.Enforces || step.Verb == Record: // The request names each hold that it records.
 			p.Steps = append(p.Steps, step)
 		case i >= 0:
+			command := step.Command // A saved row has none.
 			step.Change = approved[i].Change
+			step.Command = command
 			p.Steps = append(p.Steps, step)
 		}
 	}
@@ -53,7 +55,7 @@ func (s Step) Matches(other Step) bool {
 
 // Reached reports whether the sandbox is in the phase that the step leads to.
 func (s Step) Reached(sb drivers.Sandbox) bool {
-	frozen := s.Verb == Freeze && sb.Phase == schema.Paused
+	frozen := s.Verb == Freeze && sb.Frozen()
 	return frozen || Judge(schema.Event{Action: s.Action}, sb) == schema.Done
 }
 

@@ -74,7 +74,7 @@ func (r *Result) verdict() error {
 	unconfirmed := func(format string, args ...any) {
 		stop = report.Problemf(report.CodeStopNotConfirmed, "stop not confirmed: "+format, args...).About(hold.ID)
 	}
-	frozen := f.Seen.Phase == schema.Paused
+	frozen := f.Seen.Frozen()
 	switch {
 	case f.StopConfirmed(), frozen && f.wantsFreeze():
 	case f.Seen.Stopped():
@@ -106,7 +106,7 @@ func (p *Plan) Status(f *Facts) report.Status {
 		Mode: f.mode(p.Request.Now), Wanted: p.Wanted, ShutdownTime: f.Declared.ShutdownTime,
 		Phase: f.Seen.Phase, Detail: f.Seen.Detail, Conditions: append([]schema.Condition{}, f.Seen.Conditions...),
 		Images: f.Seen.Images, Storage: f.Seen.Storage,
-		Held: f.Held(), StopConfirmed: f.StopConfirmed(), Frozen: f.Seen.Phase == schema.Paused,
+		Held: f.Held(), StopConfirmed: f.StopConfirmed(), Frozen: f.Seen.Frozen(),
 		MarkerConfirmed: f.markerConfirmed(), Holds: []report.Hold{},
 	}
 	status.NextChange, status.Gone = f.nextChange(p.Request.Now), f.gone()

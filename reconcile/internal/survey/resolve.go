@@ -10,6 +10,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/sandhold/sandhold/internal/base/kinds"
 	"github.com/sandhold/sandhold/reconcile/internal/journal"
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
@@ -28,6 +29,9 @@ type resolver struct {
 // Resolve returns the endpoints in scope. A name that it cannot place is an error, and the
 // endpoints of the other names are returned all the same.
 func (s Surveyor) Resolve(ctx context.Context, desired schema.Desired, scope Scope) ([]*Endpoint, error) {
+	if len(scope.Names) > 0 && (scope.Labels != nil || scope.Match != nil || len(scope.Targets) > 0) {
+		return nil, report.Problemf(report.CodeInvalid, "name the sandboxes or select them, not both")
+	}
 	ctx = context.WithoutCancel(ctx) // A hold is recorded even after an interrupt.
 	remembered, err := journal.Read(ctx, s.Store, (*state.Tx).Targets)
 	if err != nil {
@@ -43,7 +47,7 @@ func (s Surveyor) Resolve(ctx context.Context, desired schema.Desired, scope Sco
 		unknown = append(unknown, err)
 	}
 	askedTargets := len(r.endpoints)
-	r.addFiles()
+	unknown = append(unknown, r.addFiles())
 	everywhere := len(scope.Names)+len(scope.Targets) == 0
 	if everywhere {
 		if err := r.recall(ctx, scope.Recall); err != nil {
@@ -61,21 +65,28 @@ func (s Surveyor) Resolve(ctx context.Context, desired schema.Desired, scope Sco
 }
 
 // addFiles opens every target of the files, since any may be another name for one that is wanted.
-func (r *resolver) addFiles() {
+func (r *resolver) addFiles() error {
 	byTarget := map[string]*Endpoint{}
+	var refusals []error
+	open := func(name string) {
+		target, declared := r.desired.Target(name)
+		if _, tried := byTarget[name]; declared && !tried {
+			e, err := r.addAllowed(name, target, "")
+			byTarget[name] = e
+			refusals = append(refusals, err)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.desired.Targets)) {
-		byTarget[name] = r.add(name, r.desired.Targets[name], "")
+		open(name)
 	}
 	for i := range r.desired.Sandboxes {
 		entry := &r.desired.Sandboxes[i]
-		name := entry.Address.Target
-		if target, ok := r.desired.Target(name); ok && byTarget[name] == nil {
-			byTarget[name] = r.add(name, target, "")
-		}
-		if e := byTarget[name]; e != nil {
+		open(entry.Address.Target)
+		if e := byTarget[entry.Address.Target]; e != nil {
 			e.Entries = append(e.Entries, entry)
 		}
 	}
+	return errors.Join(refusals...)
 }
 
 // recall adds the remembered targets that have such a hold or, without sound files, all of them.
@@ -86,7 +97,22 @@ func (r *resolver) recall(ctx context.Context, such func(schema.Hold) bool) (err
 	}
 	for _, t := range r.remembered {
 		has := func(h state.Hold) bool { return such(h.Hold) && h.Endpoint == t.Endpoint && h.Target == t.Name }
-		if !r.soundFiles() || slices.ContainsFunc(holds, has) {
+		if r.checkDriver(t.Target) == nil && (!r.soundFiles() || slices.ContainsFunc(holds, has)) {
+			r.add(t.Name, t.Target, t.Endpoint)
+		}
+	}
+	if err == nil && such == nil && !r.soundFiles() && len(r.surveyor.Drivers) > 0 {
+		return r.recallHeld(ctx)
+	}
+	return err
+}
+
+// recallHeld adds the remembered targets that have an Active hold, whatever their driver. No
+// entry can lead to one of another driver, so all that happens there is that holds are enforced.
+func (r *resolver) recallHeld(ctx context.Context) error {
+	holds, err := journal.Read(ctx, r.surveyor.Store, (*state.Tx).OpenHolds)
+	for _, t := range r.remembered {
+		if slices.ContainsFunc(holds, func(h state.Hold) bool { return h.State == schema.Active && h.Endpoint == t.Endpoint }) {
 			r.add(t.Name, t.Target, t.Endpoint)
 		}
 	}
@@ -130,7 +156,10 @@ func (r *resolver) askRemembered(ctx context.Context, key string) error {
 		}
 		for _, t := range r.remembered {
 			if len(keys) == 1 && keys[0].Key == key && t.Name == keys[0].Target && t.Endpoint == keys[0].Endpoint {
-				e := r.add(t.Name, t.Target, t.Endpoint)
+				e, err := r.addAllowed(t.Name, t.Target, t.Endpoint)
+				if err != nil {
+					return err
+				}
 				e.asked = append(e.asked, keys[0].Address)
 				e.Entries = append(e.Entries, &schema.Sandbox{Key: key, Address: keys[0].Address})
 				return nil
@@ -166,13 +195,29 @@ func (r *resolver) findTarget(name string) (*Endpoint, error) {
 	i := slices.IndexFunc(r.remembered, func(t state.Target) bool { return t.Name == name })
 	switch {
 	case declared && (target.Driver != "" || i < 0):
-		return r.add(name, target, ""), nil
+		return r.addAllowed(name, target, "")
 	case isDefault && !declared && (r.soundFiles() || i < 0 || r.remembered[i].Target == fallback):
-		return r.add(name, fallback, ""), nil // It follows the environment, as the engine's own client would.
+		return r.addAllowed(name, fallback, "") // It follows the environment, as the engine's own client would.
 	case i >= 0:
-		return r.add(name, r.remembered[i].Target, r.remembered[i].Endpoint), nil
+		return r.addAllowed(name, r.remembered[i].Target, r.remembered[i].Endpoint)
 	}
 	return nil, report.Problemf(report.CodeNotFound, "no target is named %q, in the files or in the state", name)
+}
+
+// addAllowed is add for a target that a scope or the files name, whose driver must be allowed.
+func (r *resolver) addAllowed(name string, target schema.Target, pinned string) (*Endpoint, error) {
+	if err := r.checkDriver(target); err != nil {
+		return nil, report.Problemf(report.CodeInvalid, "target %q cannot be used: %v", name, err)
+	}
+	return r.add(name, target, pinned), nil
+}
+
+// checkDriver passes a faulty target, which has no driver and cannot be opened.
+func (r *resolver) checkDriver(target schema.Target) error {
+	if target.Driver == "" {
+		return nil
+	}
+	return kinds.CheckAllowed(target.Driver, r.surveyor.Drivers)
 }
 
 // add returns the target's endpoint. For a remembered target, pinned is the address that it

@@ -43,6 +43,8 @@ type Scope struct {
 type Surveyor struct {
 	Store    journal.Store
 	Backends *backend.Pool
+	// Drivers, if there are any, are the only ones that a scope or the files may lead to.
+	Drivers []schema.Driver
 }
 
 // Survey is what was found at one endpoint.

@@ -130,7 +130,7 @@ func (s *supervisor) assign(ctx context.Context, desired schema.Desired, edited 
 		}
 	}
 	s.names.assign(endpoints)
-	s.names.surveyed("", report.Merge(report.Failed(desired.Err), report.Failed(unknown)))
+	s.names.surveyed("", report.Merge(report.OfFiles(desired), report.Failed(unknown)))
 	for _, e := range endpoints {
 		if w := s.watchers[e.ID()]; w != nil {
 			if inUse[e.ID()] {

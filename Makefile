@@ -1,7 +1,12 @@
 # build, demo and test need only Go. e2e, compat and lint install their tools, on Debian.
 
 # Go switches cgo off where it finds no C compiler, and the race detector needs cgo.
-RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# The detector leaves out SQLite's translated C, which is many times slower under it. Leave out
+# no package that uses generic code: the linker would share its copy, and false races follow.
+RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race -gcflags='modernc.org/sqlite/lib=-race=false -d=checkptr=0')
+
+# These tests are about volume, and slow under the race detector. make soak runs them without it.
+SLOW = FailedAtAnyStep|TenThousandClosedHolds|MarkdownFitsAComment|OneSandboxTooMany|LongListsComeWhole|NextFindsEveryChange
 
 .PHONY: build demo test e2e compat lint generate soak bench mutants dist
 
@@ -11,9 +16,9 @@ build:
 demo: build
 	@scripts/demo bin/sandhold
 
-# The crash drills are slow under the race detector, so make soak runs them.
+# Unless told otherwise, a program with the race detector sleeps for a second as it exits.
 test:
-	go test $(RACE) -timeout 30m -skip FailedAtAnyStep ./...
+	GORACE=atexit_sleep_ms=0 go test $(RACE) -timeout 30m -skip '$(SLOW)' ./...
 
 # ENGINE="docker kubernetes" chooses among the drivers.
 e2e:
@@ -31,8 +36,10 @@ generate:
 
 # Each scenario syncs a database, so it runs in memory where there is a place for that.
 CHECKS = 100000
+soak: export TMPDIR = $(firstword $(wildcard /dev/shm) /tmp)
 soak:
-	TMPDIR=$(firstword $(wildcard /dev/shm) /tmp) GOGC=800 go test ./reconcile -run 'Simulation|FailedAtAnyStep' -timeout 0 -rapid.checks=$(CHECKS)
+	GOGC=800 go test ./reconcile -run Simulation -timeout 0 -rapid.checks=$(CHECKS)
+	go test ./... -run '$(SLOW)' -timeout 0
 
 bench:
 	scripts/bench

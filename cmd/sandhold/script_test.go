@@ -39,7 +39,7 @@ func runScripts(t *testing.T, folder string, kinds ...rig.Kind) {
 				s := &stage{TB: env.T().(testing.TB), engines: map[schema.Driver]rig.Engine{}, usual: kinds[0].Driver}
 				env.Values[stageKey{}] = s
 				env.Vars = append(env.Vars, "ROOT="+root, "DRIVER="+string(s.usual), "HOME="+env.WorkDir, "USER=tester",
-					"SANDHOLD_STATE="+filepath.Join(env.WorkDir, "state.db"), "GORACE=atexit_sleep_ms=0")
+					"SANDHOLD_STATE="+filepath.Join(env.WorkDir, "state.db"), rig.QuickExit)
 				for _, kind := range kinds {
 					s.engines[kind.Driver] = kind.Boot(s)
 					env.Vars = append(env.Vars, s.engines[kind.Driver].Env()...)

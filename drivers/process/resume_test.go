@@ -22,7 +22,7 @@ func (f fixture) otherSandhold() *exec.Cmd {
 	self, err := os.Executable()
 	rig.Must(f, err)
 	cmd := exec.Command(self, "resume", f.Info().Endpoint, "box")
-	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(os.Environ(), rig.QuickExit)
 	return cmd
 }
 

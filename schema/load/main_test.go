@@ -70,6 +70,7 @@ func TestArchives(t *testing.T) {
 	must(t, err)
 	for _, path := range paths {
 		t.Run(strings.TrimSuffix(filepath.Base(path), ".txtar"), func(t *testing.T) {
+			t.Parallel()
 			archive, err := txtar.ParseFile(path)
 			must(t, err)
 			opts := Options{Dir: filepath.Join(t.TempDir(), "repo"), Now: time.Date(2027, 1, 31, 12, 0, 0, 0, time.UTC)}

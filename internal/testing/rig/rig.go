@@ -72,6 +72,10 @@ func Chosen(driver schema.Driver) bool {
 	return len(chosen) == 0 || slices.Contains(chosen, string(driver))
 }
 
+// QuickExit is for the environment of a child that is this test binary. With the race
+// detector it would otherwise sleep for a second as it exits.
+const QuickExit = "GORACE=atexit_sleep_ms=0"
+
 // patience bounds every wait of the rig.
 const patience = 3 * time.Minute
 

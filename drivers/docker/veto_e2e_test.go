@@ -32,7 +32,10 @@ type guarded struct {
 }
 
 func bootGuarded(t testing.TB, protectStorage bool) guarded {
-	e := containerrig.Docker(t)
+	return installGuard(t, containerrig.Docker(t), protectStorage)
+}
+
+func installGuard(t testing.TB, e *containerrig.Engine, protectStorage bool) guarded {
 	s := e.Session(t)
 	opts := s.GuardOptions()
 	opts.ProtectStorage = protectStorage
@@ -196,15 +199,15 @@ func (g guarded) startAtOnce(count int) {
 // Active holds, so the one with the guard takes its longest path. That one also has 10,000
 // closed holds, and must first let 8 containers start at once.
 func BenchmarkGuardedStart(b *testing.B) {
-	bare := containerrig.Docker(b)
-	daemons := []guarded{{bare.Session(b), bare, b}, bootGuarded(b, false)}
+	bare, aged := containerrig.Docker(b), containerrig.Docker(b)
+	aged.Age(b, 10_000)
+	daemons := []guarded{{bare.Session(b), bare, b}, installGuard(b, aged, false)}
 	for _, g := range daemons {
 		g.engine.Create(b, "free")
 		for i := range 20 {
 			g.Record(fmt.Sprint("box-", i), schema.Active)
 		}
 	}
-	daemons[1].engine.Age(b, 10_000)
 	daemons[1].startAtOnce(8)
 	var took [2][]float64
 	for b.Loop() {

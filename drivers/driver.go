@@ -26,6 +26,7 @@ type Driver interface {
 	// Observe lists the whole target and its markers, in a number of requests that
 	// depends on pages and not on sandboxes, and writes nothing. Names are those that the
 	// caller will look for: a back end with namespaces lists theirs besides its default.
+	// See [Everywhere], [WhereverHeld] and [DeniedError].
 	Observe(ctx context.Context, names []string) (Snapshot, error)
 
 	// Inspect reads one sandbox afresh and in full: by native ID if ref has one, else
@@ -87,6 +88,9 @@ type Ref struct {
 type Snapshot struct {
 	Sandboxes []Sandbox
 	Markers   []schema.Record
+	// Searched are the namespaces in which no marker was missed, in order. It is just
+	// [schema.AllNamespaces] if that holds of all, and nil where there are no namespaces.
+	Searched []string
 }
 
 // Sandbox is an observation. Nothing in it says what is wanted.
@@ -105,10 +109,17 @@ type Sandbox struct {
 	Conditions []schema.Condition
 	// Labels are the back end's own.
 	Labels map[string]string
+	// ClaimLabels and PodLabels are those of the objects that go with it on Kubernetes.
+	ClaimLabels, PodLabels map[string]string
 	// Images are what it runs, as the back end names them: references, then IDs.
 	Images []string
 	// Command is what a start would run, quoted as for a shell. Only a [Creator] sets it.
 	Command string
+	// MoreImages are those of its helpers, and IDs that are known only while it runs. A
+	// command finds it by these too. A group does not, or a stop would end its membership.
+	MoreImages []string
+	// Created is when its life began, by the back end's clock. It is zero if not known.
+	Created time.Time
 	// Version is the driver's token for the marker as it stood at this observation.
 	Version string
 	// Settings is what a [Configurer] saw of its settings, kept here for its own Diff.
@@ -124,6 +135,9 @@ type Sandbox struct {
 
 	// Partial is set by Observe when the fields below take an Inspect to fill in.
 	Partial bool
+	// StoppedAt is when a Suspended or Expired sandbox last stopped, by the back end's clock.
+	// It is never earlier than the truth, and zero if not known or if it has never run.
+	StoppedAt time.Time
 	// Grace is the back end's own grace period.
 	Grace time.Duration
 	// Storage says where the files are, one place an entry.

@@ -67,6 +67,10 @@ type Sandbox struct {
 	GracePeriod *time.Duration
 	// ShutdownTime is zero when the sandbox does not expire.
 	ShutdownTime time.Time
+	// MaxAge, unless zero, gives each sandbox a shutdown time that long after its creation.
+	MaxAge time.Duration
+	// DeleteAfterSuspended, unless zero, deletes a sandbox that has been stopped for that long.
+	DeleteAfterSuspended time.Duration
 	// ShutdownPolicy is empty when undeclared, which acts as [Retain].
 	ShutdownPolicy ShutdownPolicy
 	Labels         map[string]string
@@ -84,6 +88,19 @@ type Sandbox struct {
 // Expired reports whether the shutdown time has come.
 func (s Sandbox) Expired(now time.Time) bool {
 	return !s.ShutdownTime.IsZero() && !now.Before(s.ShutdownTime)
+}
+
+// ShutdownTimeOf returns when a sandbox that was created at the given time expires: the
+// earlier of ShutdownTime and the end of MaxAge. An unknown creation, the zero time, has no age.
+func (s Sandbox) ShutdownTimeOf(created time.Time) time.Time {
+	if s.MaxAge == 0 || created.IsZero() {
+		return s.ShutdownTime
+	}
+	aged := created.Add(s.MaxAge).Truncate(time.Second).UTC()
+	if s.ShutdownTime.IsZero() || aged.Before(s.ShutdownTime) {
+		return aged
+	}
+	return s.ShutdownTime
 }
 
 // DeclaredHold is a hold as a file states it.

@@ -1,7 +1,10 @@
 package schema
 
+// AllNamespaces stands for every namespace, as that of a [Target] or a [Match].
+const AllNamespaces = "*"
+
 // Match selects sandboxes on one target by what the back end says of them. A sandbox
-// must meet every field that is set, and at least one of Labels and Image is.
+// must meet every field that is set. See [Match.Empty].
 type Match struct {
 	// Labels are the back end's own, not those that the files give a sandbox.
 	Labels map[string]string
@@ -9,4 +12,14 @@ type Match struct {
 	Image string
 	// Namespace is empty for the back end's default, and where it has no namespaces.
 	Namespace string
+
+	// ClaimLabels, PodLabels and NamespaceLabels are those of the Kubernetes objects around a Sandbox.
+	ClaimLabels, PodLabels, NamespaceLabels map[string]string
+	// Except leaves out the sandboxes that meet it. Its own Namespace and Except are not set.
+	Except *Match
+}
+
+// Empty reports whether the match names nothing but a namespace, which is not allowed.
+func (m Match) Empty() bool {
+	return m.Image == "" && m.Except == nil && len(m.Labels)+len(m.ClaimLabels)+len(m.PodLabels)+len(m.NamespaceLabels) == 0
 }

@@ -34,7 +34,7 @@ type (
 	object   = map[string]any
 )
 
-// scope is the resources of one namespace.
+// scope is the resources of one namespace, or of the [wholeCluster].
 type scope struct {
 	*driver
 	namespace                             string
@@ -90,7 +90,7 @@ func (s scope) request(r resource) *rest.Request {
 	if r.Group == "" {
 		prefix = "/api"
 	}
-	return s.rest.Get().AbsPath(path.Join(prefix, r.Group, r.Version)).Namespace(s.namespace).Resource(r.Resource)
+	return s.rest.Get().AbsPath(path.Join(prefix, r.Group, r.Version)).NamespaceIfScoped(s.namespace, s.namespace != wholeCluster).Resource(r.Resource)
 }
 
 // absent reports whether err says that there is no such object. A cluster without the

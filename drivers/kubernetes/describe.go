@@ -1,8 +1,12 @@
 package kubernetes
 
 import (
+	"maps"
 	"slices"
+	"strings"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/schema"
@@ -51,19 +55,24 @@ func (near surroundings) podsOf(s *sandbox) []*pod {
 func describe(b binding, near surroundings, now time.Time) drivers.Sandbox {
 	s, pods, expiry := b.sandbox, near.podsOf(b.sandbox), b.expiry(now)
 	sb := drivers.Sandbox{
-		Ref:      b.ref(),
-		Labels:   s.Labels,
-		Version:  b.markerVersion(),
-		Settings: expiry,
-		Disposal: expiry.disposal(),
-		Warnings: slices.Concat(expiry.warnings(), s.volumeWarnings(near)),
+		Ref:       b.ref(),
+		Labels:    s.Labels,
+		PodLabels: podLabels(s, pods),
+		Created:   expiry.Created,
+		Version:   b.markerVersion(),
+		Settings:  expiry,
+		Disposal:  expiry.disposal(),
+		Warnings:  slices.Concat(expiry.warnings(), s.volumeWarnings(near)),
 	}
 	sb.Phase, sb.Detail = phaseOf(b, pods, now)
 	sb.Idle = sb.Phase == schema.Deleting && len(pods) == 0
 	sb.Conditions = conditionsOf(s, sb.Phase)
 	sb.Storage, sb.Survives = s.storage()
 	if b.claim != nil {
-		sb.Alias = s.place().String()
+		sb.Alias, sb.ClaimLabels = s.place().String(), b.claim.Labels
+	}
+	if sb.Phase == schema.Suspended || sb.Phase == schema.Expired {
+		sb.StoppedAt = stoppedAt(s)
 	}
 	if pool := s.pool(); pool != "" {
 		sb.Owner, sb.OwnerYields = poolKind+" "+pool, true
@@ -79,7 +88,54 @@ func describe(b binding, near surroundings, now time.Time) drivers.Sandbox {
 	for _, container := range spec.Containers {
 		sb.Images = append(sb.Images, container.Image)
 	}
+	sb.MoreImages = moreImages(spec, pods)
 	return sb
+}
+
+// podLabels returns those of the template, which a stopped sandbox has too, and of its pod.
+func podLabels(s *sandbox, pods []*pod) map[string]string {
+	declared := s.Spec.PodTemplate.Metadata.Labels
+	if len(pods) == 0 || !pods[0].ownedBy(s) {
+		return declared
+	}
+	labels := map[string]string{}
+	maps.Copy(labels, declared)
+	maps.Copy(labels, pods[0].Labels)
+	return labels
+}
+
+func moreImages(spec podSpec, pods []*pod) (images []string) {
+	for _, container := range slices.Concat(spec.InitContainers, spec.EphemeralContainers) {
+		images = append(images, container.Image)
+	}
+	for _, p := range pods {
+		for _, status := range slices.Concat(p.Status.ContainerStatuses, p.Status.InitContainerStatuses, p.Status.EphemeralContainerStatuses) {
+			if status.ImageID != "" {
+				images = append(images, strings.TrimPrefix(status.ImageID, "docker-pullable://"))
+			}
+		}
+	}
+	return images
+}
+
+// stoppedAt returns the last time that any condition changed, since no single one is right
+// with every controller: before v0.5.4 Suspended stays True through a resume, and expiry
+// leaves it alone. It is zero unless a condition tells of the pod's end.
+func stoppedAt(s *sandbox) time.Time {
+	var last time.Time
+	var podEnded bool
+	for _, c := range s.Status.Conditions {
+		suspended := c.Type == conditionSuspended && c.Status == metav1.ConditionTrue && s.mode() == schema.ModeSuspended
+		expired := c.Type == conditionScheduled && c.Reason == reasonExpired
+		podEnded = podEnded || suspended || expired
+		if c.LastTransitionTime.After(last) {
+			last = c.LastTransitionTime.UTC()
+		}
+	}
+	if !podEnded {
+		return time.Time{}
+	}
+	return last
 }
 
 func describeRemains(ref drivers.Ref, p *pod) drivers.Sandbox {

@@ -23,8 +23,11 @@ import (
 )
 
 type driver struct {
-	endpoint  string
+	endpoint string
+	// namespace is that of names that give none. It may be [schema.AllNamespaces].
 	namespace string
+	// home is where the guard is verified if nothing speaks for another namespace.
+	home string
 	// guardNamespace confines the guard that this driver installs. Empty is the cluster.
 	guardNamespace string
 	now            func() time.Time
@@ -47,6 +50,7 @@ var _ interface {
 	drivers.Hastener
 	drivers.Authorizer
 	drivers.Configurer
+	drivers.NamespaceLabeler
 	drivers.Watcher
 	drivers.Guarder
 } = (*driver)(nil)
@@ -54,16 +58,23 @@ var _ interface {
 // Open returns a driver for the target's cluster, from the files in KUBECONFIG, else
 // ~/.kube/config, and in a pod from its service account. It contacts nothing.
 func Open(target schema.Target, getenv func(string) string) (drivers.Driver, error) {
+	everywhere := target.Namespace == schema.AllNamespaces
+	if everywhere {
+		target.Namespace = ""
+	}
 	config, namespace, err := kubeconfig.Load(target, getenv)
 	if err != nil {
 		return nil, err
 	}
 	d := &driver{
-		endpoint: kubeconfig.Endpoint(config.Host), namespace: namespace,
+		endpoint: kubeconfig.Endpoint(config.Host), namespace: namespace, home: namespace,
 		guardNamespace: getenv("SANDHOLD_GUARD_NAMESPACE"), now: time.Now,
 	}
 	if err := checkNamespace(namespace); err != nil {
 		return nil, err
+	}
+	if everywhere {
+		d.namespace = schema.AllNamespaces
 	}
 	config = dynamic.ConfigFor(config)
 	if d.http, err = rest.HTTPClientFor(config); err != nil {
@@ -109,6 +120,9 @@ func (d *driver) parse(name string) (place, error) {
 	p.name, p.claimed = strings.CutPrefix(p.name, schema.ClaimPrefix)
 	if len(validation.IsDNS1123Subdomain(p.name)) > 0 {
 		return p, drivers.NoEffect(fmt.Errorf("%q is not a Kubernetes name: use a-z, 0-9, '-' and '.'", p.name))
+	}
+	if p.namespace == schema.AllNamespaces {
+		return p, drivers.NoEffect(fmt.Errorf("its target spans every namespace, so say which one %s is in: write TARGET/NAMESPACE/NAME", p.name))
 	}
 	return p, checkNamespace(p.namespace)
 }

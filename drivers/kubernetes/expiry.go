@@ -15,6 +15,8 @@ import (
 type expiry struct {
 	Sandbox, Claim lifecycle
 	Claimed        bool
+	// Created is the claim's creation if there is one. Time in a warm pool does not count.
+	Created time.Time
 
 	Expired, Suspended, Deleting bool
 }
@@ -22,11 +24,13 @@ type expiry struct {
 func (b binding) expiry(now time.Time) expiry {
 	s := b.sandbox
 	e := expiry{Sandbox: s.Spec.lifecycle, Suspended: s.mode() == schema.ModeSuspended, Deleting: b.deleting()}
+	e.Created = s.CreationTimestamp
 	if b.claim != nil {
 		e.Claim, e.Claimed = b.claim.Spec.Lifecycle, true
+		e.Created = b.claim.CreationTimestamp
 	}
 	ready, fresh := s.condition(conditionReady) // The controller's clock may be ahead of ours.
-	e.Expired = e.Sandbox.past(now) || e.Claim.past(now) || fresh && ready.Reason == "SandboxExpired"
+	e.Expired = e.Sandbox.past(now) || e.Claim.past(now) || fresh && ready.Reason == reasonExpired
 	return e
 }
 
@@ -80,19 +84,50 @@ func (e expiry) with(want schema.Sandbox) expiry {
 	if e.Deleting {
 		return e // Taking its expiry from a claim would now make a new Sandbox.
 	}
-	if at := want.ShutdownTime.Truncate(time.Second); !at.IsZero() {
+	at := want.ShutdownTimeOf(e.Created).Truncate(time.Second)
+	if want.ShutdownTime.IsZero() && !at.IsZero() {
+		return e.cappedAt(at, want.ShutdownPolicy)
+	}
+	if !at.IsZero() {
 		e.Sandbox.ShutdownTime = at
 		if want.ShutdownPolicy == schema.Delete && e.Claimed || e.Claim.past(at) {
 			e.Claim.ShutdownTime = at
 		}
 	}
+	return e.withPolicy(want.ShutdownPolicy)
+}
+
+// cappedAt is [expiry.with] for a maxAge alone, which never extends a life. An earlier time
+// is someone else's, such as a client's idle timer. It stays, and is not made to delete.
+func (e expiry) cappedAt(at time.Time, policy schema.ShutdownPolicy) expiry {
+	if e.Expired && policy != schema.Retain {
+		return e // A new time on the Sandbox would pass for a revival.
+	}
+	earlier := func(l lifecycle) bool { return !l.ShutdownTime.IsZero() && l.ShutdownTime.Before(at) }
+	if policy == schema.Retain && earlier(e.Claim) {
+		at = e.Claim.ShutdownTime // Retain takes the time off the claim.
+	}
+	if !earlier(e.Sandbox) {
+		e.Sandbox.ShutdownTime = at
+	}
 	switch {
-	case want.ShutdownPolicy == schema.Retain:
+	case policy != schema.Delete:
+	case e.Claimed && earlier(e.Claim), !e.Claimed && earlier(e.Sandbox):
+		return e
+	case e.Claimed:
+		e.Claim.ShutdownTime = at
+	}
+	return e.withPolicy(policy)
+}
+
+func (e expiry) withPolicy(policy schema.ShutdownPolicy) expiry {
+	switch {
+	case policy == schema.Retain:
 		e.Sandbox.ShutdownPolicy = schema.Retain
 		e.Claim.ShutdownTime, e.Claim.TTLSecondsAfterFinished = time.Time{}, nil
-	case want.ShutdownPolicy == schema.Delete && !e.Claimed:
+	case policy == schema.Delete && !e.Claimed:
 		e.Sandbox.ShutdownPolicy = schema.Delete
-	case want.ShutdownPolicy == schema.Delete && e.Claim.ShutdownPolicy != deleteForeground:
+	case policy == schema.Delete && e.Claim.ShutdownPolicy != deleteForeground:
 		e.Claim.ShutdownPolicy = schema.Delete
 	}
 	return e

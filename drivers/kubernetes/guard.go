@@ -205,7 +205,7 @@ func (d *driver) thenAwait(steps []drivers.GuardStep, outcome string, reached fu
 	return append(steps, drivers.GuardStep{Summary: "wait until the API server " + outcome, Do: func(ctx context.Context) error {
 		var found finding
 		err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, policyDelay, true, func(ctx context.Context) (_ bool, err error) {
-			found, err = d.probe(ctx, cmp.Or(d.guardNamespace, d.namespace))
+			found, err = d.probe(ctx, cmp.Or(d.guardNamespace, d.home))
 			return reached(found), err
 		})
 		if wait.Interrupted(err) {

@@ -67,6 +67,11 @@ func (d *driver) noteHeld(records []schema.Record) []schema.Record {
 
 func isActive(r schema.Record) bool { return r.State == schema.Active }
 
+// hasOpenHold reports whether the object's marker has a hold that is not Closed.
+func (m *metadata) hasOpenHold() bool {
+	return slices.ContainsFunc(carrier{meta: m}.stored(), func(r schema.Record) bool { return r.State != schema.Closed })
+}
+
 // markerVersion is a token for the text of both markers, empty when there is none.
 func (b binding) markerVersion() string {
 	var texts []string

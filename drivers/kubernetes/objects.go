@@ -34,6 +34,7 @@ type metadata struct {
 	UID               string
 	ResourceVersion   string
 	Generation        int64
+	CreationTimestamp time.Time
 	DeletionTimestamp time.Time
 	Labels            map[string]string
 	Annotations       map[string]string
@@ -65,9 +66,12 @@ type sandbox struct {
 	APIVersion string
 	Spec       struct {
 		lifecycle
-		OperatingMode        schema.Mode
-		Replicas             *int
-		PodTemplate          struct{ Spec podSpec }
+		OperatingMode schema.Mode
+		Replicas      *int
+		PodTemplate   struct {
+			Metadata struct{ Labels map[string]string }
+			Spec     podSpec
+		}
 		VolumeClaimTemplates []struct{ Metadata struct{ Name string } }
 	}
 	Status struct{ Conditions []metav1.Condition }
@@ -153,7 +157,8 @@ func (c *claim) has(s *sandbox) bool {
 type pod struct {
 	metadata `json:"metadata"`
 
-	Spec podSpec
+	Spec   podSpec
+	Status struct{ ContainerStatuses, InitContainerStatuses, EphemeralContainerStatuses []struct{ ImageID string } }
 }
 
 // sandbox returns the Sandbox that controls the pod.
@@ -177,7 +182,8 @@ type podSpec struct {
 		Image        string
 		VolumeMounts []struct{ Name, MountPath string }
 	}
-	Volumes []struct {
+	InitContainers, EphemeralContainers []struct{ Image string }
+	Volumes                             []struct {
 		Name                  string
 		PersistentVolumeClaim *struct{ ClaimName string }
 		HostPath              *struct{ Path string }

@@ -66,12 +66,10 @@ func finish(response *http.Response, err error) error {
 	return err
 }
 
-func TestObserveMakesRequestsByThePageAndNotByTheSandbox(t *testing.T) {
-	f := newFixture(t, kuberig.Boot(t))
-	f.PauseController(t) // It would only slow the test.
-	f.fleet(1500)
-
-	server, client := f.client("KUBECONFIG")
+// counted returns a driver with the kubeconfig that a variable of Env names, and a count of its requests.
+func (f *fixture) counted(variable string, target schema.Target) (drivers.Driver, *atomic.Int32) {
+	f.Helper()
+	server, client := f.client(variable)
 	upstream, err := url.Parse(server)
 	f.must(err)
 	var requests atomic.Int32
@@ -79,9 +77,16 @@ func TestObserveMakesRequestsByThePageAndNotByTheSandbox(t *testing.T) {
 		requests.Add(1)
 		r.SetURL(upstream)
 	}})
-	defer counter.Close()
-	d := open(t, schema.Target{Namespace: f.Namespace}, "KUBECONFIG="+writeKubeconfig(t, counter.URL))
+	f.Cleanup(counter.Close)
+	return open(f.TB, target, "KUBECONFIG="+writeKubeconfig(f.TB, counter.URL)), &requests
+}
 
+func TestObserveMakesRequestsByThePageAndNotByTheSandbox(t *testing.T) {
+	f := newFixture(t, kuberig.Boot(t))
+	f.PauseController(t) // It would only slow the test.
+	f.fleet(1500)
+
+	d, requests := f.counted("KUBECONFIG", schema.Target{Namespace: f.Namespace})
 	snapshot, err := d.Observe(f.ctx, nil)
 	f.must(err)
 	distinct := map[drivers.Ref]bool{}

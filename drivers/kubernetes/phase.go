@@ -13,7 +13,9 @@ import (
 const (
 	conditionReady     = "Ready"
 	conditionSuspended = "Suspended"
+	conditionScheduled = "PodScheduled"
 
+	reasonExpired      = "SandboxExpired"
 	reasonMultiplePods = "MultiplePods"
 
 	unacknowledged = "the agent-sandbox controller has not acknowledged the change"
@@ -52,7 +54,7 @@ func expiredPhase(s *sandbox, pods []*pod) (schema.Phase, string) {
 	switch {
 	case len(pods) > 0:
 		return schema.Stopping, "its shutdownTime has passed, and pod " + pods[0].Name + " remains"
-	case ready.Reason == "SandboxExpired", s.mode() == schema.ModeSuspended && suspended == schema.Suspended:
+	case ready.Reason == reasonExpired, s.mode() == schema.ModeSuspended && suspended == schema.Suspended:
 		return schema.Expired, "its shutdownTime has passed"
 	default:
 		return schema.Stopping, "its shutdownTime has passed, which the controller has not acknowledged"

@@ -35,18 +35,21 @@ func (d *driver) VerifyGuard(ctx context.Context) (drivers.GuardStatus, error) {
 		namespaces = append(namespaces, namespace.(string))
 	}
 	if slices.Sort(namespaces); len(namespaces) == 0 {
-		namespaces = []string{cmp.Or(d.guardNamespace, d.namespace)}
+		namespaces = []string{cmp.Or(d.guardNamespace, d.home)}
+	}
+	findings, err := inEach(ctx, namespaces, &denials{}, d.probe)
+	if err != nil {
+		return drivers.GuardStatus{}, err
 	}
 	all := drivers.GuardStatus{Verified: true, ProtectsStorage: true}
 	var caveat string
-	for _, namespace := range namespaces {
-		found, err := d.probe(ctx, namespace)
+	for i, found := range findings {
 		if !found.Verified {
-			return found.GuardStatus, err
+			return found.GuardStatus, nil
 		}
 		all.ProtectsStorage = all.ProtectsStorage && found.ProtectsStorage
 		if found.refusesDeletes && !found.ProtectsStorage {
-			caveat = ". It does not protect the volumes in " + namespace + ": install it again with --protect-storage"
+			caveat = ". It does not protect the volumes in " + namespaces[i] + ": install it again with --protect-storage"
 		}
 	}
 	all.Detail = refusedIn(namespaces...) + caveat

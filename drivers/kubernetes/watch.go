@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,67 +20,150 @@ import (
 )
 
 const (
-	// watchSetup bounds the lists that a watch starts from.
+	// watchSetup bounds each list that a watch starts from.
 	watchSetup = 30 * time.Second
 	// A stream that ends after healthyStream was closed by the server's routine timeout.
 	healthyStream = time.Minute
 )
 
-// feed turns the events of one namespace into the sandboxes that they concern.
-type feed struct {
-	scope
-	// from holds the resource version after which each resource's events are wanted.
-	from map[resource]string
-	// refs finds a sandbox by its Sandbox's name, which is all that a pod knows.
-	refs map[string]drivers.Ref
+// stream is the events of one resource, in one namespace or the whole cluster.
+type stream struct {
+	scope    scope
+	resource resource
+	// version is the resource version after which events are wanted.
+	version string
+	events  watch.Interface
 }
 
+// feed turns events into the sandboxes that they concern.
+type feed struct {
+	reach reach
+	mu    sync.Mutex
+	// refs finds a sandbox by its Sandbox's place, which is all that a pod knows.
+	refs map[place]drivers.Ref
+}
+
+// Watch leaves out the namespaces that are forbidden, which Observe reports. It follows
+// new namespaces only with the right to watch the whole cluster.
 func (d *driver) Watch(ctx context.Context, names []string, changed func(drivers.Ref)) error {
-	setup, cancel := context.WithTimeout(ctx, watchSetup)
-	feeds, err := eachNamespace(setup, d, names, scope.newFeed)
-	cancel()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	group, ctx := errgroup.WithContext(ctx)
+	f := &feed{reach: d.reachOf(names), refs: map[place]drivers.Ref{}}
+	streams, err := f.open(ctx, d)
 	if err != nil {
 		return err
 	}
 	changed(drivers.Ref{})
 
-	var mu sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	for _, f := range feeds {
-		for r, version := range f.from {
-			group.Go(func() error {
-				return f.follow(ctx, r, version, func(event watch.EventType, object *metadata) {
-					mu.Lock()
-					defer mu.Unlock()
-					if ref, ok := f.concerned(r, event, object); ok {
-						changed(ref)
-					}
-				})
+	for _, s := range streams {
+		group.Go(func() error {
+			return s.follow(ctx, func(event watch.EventType, m *metadata) {
+				f.mu.Lock()
+				defer f.mu.Unlock()
+				if ref, ok := f.concerned(s, event, m); ok {
+					changed(ref)
+				}
 			})
-		}
+		})
 	}
 	return group.Wait()
 }
 
-func (s scope) newFeed(ctx context.Context) (feed, error) {
-	sandboxes, err := list[sandbox](ctx, s, s.sandboxes, "")
+// open returns the fewest streams that cover the reach, of those that the user may have.
+func (f *feed) open(ctx context.Context, d *driver) ([]*stream, error) {
+	setup, cancel := context.WithTimeout(ctx, watchSetup)
+	defer cancel()
+	cluster, err := d.in(setup, wholeCluster)
 	if err != nil {
-		return feed{}, err
+		return nil, err
 	}
-	f := feed{s, map[resource]string{s.sandboxes: sandboxes.Metadata.ResourceVersion}, map[string]drivers.Ref{}}
-	for _, sb := range sandboxes.Items {
-		f.refs[sb.Name] = sb.statedRef()
-	}
-	for _, r := range []resource{s.claims, s.pods} {
-		var first page[struct{}]
-		switch err := decode(ctx, s.request(r).Param("limit", "1"), &first); {
-		case err == nil:
-			f.from[r] = first.Metadata.ResourceVersion
-		case !absent(r, err):
-			return feed{}, s.explain(err)
+	if f.reach.wide() {
+		streams, err := f.openScope(ctx, cluster)
+		if err == nil && f.reach.everywhere { // Groups may choose by a namespace's labels.
+			return withOptional(ctx, streams, cluster, namespaceResource)
+		}
+		if !errors.Is(err, drivers.ErrForbidden) {
+			return streams, err
 		}
 	}
-	return f, nil
+
+	var denied denials
+	// The streams outlive inEach, so they do not take its context.
+	parts, err := inEach(ctx, slices.Collect(maps.Keys(f.reach.namespaces)), &denied, func(_ context.Context, namespace string) ([]*stream, error) {
+		return f.openScope(ctx, cluster.at(namespace))
+	})
+	streams := slices.Concat(parts...)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(streams) == 0:
+		return nil, cmp.Or(denied.err(func(string) bool { return true }), errors.New("there is no namespace that this user may watch"))
+	case f.reach.whereverHeld:
+		return withOptional(ctx, streams, cluster, cluster.sandboxes, cluster.claims)
+	}
+	return streams, nil
+}
+
+// withOptional adds the streams of the resources, unless they are forbidden.
+func withOptional(ctx context.Context, streams []*stream, s scope, resources ...resource) ([]*stream, error) {
+	more, err := s.openFromNow(ctx, resources...)
+	if errors.Is(err, drivers.ErrForbidden) {
+		return streams, nil
+	}
+	return append(streams, more...), err
+}
+
+// openScope opens the streams of Sandboxes, claims and pods.
+func (f *feed) openScope(ctx context.Context, s scope) ([]*stream, error) {
+	setup, cancel := context.WithTimeout(ctx, watchSetup)
+	defer cancel()
+	sandboxes, err := list[sandbox](setup, s, s.sandboxes, "")
+	if err != nil {
+		return nil, err
+	}
+	f.mu.Lock()
+	for _, sb := range sandboxes.Items {
+		f.refs[sb.place()] = sb.statedRef()
+	}
+	f.mu.Unlock()
+
+	first := &stream{scope: s, resource: s.sandboxes, version: sandboxes.Metadata.ResourceVersion}
+	if err := first.open(ctx); err != nil {
+		return nil, err
+	}
+	others, err := s.openFromNow(ctx, s.claims, s.pods)
+	if err != nil {
+		first.events.Stop()
+		return nil, err
+	}
+	return append(others, first), nil
+}
+
+// openFromNow opens a stream for each of the resources that the cluster has, or for none.
+func (s scope) openFromNow(ctx context.Context, resources ...resource) ([]*stream, error) {
+	setup, cancel := context.WithTimeout(ctx, watchSetup)
+	defer cancel()
+	var streams []*stream
+	for _, r := range resources {
+		var first page[struct{}]
+		err := decode(setup, s.request(r).Param("limit", "1"), &first)
+		if absent(r, err) {
+			continue
+		}
+		next := &stream{scope: s, resource: r, version: first.Metadata.ResourceVersion}
+		if err = s.explain(err); err == nil {
+			err = next.open(ctx)
+		}
+		if err != nil {
+			for _, opened := range streams {
+				opened.events.Stop()
+			}
+			return nil, err
+		}
+		streams = append(streams, next)
+	}
+	return streams, nil
 }
 
 // statedRef takes the Sandbox's word for its claim, which is good enough to announce it by.
@@ -90,59 +175,72 @@ func (s *sandbox) statedRef() drivers.Ref {
 	return drivers.Ref{Name: at.String(), NativeID: s.UID}
 }
 
-func (f feed) concerned(r resource, event watch.EventType, object *metadata) (drivers.Ref, bool) {
-	switch r {
-	case f.claims:
-		return drivers.Ref{Name: place{f.namespace, object.Name, true}.String()}, true
-	case f.sandboxes:
-		ref := (&sandbox{metadata: *object}).statedRef()
-		if f.refs[object.Name] = ref; event == watch.Deleted {
-			delete(f.refs, object.Name)
+func (f *feed) concerned(from *stream, event watch.EventType, m *metadata) (drivers.Ref, bool) {
+	if from.resource == namespaceResource {
+		return drivers.Ref{}, event == watch.Modified
+	}
+	if !f.reach.covers(m.Namespace) && (!f.reach.whereverHeld || !m.hasOpenHold()) {
+		return drivers.Ref{}, false
+	}
+	switch from.resource {
+	case from.scope.claims:
+		return drivers.Ref{Name: place{m.Namespace, m.Name, true}.String()}, true
+	case from.scope.sandboxes:
+		sb := &sandbox{metadata: *m}
+		f.refs[sb.place()] = sb.statedRef()
+		if event == watch.Deleted {
+			delete(f.refs, sb.place())
 		}
+		return sb.statedRef(), true
+	}
+	name, uid, owned := (&pod{metadata: *m}).sandbox()
+	ref, known := f.refs[place{namespace: m.Namespace, name: cmp.Or(name, m.Name)}]
+	if known && (!owned || ref.NativeID == uid) {
 		return ref, true
 	}
-	name, uid, owned := (&pod{metadata: *object}).sandbox()
-	if ref, known := f.refs[cmp.Or(name, object.Name)]; known && (!owned || ref.NativeID == uid) {
-		return ref, true
-	}
-	return drivers.Ref{Name: f.namespace + "/" + name, NativeID: uid}, owned
+	return drivers.Ref{Name: m.Namespace + "/" + name, NativeID: uid}, owned
 }
 
-func (f feed) follow(ctx context.Context, r resource, version string, handle func(watch.EventType, *metadata)) error {
+func (s *stream) open(ctx context.Context) (err error) {
+	s.events, err = s.scope.dynamic.Resource(s.resource).Namespace(s.scope.namespace).
+		Watch(quiet(ctx), metav1.ListOptions{ResourceVersion: s.version, AllowWatchBookmarks: true})
+	return s.scope.explain(err)
+}
+
+func (s *stream) follow(ctx context.Context, handle func(watch.EventType, *metadata)) error {
 	for {
-		began := f.now()
-		stream, err := f.dynamic.Resource(r).Namespace(f.namespace).
-			Watch(quiet(ctx), metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true})
-		if err != nil {
-			return f.explain(err)
-		}
-		version, err = drain(stream, version, handle)
-		if err == nil && f.now().Sub(began) < healthyStream {
+		began := s.scope.now()
+		err := s.drain(handle)
+		if err == nil && s.scope.now().Sub(began) < healthyStream {
 			err = errors.New("the connection was closed")
 		}
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case err != nil:
-			return fmt.Errorf("the watch of %s at %s ended: %w", r.Resource, f.endpoint, err)
+			return fmt.Errorf("the watch of %s at %s ended: %w", s.resource.Resource, s.scope.endpoint, err)
+		}
+		if err := s.open(ctx); err != nil {
+			return err
 		}
 	}
 }
 
-// drain handles events until the stream ends, and returns the last resource version.
-func drain(stream watch.Interface, version string, handle func(watch.EventType, *metadata)) (string, error) {
-	defer stream.Stop()
-	for event := range stream.ResultChan() {
-		object, ok := event.Object.(*unstructured.Unstructured)
+// drain handles events until the server ends the stream.
+func (s *stream) drain(handle func(watch.EventType, *metadata)) error {
+	defer s.events.Stop()
+	for event := range s.events.ResultChan() {
+		changed, ok := event.Object.(*unstructured.Unstructured)
 		if !ok || event.Type == watch.Error {
-			return "", apierrors.FromObject(event.Object)
+			return apierrors.FromObject(event.Object)
 		}
-		if version = object.GetResourceVersion(); event.Type != watch.Bookmark {
+		s.version = changed.GetResourceVersion()
+		if event.Type != watch.Bookmark {
 			handle(event.Type, &metadata{
-				Namespace: object.GetNamespace(), Name: object.GetName(),
-				UID: string(object.GetUID()), OwnerReferences: object.GetOwnerReferences(),
+				Namespace: changed.GetNamespace(), Name: changed.GetName(), UID: string(changed.GetUID()),
+				Annotations: changed.GetAnnotations(), OwnerReferences: changed.GetOwnerReferences(),
 			})
 		}
 	}
-	return version, nil
+	return nil
 }

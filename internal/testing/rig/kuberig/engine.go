@@ -91,6 +91,27 @@ func newEngine(t testing.TB, c *cluster) *Engine {
 	return e
 }
 
+// ClusterUser returns the path of a kubeconfig for the user of rbac-cluster-read.yaml or
+// rbac-cluster-write.yaml, as access says. That user sees the namespaces of other tests too.
+func (e *Engine) ClusterUser(t testing.TB, access Access) string {
+	t.Helper()
+	e.Kubectl(t, "apply", "--server-side", "--filename", Deployed("rbac-cluster-"+string(access)+".yaml"))
+	account := map[Access]string{Read: "reader", Write: "writer"}[access]
+	token := e.Kubectl(t, "create", "token", account, "--namespace", "sandhold")
+	path := e.cluster.kubeconfig(t, e.Namespace+"-"+account, e.address, token, "default")
+	e.cluster.await(t, "--kubeconfig", path, "get", "namespace", "default")
+	return path
+}
+
+// Access is what a [Engine.ClusterUser] may do.
+type Access string
+
+// The kinds of access.
+const (
+	Read  Access = "read"
+	Write Access = "write"
+)
+
 // Deployed returns the path of a file in deploy/kubernetes.
 func Deployed(name string) string {
 	_, source, _, _ := runtime.Caller(0)

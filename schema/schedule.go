@@ -21,14 +21,19 @@ type Schedule struct {
 	TimeZone *time.Location
 	// Running is when the mode is Running. At all other times it is Suspended.
 	Running []Window
+	// SuspendOnly leaves the mode to someone else inside the windows. The files say "resume: false".
+	SuspendOnly bool
 }
 
-// Mode returns the mode that the schedule wants at a moment.
+// Mode returns the mode that the schedule wants at a moment, or "" if it wants none.
 func (s *Schedule) Mode(at time.Time) Mode {
-	if s.runs(intoWeek(at.In(s.TimeZone))) {
-		return ModeRunning
+	switch {
+	case !s.runs(intoWeek(at.In(s.TimeZone))):
+		return ModeSuspended
+	case s.SuspendOnly:
+		return ""
 	}
-	return ModeSuspended
+	return ModeRunning
 }
 
 // Next returns the first moment, later than after, at which the mode changes. It returns
@@ -61,7 +66,11 @@ func (s *Schedule) String() string {
 	for i, w := range s.Running {
 		windows[i] = w.String()
 	}
-	return fmt.Sprintf("%s (%s)", strings.Join(windows, "; "), s.TimeZone)
+	text := fmt.Sprintf("%s (%s)", strings.Join(windows, "; "), s.TimeZone)
+	if s.SuspendOnly {
+		text += ", only suspends"
+	}
+	return text
 }
 
 func (s *Schedule) runs(clock time.Duration) bool {

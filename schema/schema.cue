@@ -19,6 +19,32 @@ package schema
 
 #Labels: close({[=~"^[^\\x00-\\x20=,!]+$"]: string})
 
+// One part of an address.
+#Name: string & =~"^[^/\\x00-\\x1f\\x7f]+$"
+
+// A Kubernetes namespace, or "*" for all of them.
+#Namespace: string & =~"^(\\*|[a-z0-9]([a-z0-9-]*[a-z0-9])?)$"
+
+// A length of time, such as 20s, 1h30m or 7d.
+#Duration: string & =~"^[+-]?(0|(([0-9]+\\.?[0-9]*|\\.[0-9]+)(ns|us|µs|μs|ms|s|m|h|d))+)$"
+
+// Days, a range of times, or both.
+#Window: string & =~"^\\s*([A-Za-z][A-Za-z\\s,-]*)?([0-9][0-9]?:[0-5][0-9]\\s*-\\s*[0-9][0-9]?:[0-5][0-9])?\\s*$"
+
+// What a sandbox must have. All of it must match.
+#Selector: {
+	// The back end's own labels.
+	labels?: #Labels
+	// The labels of its Kubernetes SandboxClaim.
+	claimLabels?: #Labels
+	// The labels of its Kubernetes pod, or of the pod's template.
+	podLabels?: #Labels
+	// The labels of its Kubernetes namespace.
+	namespaceLabels?: #Labels
+	// An image reference or ID.
+	image?: #Text
+}
+
 // How to reach one back end.
 #Target: {
 	// Optional when the target is named after its driver.
@@ -27,25 +53,25 @@ package schema
 	host?: #Text
 	// A Docker or kubeconfig context.
 	context?: #Text
-	// The Kubernetes namespace of sandboxes that name none.
-	namespace?: #Text
+	// The Kubernetes namespace of sandboxes that name none, or "*" for all.
+	namespace?: #Namespace
 }
 
 #Sandbox: {
 	// A declared target, or a driver's name.
 	target?: #Key
 	// Its name on the back end. The default is the key.
-	name?: #Text
-	// Its Kubernetes namespace.
-	namespace?: #Text
+	name?: #Name
+	// Its Kubernetes namespace. A match may have "*", for all.
+	namespace?: #Namespace
 	// The Kubernetes SandboxClaim that owns it, in place of name.
-	claim?: #Text
+	claim?: =~"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"
 	// Whichever sandboxes match at each run, in place of name.
 	match?: {
-		// The back end's own labels. All must match.
-		labels?: #Labels
-		// An image reference or ID.
-		image?: #Text
+		#Selector
+
+		// Leaves out the sandboxes that match this.
+		except?: #Selector
 	}
 	// Omit it to leave the mode to someone else.
 	mode?: "Running" | "Suspended"
@@ -54,14 +80,20 @@ package schema
 		// An IANA name, such as Europe/Berlin.
 		timeZone!: #Text
 		// Windows such as "Mon-Fri 08:00-19:00".
-		running!: [#Text, ...#Text]
+		running!: [#Window, ...#Window]
+		// With false it only ever suspends, and leaves the starting to others.
+		resume?: bool
 	}
 	// How long it may take to exit before it is killed, such as 20s.
-	gracePeriod?: =~"^(0|(([0-9]+\\.?[0-9]*|\\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+)$"
+	gracePeriod?: #Duration
 	// When it expires, such as 2027-01-31T18:00:00Z.
 	shutdownTime?: =~"^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt ][0-9]{2}:[0-9]{2}(:[0-9]{2}(\\.[0-9]+)?)? ?([Zz]|UTC|[+-][0-9]{2}:?[0-9]{2})$"
-	// What becomes of it at shutdownTime.
+	// It expires this long after its creation, such as 3d.
+	maxAge?: #Duration
+	// What becomes of it when it expires.
 	shutdownPolicy?: "Retain" | "Delete"
+	// It is deleted once it has been stopped for this long, unless it was ever held.
+	deleteAfterSuspended?: #Duration
 	// Labels for --selector.
 	labels?: #Labels
 	// Holds by ID. An ID is used once.

@@ -99,10 +99,15 @@ func (c *cueReader) convert(v cue.Value, parent schema.Position, depth int) *nod
 		n.Kind = str
 		n.Text, _ = v.String() // cannot fail for this kind
 		c.values.spend(weight(n.Text) - 1)
+	case cue.BoolKind:
+		n.Kind, n.Text = boolean, fmt.Sprint(v)
 	case cue.ListKind:
 		n.Kind = list
 		for items, _ := v.List(); c.values >= 0 && items.Next(); {
 			n.Items = append(n.Items, c.convert(items.Value(), n.At, depth+1))
+		}
+		if len(n.Items) > 0 { // CUE would place the list in a schema that constrains it.
+			n.At = n.Items[0].At
 		}
 	case cue.StructKind, cue.BottomKind: // a struct with an error inside has sound fields too
 		fields, err := v.Fields()

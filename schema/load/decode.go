@@ -15,10 +15,11 @@ var (
 	targetFields  = []string{"driver", "host", "context", "namespace"}
 	sandboxFields = []string{
 		"target", "name", "namespace", "claim", "match", "mode", "schedule", "gracePeriod",
-		"shutdownTime", "shutdownPolicy", "labels", "holds", "command", "workdir",
+		"shutdownTime", "maxAge", "shutdownPolicy", "deleteAfterSuspended", "labels", "holds", "command", "workdir",
 	}
-	matchFields    = []string{"labels", "image"}
-	scheduleFields = []string{"timeZone", "running"}
+	exceptFields   = []string{"labels", "claimLabels", "podLabels", "namespaceLabels", "image"}
+	matchFields    = append(slices.Clip(exceptFields), "except")
+	scheduleFields = []string{"timeZone", "running", "resume"}
 	holdFields     = []string{"reason", "actor", "state"}
 )
 

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 	"gopkg.in/yaml.v3"
 
+	"github.com/sandhold/sandhold/internal/base/duration"
 	"github.com/sandhold/sandhold/internal/base/kinds"
 	"github.com/sandhold/sandhold/schema"
 )
@@ -101,10 +102,7 @@ func sandboxTree(s schema.Sandbox, target schema.Target) *node {
 		n.putText("name", name)
 	}
 	if s.Match != nil {
-		match := newMapping()
-		match.putIfAny("labels", labelsTree(s.Match.Labels))
-		match.putText("image", s.Match.Image)
-		n.put("match", match)
+		n.put("match", matchTree(*s.Match))
 	}
 	n.putIfAny("command", listTree(s.Command, func(word string) string { return word }))
 	n.putText("workdir", s.Workdir)
@@ -113,6 +111,9 @@ func sandboxTree(s schema.Sandbox, target schema.Target) *node {
 		schedule := newMapping()
 		schedule.putText("timeZone", s.Schedule.TimeZone.String())
 		schedule.put("running", listTree(s.Schedule.Running, schema.Window.String))
+		if s.Schedule.SuspendOnly {
+			schedule.put("resume", &node{Kind: boolean, Text: "false"})
+		}
 		n.put("schedule", schedule)
 	}
 	if s.GracePeriod != nil {
@@ -121,9 +122,24 @@ func sandboxTree(s schema.Sandbox, target schema.Target) *node {
 	if !s.ShutdownTime.IsZero() {
 		n.putText("shutdownTime", s.ShutdownTime.UTC().Format(time.RFC3339))
 	}
+	n.putLifetime("maxAge", s.MaxAge)
 	n.putText("shutdownPolicy", string(s.ShutdownPolicy))
+	n.putLifetime("deleteAfterSuspended", s.DeleteAfterSuspended)
 	n.putIfAny("labels", labelsTree(s.Labels))
 	n.putIfAny("holds", holdsTree(s.Holds))
+	return n
+}
+
+func matchTree(m schema.Match) *node {
+	n := newMapping()
+	n.putIfAny("labels", labelsTree(m.Labels))
+	n.putIfAny("claimLabels", labelsTree(m.ClaimLabels))
+	n.putIfAny("podLabels", labelsTree(m.PodLabels))
+	n.putIfAny("namespaceLabels", labelsTree(m.NamespaceLabels))
+	n.putText("image", m.Image)
+	if m.Except != nil {
+		n.put("except", matchTree(*m.Except))
+	}
 	return n
 }
 
@@ -164,6 +180,12 @@ func (n *node) put(key string, value *node) {
 }
 
 func (n *node) putText(key, text string) { n.putIfAny(key, &node{Kind: str, Text: text}) }
+
+func (n *node) putLifetime(key string, span time.Duration) {
+	if span != 0 {
+		n.putText(key, duration.Format(span))
+	}
+}
 
 func (n *node) putIfAny(key string, value *node) {
 	if value.Text != "" || len(value.Items) > 0 || len(value.Fields) > 0 {
@@ -209,6 +231,8 @@ func (n *node) yaml() *yaml.Node {
 			out.Content = append(out.Content, item.yaml())
 		}
 		return out
+	case boolean:
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!bool", Value: n.Text}
 	default:
 		return yamlText(n.Text)
 	}
@@ -232,6 +256,8 @@ func (n *node) cue() ast.Expr {
 			out.Elts = append(out.Elts, item.cue())
 		}
 		return out
+	case boolean:
+		return ast.NewBool(n.Text == "true")
 	default:
 		return ast.NewString(n.Text)
 	}

@@ -43,10 +43,21 @@ sandboxes:
     match:
       labels:
         gpu: "no"
+      claimLabels:
+        tier: dev
+      podLabels:
+        app: a
+      namespaceLabels:
+        team: ml
       image: crawler:2
+      except:
+        image: crawler:3
     schedule:
       timeZone: Europe/Berlin
       running: ["Mon,Wed 08:00-19:00"]
+      resume: false
+    maxAge: 3d
+    deleteAfterSuspended: 1d12h
   mine:
     target: prod
     claim: c

@@ -124,11 +124,13 @@ func describe(t testing.TB, desired schema.Desired) string {
 				fmt.Fprintf(&b, " "+format, args...)
 			}
 		}
-		add(s.Match != nil, "match=%v", s.Match)
+		add(s.Match != nil, "match=%s", describeMatch(s.Match))
 		add(s.Mode != "", "%s@%s", s.Mode, s.ModeAt)
 		add(s.Schedule != nil, "%v@%s", s.Schedule, s.ModeAt)
 		add(s.GracePeriod != nil, "grace=%v", s.GracePeriod)
 		add(!s.ShutdownTime.IsZero(), "until=%s", s.ShutdownTime.Format(time.RFC3339Nano))
+		add(s.MaxAge != 0, "maxAge=%s", s.MaxAge)
+		add(s.DeleteAfterSuspended != 0, "deleteAfter=%s", s.DeleteAfterSuspended)
 		add(s.ShutdownPolicy != "", "then=%s", s.ShutdownPolicy)
 		add(s.Labels != nil, "labels=%v", s.Labels)
 		add(s.Command != nil, "command=%q", s.Command)
@@ -145,6 +147,20 @@ func describe(t testing.TB, desired schema.Desired) string {
 		fmt.Fprintln(&b, "warning", &warning)
 	}
 	return b.String()
+}
+
+func describeMatch(m *schema.Match) string {
+	if m == nil {
+		return ""
+	}
+	text := fmt.Sprintf("&{%v %s %s}", m.Labels, m.Image, m.Namespace)
+	if len(m.ClaimLabels)+len(m.PodLabels)+len(m.NamespaceLabels) > 0 {
+		text += fmt.Sprintf(" claim=%v pod=%v namespace=%v", m.ClaimLabels, m.PodLabels, m.NamespaceLabels)
+	}
+	if m.Except != nil {
+		text += " except=" + describeMatch(m.Except)
+	}
+	return text
 }
 
 func fileErrors(t testing.TB, desired schema.Desired) (errs []*schema.FileError) {

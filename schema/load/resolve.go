@@ -50,8 +50,8 @@ func (d *decoder) checkFields(key string, s *sandboxDraft) {
 		exclusive("claim", s.claim.at, "match", s.match.at) {
 		s.vague = true
 	}
-	if s.shutdownPolicy.value == schema.Delete && !s.shutdownTime.given && !s.flawed {
-		d.missing(s.shutdownPolicy.at, "sandbox %q has shutdownPolicy Delete and no shutdownTime: add the time, or remove the policy", key)
+	if s.shutdownPolicy.value == schema.Delete && !s.shutdownTime.given && !s.maxAge.given && !s.flawed {
+		d.missing(s.shutdownPolicy.at, "sandbox %q has shutdownPolicy Delete and no shutdownTime: add the time or a maxAge, or remove the policy", key)
 	}
 }
 
@@ -114,6 +114,9 @@ func (d *decoder) resolveSandbox(key string, s *sandboxDraft, target schema.Targ
 		Workdir:        s.workdir.value,
 		At:             s.at,
 		ModeAt:         cmp.Or(s.mode.at, s.schedule.at),
+
+		MaxAge:               s.maxAge.value,
+		DeleteAfterSuspended: s.deleteAfterSuspended.value,
 	}
 	kind, known := kinds.Find(target.Driver)
 	if known {
@@ -129,6 +132,10 @@ func (d *decoder) resolveSandbox(key string, s *sandboxDraft, target schema.Targ
 	if sandbox.Match != nil {
 		sandbox.Match.Namespace = namespace
 		return sandbox, true
+	}
+	if namespace == schema.AllNamespaces {
+		d.errorf(cmp.Or(s.namespace.at, s.at), `sandbox %q is one sandbox, and only a match can span the namespaces "*": give its own namespace`, key)
+		return sandbox, false
 	}
 	name := cmp.Or(s.name.value, key)
 	if s.claim.given {
@@ -150,10 +157,17 @@ func (d *decoder) checkDriver(key string, s *sandboxDraft, kind kinds.Kind) {
 	usage := fmt.Sprintf("sandbox %q is on %s", key, kind.Name)
 	d.checkTakes(kind, "command", s.command.at, usage)
 	d.checkTakes(kind, "workdir", s.workdir.at, usage)
+	d.checkTakes(kind, "maxAge", s.maxAge.at, usage+", which does not tell when a sandbox was created")
+	d.checkTakes(kind, "deleteAfterSuspended", s.deleteAfterSuspended.at, usage+", which does not tell when a sandbox stopped")
 	before := d.total
+	for _, f := range s.matchFields {
+		if len(kinds.Takers(f.Key)) > 0 {
+			d.checkTakes(kind, f.Key, f.At, usage)
+		}
+	}
 	d.checkTakes(kind, "namespace", s.namespace.at, usage)
 	d.checkTakes(kind, "claim", s.claim.at, usage)
-	s.vague = s.vague || d.total > before // those two are part of the address
+	s.vague = s.vague || d.total > before // those are part of the address
 	if s.flawed {
 		return
 	}

@@ -28,6 +28,10 @@ type sandboxDraft struct {
 	command        setting[[]string]
 	labels         labelDraft
 	holds          map[string]*holdDraft
+
+	maxAge, deleteAfterSuspended setting[time.Duration]
+	// matchFields are those of match and of its except, for checking against the driver.
+	matchFields []field
 }
 
 // draft returns the draft for a key, or nil if there is no room for another.
@@ -66,11 +70,11 @@ func (d *decoder) sandbox(entry field) {
 		case "name":
 			set(d, &s.name, f, name)
 		case "namespace":
-			set(d, &s.namespace, f, namespace)
+			set(d, &s.namespace, f, namespaces)
 		case "claim":
 			set(d, &s.claim, f, objectName)
 		case "match":
-			set(d, &s.match, f, func(*node) (*schema.Match, error) { return d.match(f) })
+			set(d, &s.match, f, func(*node) (*schema.Match, error) { return d.match(s, f, matchFields) })
 		case "mode":
 			set(d, &s.mode, f, mode)
 		case "schedule":
@@ -79,6 +83,10 @@ func (d *decoder) sandbox(entry field) {
 			set(d, &s.gracePeriod, f, gracePeriod)
 		case "shutdownTime":
 			set(d, &s.shutdownTime, f, d.shutdownTime)
+		case "maxAge":
+			set(d, &s.maxAge, f, lifetime)
+		case "deleteAfterSuspended":
+			set(d, &s.deleteAfterSuspended, f, lifetime)
 		case "shutdownPolicy":
 			set(d, &s.shutdownPolicy, f, shutdownPolicy)
 		case "labels":
@@ -96,28 +104,38 @@ func (d *decoder) sandbox(entry field) {
 }
 
 // match is strict about blanks, since whatever it leaves out widens it.
-func (d *decoder) match(of field) (*schema.Match, error) {
-	var labels labelDraft
+func (d *decoder) match(s *sandboxDraft, of field, known []string) (*schema.Match, error) {
 	var image setting[string]
+	var except setting[*schema.Match]
+	labels := map[string]map[string]string{}
 	before := d.total
-	fields, _ := d.record(of, matchFields)
+	fields, _ := d.record(of, known)
 	for _, f := range fields {
 		switch f.Key {
-		case "labels":
-			if d.labels(&labels, f); len(labels) == 0 && d.total == before {
-				d.check(f, errors.New("is empty: name a label, or remove it"))
-			}
 		case "image":
 			set(d, &image, f, word)
+		case "except":
+			set(d, &except, f, func(*node) (*schema.Match, error) { return d.match(s, f, exceptFields) })
+		default:
+			var draft labelDraft
+			d.labels(&draft, f)
+			if len(draft) == 0 && d.total == before {
+				d.check(f, errors.New("is empty: name a label, or remove it"))
+			}
+			labels[f.Key] = draft.values()
 		}
 	}
+	s.matchFields = append(s.matchFields, fields...)
 	switch {
-	case d.total > before || image.bad:
+	case d.total > before || image.bad || except.bad:
 		return nil, errReported
 	case len(fields) == 0:
 		return nil, errors.New("would select every sandbox: give labels or an image")
 	}
-	return &schema.Match{Labels: labels.values(), Image: image.value}, nil
+	return &schema.Match{
+		Labels: labels["labels"], ClaimLabels: labels["claimLabels"], PodLabels: labels["podLabels"], NamespaceLabels: labels["namespaceLabels"],
+		Image: image.value, Except: except.value,
+	}, nil
 }
 
 func (d *decoder) workdir(n *node) (string, error) {

@@ -39,7 +39,7 @@ func (d *decoder) target(entry field) {
 		case "context":
 			set(d, &t.context, f, word)
 		case "namespace":
-			set(d, &t.namespace, f, namespace)
+			set(d, &t.namespace, f, namespaces)
 		}
 	}
 }
@@ -105,9 +105,11 @@ func (d *decoder) checkTakes(kind kinds.Kind, field string, at schema.Position, 
 	if at.File == "" || kind.Takes(field) {
 		return
 	}
-	takers, noun := kinds.Takers(field), "driver"
-	if len(takers) > 1 {
-		noun = "drivers"
+	takers := kinds.Takers(field)
+	last := len(takers) - 1
+	who := takers[last] + " driver"
+	if last > 0 {
+		who = strings.Join(takers[:last], ", ") + " and " + who + "s"
 	}
-	d.errorf(at, "%s is for the %s %s, and %s: remove it", field, strings.Join(takers, " and "), noun, usage)
+	d.errorf(at, "%s is for the %s, and %s: remove it", field, who, usage)
 }

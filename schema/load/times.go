@@ -14,6 +14,7 @@ import (
 
 const (
 	maxGracePeriod = 24 * time.Hour
+	maxLifetime    = 36500 * duration.Day
 	maxWindows     = 64
 	almostMidnight = 23*time.Hour + 59*time.Minute
 )
@@ -31,6 +32,19 @@ func gracePeriod(n *node) (*time.Duration, error) {
 		return nil, fmt.Errorf("%s is not from 0s to 24h", s)
 	}
 	return &period, nil
+}
+
+// lifetime refuses zero, which could be read as "never" and as "at once".
+func lifetime(n *node) (time.Duration, error) {
+	s, err := anyText(n)
+	if err != nil {
+		return 0, err
+	}
+	span, err := duration.Parse(s)
+	if err == nil && (span < time.Second || span > maxLifetime) {
+		err = fmt.Errorf("%s is not from 1s to %s: for no limit, remove it", s, duration.Format(maxLifetime))
+	}
+	return span, err
 }
 
 var (
@@ -82,6 +96,7 @@ func parseRelative(s string) (time.Duration, bool) {
 func (d *decoder) schedule(of field) (*schema.Schedule, error) {
 	var zone setting[*time.Location]
 	var running setting[[]schema.Window]
+	var resume setting[bool]
 	fields, ok := d.record(of, scheduleFields)
 	for _, f := range fields {
 		switch f.Key {
@@ -89,17 +104,19 @@ func (d *decoder) schedule(of field) (*schema.Schedule, error) {
 			set(d, &zone, f, d.timeZone)
 		case "running":
 			set(d, &running, f, d.windows)
+		case "resume":
+			set(d, &resume, f, truth)
 		}
 	}
 	switch {
-	case !ok || zone.bad || running.bad:
+	case !ok || zone.bad || running.bad || resume.bad:
 		return nil, errReported
 	case !zone.given:
 		return nil, errors.New("has no timeZone: add one, such as Europe/Berlin or UTC")
 	case !running.given:
 		return nil, errors.New(`does not say when to run: add running: ["Mon-Fri 08:00-19:00"]`)
 	}
-	return &schema.Schedule{TimeZone: zone.value, Running: running.value}, nil
+	return &schema.Schedule{TimeZone: zone.value, Running: running.value, SuspendOnly: resume.given && !resume.value}, nil
 }
 
 func (d *decoder) timeZone(n *node) (*time.Location, error) {

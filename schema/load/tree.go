@@ -33,6 +33,7 @@ const (
 	null                // no value
 	scalar              // from YAML or JSON, spelled as written whatever its type
 	str                 // from CUE, whose enums must be spelled exactly
+	boolean             // from CUE; Text is true or false
 	list                // see Items
 	mapping             // see Fields
 )
@@ -60,6 +61,8 @@ func (n *node) mismatch(want string) error {
 		return fmt.Errorf("expected %s, found a list", want)
 	case mapping:
 		return fmt.Errorf("expected %s, found a mapping", want)
+	case boolean:
+		return errors.New("found a value of type bool: quote it")
 	default:
 		return fmt.Errorf("expected %s, found text", want)
 	}

@@ -102,6 +102,26 @@ func namespace(n *node) (string, error) {
 	return s, checkKubernetesName(s, kubernetesNamespace)
 }
 
+// namespaces accepts one namespace, or all of them.
+func namespaces(n *node) (string, error) {
+	if s, err := anyText(n); err == nil && s == schema.AllNamespaces {
+		return s, nil
+	}
+	return namespace(n)
+}
+
+// truth accepts true and false, and not the yes and no of older YAML.
+func truth(n *node) (bool, error) {
+	if n.Kind == str {
+		return false, errors.New("is text: write true or false, without quotes")
+	}
+	if n.Kind == boolean {
+		return n.Text == "true", nil
+	}
+	s, err := oneOf(n, "true", "false")
+	return s == "true", err
+}
+
 // oneOf accepts the values of an enum, outside CUE in any letter case.
 func oneOf[T ~string](n *node, values ...T) (T, error) {
 	s, err := anyText(n)

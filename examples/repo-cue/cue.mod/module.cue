@@ -1,2 +1,2 @@
 module: "example.com/fleet"
-language: version: "v0.17.0"
+language: version: "v0.14.0"

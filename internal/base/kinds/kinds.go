@@ -11,10 +11,10 @@ import (
 
 // table has a line for each driver's folder in drivers/.
 var table = []Kind{
-	{Name: "process", Fields: []string{"command", "workdir"}},
-	{Name: "docker", Fields: []string{"context", "match"}, host: checkEngineHost, ContextIsHost: true},
-	{Name: "podman", Fields: []string{"match"}, host: checkEngineHost},
-	{Name: "kubernetes", Fields: []string{"context", "namespace", "claim", "match"}, host: checkClusterHost, DNSNames: true},
+	{Name: "process", Fields: []string{"command", "workdir", "maxAge", "deleteAfterSuspended"}},
+	{Name: "docker", Fields: []string{"context", "match", "maxAge", "deleteAfterSuspended"}, host: checkEngineHost, ContextIsHost: true},
+	{Name: "podman", Fields: []string{"match", "maxAge", "deleteAfterSuspended"}, host: checkEngineHost},
+	{Name: "kubernetes", Fields: []string{"context", "namespace", "claim", "match", "claimLabels", "podLabels", "namespaceLabels", "maxAge", "deleteAfterSuspended"}, host: checkClusterHost, DNSNames: true},
 	{Name: "libvirt", Fields: []string{"match"}, host: checkLibvirtHost},
 }
 

@@ -133,6 +133,9 @@ type Sandbox struct {
 	Project string
 	Interim bool
 
+	// ReplicaLabels are the keys of the Labels that it shares with its replicas alone.
+	ReplicaLabels []string
+
 	// Partial is set by Observe when the fields below take an Inspect to fill in.
 	Partial bool
 	// StoppedAt is when a Suspended or Expired sandbox last stopped, by the back end's clock.

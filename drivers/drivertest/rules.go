@@ -19,6 +19,7 @@ var rules = []struct {
 	{"names match exactly", namesMatchExactly},
 	{"suspend and resume keep the identity", cycleKeepsIdentity},
 	{"a sandbox that could not be seen can be stopped by name", suspendUnseen},
+	{"the times of creation and stop are true, if told", timesAreTrue},
 	{"a marker only grows", markerOnlyGrows},
 	{"concurrent marks lose nothing", concurrentMarks},
 	{"a resume that is stale does nothing", staleResume},

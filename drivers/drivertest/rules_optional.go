@@ -283,3 +283,32 @@ func guard(s *suite) {
 	}
 	s.await(sb.Ref, schema.Running)
 }
+
+// timesAreTrue allows for back ends that tell whole seconds.
+func timesAreTrue(s *suite) {
+	within := func(what string, got, earliest time.Time) {
+		s.Helper()
+		if got.Before(earliest.Add(-time.Second)) || got.After(time.Now()) {
+			s.Errorf("it %s at %s, which is not between %s and now", what, got, earliest)
+		}
+	}
+	began := time.Now()
+	sb := s.create()
+	if sb.Created.IsZero() {
+		s.Skip("the driver tells no times")
+	}
+	within("was created", sb.Created, began)
+	if listed := s.listed(sb.Ref); !listed.Created.Equal(sb.Created) || !sb.StoppedAt.IsZero() {
+		s.Errorf("running, Observe gives %+v, and Inspect %+v", listed, sb)
+	}
+	first := s.suspend(sb, 0)
+	time.Sleep(time.Until(first.StoppedAt.Add(2 * time.Second)))
+	s.must(s.driver.Resume(s.ctx, first))
+	running := s.await(sb.Ref, schema.Running)
+	stopping := time.Now()
+	second := s.suspend(running, 0)
+	within("last stopped", second.StoppedAt, stopping)
+	if !second.Created.Equal(sb.Created) {
+		s.Errorf("a restart moved its creation from %s to %s", sb.Created, second.Created)
+	}
+}

@@ -39,7 +39,7 @@ func (d *driver) Configure(ctx context.Context, sb drivers.Sandbox, want schema.
 		return err
 	}
 	defer unlock()
-	def.Token, def.Made = old.Token, old.Made
+	def.Token, def.Made, def.Created = old.Token, old.Made, old.Created
 	switch {
 	case def.ref() == old.ref():
 		return d.save(def)

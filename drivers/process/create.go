@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/schema"
@@ -73,7 +74,7 @@ func (s store) establish(ctx context.Context, def definition) error {
 	if err != nil {
 		return drivers.NoEffect(err)
 	}
-	def.Token, def.Made = rand.Text(), leftover.Made
+	def.Token, def.Made, def.Created = rand.Text(), leftover.Made, time.Now().UTC()
 	if err := s.save(def); err != nil {
 		return err
 	}

@@ -96,9 +96,13 @@ func (s store) describe(def definition, st status, index markerIndex) drivers.Sa
 		Labels:   map[string]string{workdirLabel: def.Declared},
 		Command:  text.Command(def.Command...),
 		Version:  index.version(def.ref()),
+		Created:  def.Created,
 		Grace:    defaultGrace,
 		Storage:  []string{def.Workdir, s.logPath(def)},
 		Survives: "keeps files; loses processes",
+	}
+	if st.phase == schema.Suspended {
+		sb.StoppedAt = s.stoppedAt(def, st.run)
 	}
 	if _, err := os.Lstat(def.Workdir); errors.Is(err, fs.ErrNotExist) {
 		sb.Warnings = []string{fmt.Sprintf("its workdir %s is gone; the next start makes an empty one", def.Workdir)}
@@ -111,4 +115,18 @@ func (s store) describe(def definition, st status, index markerIndex) drivers.Sa
 			"has detached itself: suspend and resume it once")
 	}
 	return sb
+}
+
+// stoppedAt returns when the sandbox's folder last changed. A stop ends with the removal of
+// run.json, and a keeper with that of its pledge, so this is never too early. It is zero for
+// a sandbox that has never run, and for a run whose end nobody saw.
+func (s store) stoppedAt(def definition, last run) time.Time {
+	_, neverRan := os.Lstat(s.logPath(def))
+	_, noRun := os.Lstat(s.runPath(def))
+	endWasSeen := errors.Is(noRun, fs.ErrNotExist) || last.Keeper.PID != 0
+	folder, err := os.Lstat(s.dir(def.Workdir))
+	if neverRan != nil || !endWasSeen || err != nil {
+		return time.Time{}
+	}
+	return folder.ModTime().UTC()
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/google/renameio/v2"
 
@@ -37,6 +38,8 @@ type definition struct {
 	Made folderID `json:"made,omitzero"`
 	// Token is a random word that the sandbox's processes inherit.
 	Token string `json:"token"`
+	// Created is zero if an older sandhold made or last changed the definition.
+	Created time.Time `json:"created,omitzero"`
 }
 
 func (def definition) ref() drivers.Ref { return drivers.Ref{Name: def.Name, NativeID: def.Workdir} }

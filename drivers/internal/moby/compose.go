@@ -41,8 +41,13 @@ func composed(labels map[string]string) bool {
 	return labels["com.docker.compose.config-hash"] != "" || labels["io.podman.compose.config-hash"] != ""
 }
 
+var serviceLabels = []string{composeProjectLabel, composeServiceLabel}
+
 func placeInProject(c *Container) {
 	c.Project = c.Labels[composeProjectLabel]
+	if c.Project != "" && c.Labels[composeServiceLabel] != "" {
+		c.ReplicaLabels = serviceLabels
+	}
 	if replaced, ok := ReplacedName(c.Name); ok {
 		c.Exempt = "it is Compose's temporary replacement for " + replaced
 		c.Interim = time.Since(c.unstartedSince) < deployPatience

@@ -55,6 +55,9 @@ func fromDetails(details container.InspectResponse) Container {
 	c.Detail = detail(state)
 	c.Health = health(state)
 	c.Completed = state.Status == container.StateExited && state.ExitCode == 0
+	if c.Phase == schema.Suspended {
+		c.StoppedAt = stoppedAt(state)
+	}
 	c.Storage = storage(details)
 	c.Survives = "keeps files; loses processes"
 	if paths := tmpfs(details); len(paths) > 0 {
@@ -79,10 +82,24 @@ func describe(id, status string, labels map[string]string, image, imageDigest st
 	// An engine reports "dead" and "removing" only once the processes are gone.
 	c.Idle = c.Phase == schema.Failed || c.Phase == schema.Deleting
 	c.Images = slices.Compact(slices.DeleteFunc([]string{image, c.imageID}, func(s string) bool { return s == "" }))
+	if created.Unix() > 0 {
+		c.Created = created.Truncate(time.Second).UTC() // A list tells no more.
+	}
 	if status == container.StateCreated {
 		c.unstartedSince = created
 	}
 	return c
+}
+
+// stoppedAt is zero unless the engine saw the end of the last run. Podman does not when its
+// machine loses power, and then still tells of the run before.
+func stoppedAt(state *container.State) time.Time {
+	started, _ := time.Parse(time.RFC3339Nano, state.StartedAt)
+	finished, _ := time.Parse(time.RFC3339Nano, state.FinishedAt)
+	if started.IsZero() || finished.Before(started) {
+		return time.Time{}
+	}
+	return finished.UTC()
 }
 
 // Phase translates an engine's word for a container's state.

@@ -13,8 +13,15 @@ import (
 // ID names a partition of one back end.
 type ID string
 
-// whole is the one partition of a back end that has no namespaces.
-const whole ID = "."
+const (
+	// whole is the one partition of a back end that has no namespaces.
+	whole ID = "."
+	// All stands for every partition of a back end that has namespaces.
+	All ID = schema.AllNamespaces
+)
+
+// Includes reports whether other is id, or a part of it.
+func (id ID) Includes(other ID) bool { return id == other || id == All }
 
 // Layout is how one driver's names fall into partitions.
 type Layout struct{ qualifier drivers.Qualifier }
@@ -24,6 +31,9 @@ func LayoutOf(driver drivers.Driver) Layout {
 	qualifier, _ := drivers.As[drivers.Qualifier](driver)
 	return Layout{qualifier}
 }
+
+// Divided reports whether the back end has namespaces.
+func (l Layout) Divided() bool { return l.Home() != whole }
 
 // Qualify returns a name as the driver reports it.
 func (l Layout) Qualify(name string) string {
@@ -64,6 +74,23 @@ func (l Layout) SpellOut(entry schema.Sandbox) *schema.Sandbox {
 
 // Set is some of a back end's partitions.
 type Set map[ID]bool
+
+// Has reports whether the set has the partition, or all of them.
+func (s Set) Has(id ID) bool { return s[id] || s[All] }
+
+// Namespaces returns the set in order. It is empty for a back end that has none.
+func (s Set) Namespaces() (namespaces []string) {
+	if s[All] {
+		return []string{schema.AllNamespaces}
+	}
+	for id, in := range s {
+		if in && id != whole {
+			namespaces = append(namespaces, string(id))
+		}
+	}
+	slices.Sort(namespaces)
+	return namespaces
+}
 
 // Names returns the set as the names that [drivers.Driver.Observe] takes.
 func (s Set) Names() (names []string) {

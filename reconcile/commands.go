@@ -9,6 +9,7 @@ import (
 	"github.com/sandhold/sandhold/reconcile/internal/batch"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/internal/survey"
+	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -71,12 +72,17 @@ func (r *Reconciler) Status(ctx context.Context, desired schema.Desired, req Sta
 		b := batch.Plan(ctx, found, found.Selected(), func(f *rules.Facts) *rules.Plan { return rules.ForStatus(f, r.request(), files) })
 		if req.Held {
 			b = b.Only(func(p *rules.Plan) bool { return p.Facts.Held() })
-			b.Survey.Notices = nil
+			b.Survey.Notices = slices.DeleteFunc(b.Survey.Notices, func(p Problem) bool { return p.Severity == Warning })
 		}
+		describe := (*rules.Plan).Forecast
 		if req.Check {
-			return withEnforcement(ctx, b, b.Report(func(p *rules.Plan) *Report { return p.Report(p.Untouched()) }))
+			describe = func(p *rules.Plan) *Report { return p.Report(p.Untouched()) }
 		}
-		return withEnforcement(ctx, b, b.Forecast())
+		seen := withEnforcement(ctx, b, b.Report(describe))
+		if len(scope.Names) == 0 {
+			seen.Searched = found.Search()
+		}
+		return seen
 	})
 	if !looked.Load() && desired.Err == nil && all.Err() == nil {
 		code := CodeNotice
@@ -126,17 +132,35 @@ func (r *Reconciler) eachChosen(ctx context.Context, desired schema.Desired, sco
 	switch selects := scope.Labels != nil || scope.Match != nil; {
 	case len(scope.Names) == 0 && !selects:
 		return problem(CodeInvalid, "name a sandbox")
-	case scope.Match != nil && scope.Match.Image == "" && len(scope.Match.Labels) == 0:
+	case scope.Match != nil && scope.Match.Empty():
 		return problem(CodeInvalid, "a match needs an image or a label")
+	case scope.Match != nil && scope.Match.Except != nil && !soundException(*scope.Match.Except):
+		return problem(CodeInvalid, "an exception needs an image or a label, and takes no namespace and no exception of its own")
 	}
+	scope.OnlyChosen = true
 	var matched atomic.Bool
 	all := r.surveyor().Each(ctx, desired, scope, func(found *survey.Survey) *Report {
 		chosen := found.Selected()
 		matched.CompareAndSwap(false, len(chosen) > 0)
-		return do(found, chosen)
+		done := do(found, chosen)
+		if len(scope.Names) == 0 {
+			done.Searched = found.Search()
+		}
+		return done
 	})
 	if !matched.Load() && all.Err() == nil {
-		return problem(CodeNotFound, "no sandbox matches, so nothing was done")
+		none := problem(CodeNotFound, "no sandbox matches%s, so nothing was done", where(all))
+		return report.Merge(none, &Report{Problems: all.Problems, Searched: all.Searched})
 	}
 	return all
 }
+
+// where ends a sentence that says "none" with the places that were searched.
+func where(searched *Report) string {
+	if len(searched.Searched) == 0 {
+		return ""
+	}
+	return " in " + searched.Where()
+}
+
+func soundException(m schema.Match) bool { return !m.Empty() && m.Namespace == "" && m.Except == nil }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/internal/survey"
+	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
 	"github.com/sandhold/sandhold/state"
 )
@@ -45,6 +46,9 @@ func (r *Reconciler) Timeline(ctx context.Context, desired schema.Desired, scope
 		t.query.Endpoints = []string{}
 	}
 	t.err = r.store.Read(ctx, t.fixMoment)
+	if scope.Namespace != "" {
+		t.err = report.Problemf(CodeInvalid, "a history cannot be narrowed to a namespace")
+	}
 	if t.err != nil {
 		return t, Failed(t.err)
 	}
@@ -70,12 +74,12 @@ func (r *Reconciler) Timeline(ctx context.Context, desired schema.Desired, scope
 			}
 		}
 		if found.Unreachable == nil {
-			return &Report{}
+			return asWarnings(&Report{Problems: found.Denials()})
 		}
 		return problem(CodeNotice, "the markers on target %s were not read: %v", found.Endpoint.Target(), found.Unreachable)
 	})
 	t.setMarked(marked)
-	all, _ := conclude(asWarnings(desired), unread)
+	all, _ := conclude(asWarnings(Validate(desired)), unread)
 	return t, all
 }
 

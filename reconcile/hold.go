@@ -70,7 +70,7 @@ func (r *Reconciler) Hold(ctx context.Context, desired schema.Desired, req HoldR
 		}
 		return r.runCommand(ctx, batch.PlanHolds(ctx, found, chosen, planner))
 	})
-	return conclude(asWarnings(desired), all)
+	return conclude(asWarnings(Validate(desired)), all)
 }
 
 // newHoldID has 40 random bits, and only has to differ from one sandbox's other holds.
@@ -108,11 +108,13 @@ func (r *Reconciler) Release(ctx context.Context, desired schema.Desired, req Re
 		for _, f := range bound {
 			f.Selected = true
 		}
-		return r.runCommand(ctx, batch.Plan(ctx, found, bound, planner))
+		done := r.runCommand(ctx, batch.Plan(ctx, found, bound, planner))
+		done.Searched = found.Search()
+		return done
 	})
 	if !known.Load() && all.Err() == nil {
 		return conclude(Failed(report.Problemf(CodeUnknownHold,
-			"no sandbox has a hold %s on the targets of the files or the state; name its target if it is another", req.ID).About(req.ID)))
+			"no sandbox has a hold %s%s; name its target if it is another", req.ID, where(all)).About(req.ID)))
 	}
 	return conclude(all)
 }

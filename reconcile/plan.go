@@ -17,12 +17,14 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// Options shape a plan. None of them keeps an Active hold from being enforced.
+// Options shape a plan. Where it looks, none of them keeps an Active hold from being enforced.
 type Options struct {
 	// Labels, if set, leaves the entries that it does not choose as they are.
 	Labels func(map[string]string) bool
 	// Targets are used in place of those of the files.
 	Targets []string
+	// Namespace is as in [Scope]. One namespace leaves the holds of the others alone too.
+	Namespace string
 	// At, if set, plans as of that time. Such a plan cannot be applied or saved.
 	At time.Time
 	// HoldsDir, if set, is the only folder whose files may release or close a hold.
@@ -53,7 +55,7 @@ func (r *Reconciler) Plan(ctx context.Context, desired schema.Desired, opts Opti
 }
 
 func (opts Options) scope() survey.Scope {
-	return survey.Scope{Labels: opts.Labels, Targets: opts.Targets}
+	return survey.Scope{Labels: opts.Labels, Targets: opts.Targets, Namespace: opts.Namespace}
 }
 
 // collect makes a plan out of one batch for each endpoint, and what was reported beside it.
@@ -89,7 +91,7 @@ func (p *Plan) finish(limit *int, problems *Report) (*Plan, error) {
 	}
 	reports := []*Report{p.general}
 	for _, b := range p.batches {
-		reports = append(reports, b.Forecast())
+		reports = append(reports, b.Forecast(), &Report{Due: b.Due})
 	}
 	p.Report = *report.Merge(reports...)
 	return p, p.Err()
@@ -144,7 +146,7 @@ func (r *Reconciler) LoadPlan(ctx context.Context, from io.Reader, opts Options)
 	}
 	desired, planner := file.Replay(r.request())
 	if len(desired.Sandboxes) > 0 {
-		plan = r.collect(ctx, desired, survey.Scope{}, func(found *survey.Survey) (batch.Batch, *Report) {
+		plan = r.collect(ctx, desired, survey.Scope{OnlyChosen: true}, func(found *survey.Survey) (batch.Batch, *Report) {
 			saved := slices.DeleteFunc(found.Facts, func(f *rules.Facts) bool { return f.Declared.Key == "" })
 			return batch.Plan(ctx, found, saved, planner), &Report{}
 		})

@@ -71,10 +71,18 @@ type Scope struct {
 	Targets []string
 	// Match, if set, chooses among all sandboxes on the targets, declared or not.
 	Match *schema.Match
+	// Namespace, if set, keeps to that namespace, on the targets that have any. With
+	// [schema.AllNamespaces] the operation looks in each, and fails if it may not. Without
+	// either, it looks for holds beyond the namespaces of the files as far as it may.
+	Namespace string
 }
 
 func (s Scope) internal() survey.Scope {
-	return survey.Scope{Names: s.Names, Labels: s.Labels, Targets: s.Targets, Match: s.Match}
+	scope := survey.Scope{Names: s.Names, Labels: s.Labels, Targets: s.Targets, Match: s.Match, Namespace: s.Namespace}
+	if s.Match != nil {
+		scope.Namespace = cmp.Or(s.Namespace, s.Match.Namespace)
+	}
+	return scope
 }
 
 // Reconciler is safe for concurrent use, also beside others that share its state.

@@ -13,6 +13,8 @@ type (
 	Change      = report.Change
 	Status      = report.Status
 	Gone        = report.Gone
+	Due         = report.Due
+	Search      = report.Search
 	Intent      = report.Intent
 	Hold        = report.Hold
 	Enforcement = report.Enforcement
@@ -67,8 +69,7 @@ func problem(code Code, format string, args ...any) *Report {
 }
 
 // asWarnings reports what is wrong with the files, without failing the operation.
-func asWarnings(desired schema.Desired) *Report {
-	warnings := Validate(desired)
+func asWarnings(warnings *Report) *Report {
 	for i := range warnings.Problems {
 		warnings.Problems[i].Severity = Warning
 	}

@@ -15,10 +15,11 @@ type WatchConfig struct {
 	// Load reads the files: at the start, on each signal from Reload, and at each resync.
 	Load   func(context.Context) schema.Desired
 	Reload <-chan struct{}
-	// Labels, Targets and HoldsDir are as in [Options].
-	Labels   func(map[string]string) bool
-	Targets  []string
-	HoldsDir string
+	// Labels, Targets, Namespace and HoldsDir are as in [Options].
+	Labels    func(map[string]string) bool
+	Targets   []string
+	Namespace string
+	HoldsDir  string
 	// HoldsOnly enforces Active holds, and leaves all else alone.
 	HoldsOnly bool
 	// Resync is the longest time between two full passes. Default 1 min.
@@ -39,7 +40,7 @@ type WatchConfig struct {
 // A held sandbox that something else starts is killed at once, and recorded as a violation.
 // Any other sandbox that keeps needing a change gets it less and less often.
 func (r *Reconciler) Watch(ctx context.Context, config WatchConfig) {
-	opts := Options{Labels: config.Labels, Targets: config.Targets, HoldsDir: config.HoldsDir}
+	opts := Options{Labels: config.Labels, Targets: config.Targets, Namespace: config.Namespace, HoldsDir: config.HoldsDir}
 	if config.HoldsOnly {
 		opts.Labels = func(map[string]string) bool { return false }
 	}

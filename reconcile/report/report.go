@@ -21,6 +21,10 @@ type Report struct {
 	Problems  []Problem `json:"problems"`
 	// Unchanged counts the sandboxes that were seen, are not held and need nothing.
 	Unchanged int `json:"unchanged"`
+	// Due is what a plan foresees of the lifetimes, soonest first.
+	Due []Due `json:"due,omitempty"`
+	// Searched says where a status, an import or a command without names has looked.
+	Searched []Search `json:"searched,omitempty"`
 }
 
 // Change is one action on one sandbox.
@@ -63,6 +67,8 @@ type Status struct {
 	Mode         schema.Mode   `json:"mode"`
 	Wanted       *schema.Phase `json:"wanted,omitempty"`
 	ShutdownTime time.Time     `json:"shutdownTime,omitzero"`
+	// DeleteTime is when deleteAfterSuspended removes the sandbox if it stays stopped.
+	DeleteTime time.Time `json:"deleteTime,omitzero"`
 	// NextChange is when the schedule next changes the mode, unless a hold or expiry overrides that.
 	NextChange time.Time `json:"nextChange,omitzero"`
 
@@ -144,6 +150,8 @@ func Merge(parts ...*Report) *Report {
 		all.Sandboxes = append(all.Sandboxes, part.Sandboxes...)
 		all.Problems = append(all.Problems, part.Problems...)
 		all.Unchanged += part.Unchanged
+		all.Due = append(all.Due, part.Due...)
+		all.Searched = append(all.Searched, part.Searched...)
 	}
 	urgency := map[string]int{}
 	for _, c := range all.Changes {
@@ -154,6 +162,7 @@ func Merge(parts ...*Report) *Report {
 	slices.SortStableFunc(all.Changes, func(a, b Change) int {
 		return cmp.Or(cmp.Compare(urgency[a.Name], urgency[b.Name]), cmp.Compare(a.Name, b.Name))
 	})
+	slices.SortFunc(all.Due, func(a, b Due) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Name, b.Name)) })
 	slices.SortStableFunc(all.Sandboxes, func(a, b Status) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortStableFunc(all.Problems, func(a, b Problem) int { return cmp.Compare(a.Name, b.Name) })
 	return all

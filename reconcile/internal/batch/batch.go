@@ -21,6 +21,8 @@ type Batch struct {
 	Plans  []*rules.Plan
 	// Unchanged counts the sandboxes that are as the files ask.
 	Unchanged int
+	// Due is what the lifetimes will ask for later, also of the plans that Compact lets go.
+	Due []report.Due
 	// RememberKeys is set when the endpoint's entries come from sound files.
 	RememberKeys bool
 
@@ -43,6 +45,7 @@ func Plan(ctx context.Context, found *survey.Survey, sandboxes []*rules.Facts, p
 			f.Links = own
 			b.Plans[i] = planner(f)
 		}
+		b.Due = append(b.Due, b.Plans[i].Due()...)
 	}
 	return b
 }
@@ -56,7 +59,7 @@ func PlanHolds(ctx context.Context, found *survey.Survey, sandboxes []*rules.Fac
 	var incomplete []*rules.Facts
 	for i, f := range sandboxes {
 		b.Plans[i] = planner(f)
-		if f.Seen.Partial && (b.Plans[i].Facts.Held() || len(b.Plans[i].Steps) > 0) {
+		if f.Seen.Partial && (b.Plans[i].Facts.Held() || len(b.Plans[i].Steps) > 0 || b.Plans[i].NeedsStopTime()) {
 			again, incomplete = append(again, i), append(incomplete, f)
 		}
 	}
@@ -90,6 +93,7 @@ func (b Batch) Only(keep func(*rules.Plan) bool) Batch {
 // With returns a batch for the same endpoint that has these plans and nothing else to report.
 func (b Batch) With(plans ...*rules.Plan) Batch {
 	b.Survey.Unreachable, b.Survey.Notices, b.Survey.Deployed = nil, nil, nil
+	b.Survey.Denied = nil
 	return Batch{Survey: b.Survey, Plans: plans, linked: b.linked}
 }
 
@@ -114,6 +118,12 @@ func (b Batch) Report(of func(*rules.Plan) *report.Report) *report.Report {
 		reports = append(reports, of(p))
 	}
 	all := report.Merge(reports...)
+	if denials := b.Survey.Denials(); len(denials) > 0 { // This is said once, for the namespaces.
+		all.Problems = slices.DeleteFunc(all.Problems, func(p report.Problem) bool {
+			return p.Code == report.CodeUnreachable && b.Survey.Denied[string(b.Survey.Endpoint.Backend.Layout.Of(p.Address.Name))] != nil
+		})
+		all.Problems = append(all.Problems, denials...)
+	}
 	if cause := b.Survey.Unreachable; cause != nil { // This is said once, for the target.
 		all.Problems = slices.DeleteFunc(all.Problems, func(p report.Problem) bool { return p.Code == report.CodeUnreachable })
 		unreachable := report.Problemf(report.CodeUnreachable, "target %s cannot be observed: %v", b.Survey.Endpoint.Target(), cause)

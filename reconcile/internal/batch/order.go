@@ -161,7 +161,7 @@ func (r Runner) waker(ctx context.Context, b Batch) *backend.Waker {
 	waker := &backend.Waker{}
 	if watcher, ok := drivers.As[drivers.Watcher](b.Survey.Endpoint.Backend.Driver); ok {
 		//nolint:errcheck // Polling finds whatever the events would have.
-		waker.Listen = func() { go watcher.Watch(ctx, b.Survey.Partitions.Names(), waker.Wake) }
+		waker.Listen = func() { go watcher.Watch(ctx, b.Survey.Watched, waker.Wake) }
 	}
 	return waker
 }

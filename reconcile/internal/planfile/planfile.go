@@ -17,9 +17,12 @@ import (
 )
 
 const (
-	kind     = "sandhold.plan"
-	format   = 1
-	maxBytes = 256 << 20
+	kind   = "sandhold.plan"
+	format = 1
+	// formatWithLifetimes is written only if a plan has some. A reader of format 1 would drop
+	// a maxAge, and keep the shutdownPolicy that goes with it.
+	formatWithLifetimes = 2
+	maxBytes            = 256 << 20
 )
 
 // File is a whole saved plan.
@@ -45,12 +48,14 @@ type sandbox struct {
 	KnownHolds []string        `json:"knownHolds,omitempty"`
 	Changes    []report.Change `json:"changes"`
 
-	Mode           schema.Mode           `json:"mode,omitempty"`
-	Settings       bool                  `json:"settings,omitempty"`
-	GracePeriod    *time.Duration        `json:"gracePeriodNanos,omitempty"`
-	ShutdownTime   time.Time             `json:"shutdownTime,omitzero"`
-	ShutdownPolicy schema.ShutdownPolicy `json:"shutdownPolicy,omitempty"`
-	Workdir        string                `json:"workdir,omitempty"`
+	Mode                 schema.Mode           `json:"mode,omitempty"`
+	Settings             bool                  `json:"settings,omitempty"`
+	GracePeriod          *time.Duration        `json:"gracePeriodNanos,omitempty"`
+	ShutdownTime         time.Time             `json:"shutdownTime,omitzero"`
+	ShutdownPolicy       schema.ShutdownPolicy `json:"shutdownPolicy,omitempty"`
+	MaxAge               time.Duration         `json:"maxAgeNanos,omitempty"`
+	DeleteAfterSuspended time.Duration         `json:"deleteAfterSuspendedNanos,omitempty"`
+	Workdir              string                `json:"workdir,omitempty"`
 	// Command is left out unless a row stores it, since it may have secrets in it.
 	Command []string `json:"command,omitempty"`
 }
@@ -60,7 +65,11 @@ func Write(w io.Writer, batches []batch.Batch, made time.Time, origin schema.Ori
 	file := File{kind, format, made, origin, map[string]target{}, []sandbox{}}
 	for _, b := range batches {
 		for _, p := range b.Only(func(p *rules.Plan) bool { return len(p.Steps) > 0 }).Plans {
-			file.Sandboxes = append(file.Sandboxes, save(p))
+			saved := save(p)
+			file.Sandboxes = append(file.Sandboxes, saved)
+			if saved.MaxAge+saved.DeleteAfterSuspended != 0 {
+				file.FormatVersion = formatWithLifetimes
+			}
 			for _, t := range b.Survey.Endpoint.Targets {
 				file.Targets[t.Name] = target{t.Target, t.Endpoint}
 			}
@@ -76,6 +85,7 @@ func save(p *rules.Plan) sandbox {
 	saved := sandbox{
 		Name: f.Name(), Address: f.Address, Mode: p.Request.Mode, Settings: p.Request.Settings, GracePeriod: settings.GracePeriod,
 		ShutdownTime: settings.ShutdownTime, ShutdownPolicy: settings.ShutdownPolicy, Workdir: settings.Workdir,
+		MaxAge: settings.MaxAge, DeleteAfterSuspended: settings.DeleteAfterSuspended,
 	}
 	for _, hold := range f.Holds {
 		saved.KnownHolds = append(saved.KnownHolds, hold.ID)
@@ -100,16 +110,16 @@ func Read(from io.Reader) (File, error) {
 	switch {
 	case len(text) > maxBytes:
 		return file, fmt.Errorf("it exceeds %d MiB", maxBytes>>20)
-	case file.Kind == kind && file.FormatVersion > format:
+	case file.Kind == kind && file.FormatVersion > formatWithLifetimes:
 		return file, fmt.Errorf("format %d needs a newer sandhold", file.FormatVersion)
 	case file.Kind == kind && err != nil:
 		return file, err
-	case file.Kind != kind || file.FormatVersion != format:
+	case file.Kind != kind || file.FormatVersion < format:
 		return file, errors.New("it is damaged, or was not written by plan --out; files of desired state go with -f")
 	}
 	names := map[string]bool{}
 	for _, s := range file.Sandboxes {
-		if _, ok := file.Targets[s.Address.Target]; !ok || s.Name == "" || names[s.Name] {
+		if _, ok := file.Targets[s.Address.Target]; !ok || min(s.MaxAge, s.DeleteAfterSuspended) < 0 || s.Name == "" || names[s.Name] {
 			return file, fmt.Errorf("its entry %q is damaged", s.Name)
 		}
 		names[s.Name] = true
@@ -133,6 +143,7 @@ func (file File) Replay(base rules.Request) (schema.Desired, rules.Planner) {
 		desired.Sandboxes = append(desired.Sandboxes, schema.Sandbox{
 			Key: s.Name, Address: s.Address, Mode: s.Mode, GracePeriod: s.GracePeriod,
 			ShutdownTime: s.ShutdownTime, ShutdownPolicy: s.ShutdownPolicy, Command: s.Command, Workdir: s.Workdir,
+			MaxAge: s.MaxAge, DeleteAfterSuspended: s.DeleteAfterSuspended,
 		})
 	}
 	return desired, func(f *rules.Facts) *rules.Plan {

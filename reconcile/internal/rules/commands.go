@@ -17,7 +17,7 @@ func ForSuspend(f *Facts, r Request) *Plan {
 	switch {
 	case f.exempt() && !f.Named:
 		return f.passOver(r)
-	case f.mode(r.Now) == schema.ModeRunning && !f.Held() && !f.Declared.Expired(r.Now):
+	case f.mode(r.Now) == schema.ModeRunning && !f.Held() && !f.expired(r.Now):
 		return Leave(f, r, f.againstFiles("suspended", schema.ModeRunning, "; change that, or place a hold"))
 	case f.Seen.Phase == schema.Missing && !f.Backend.Creates:
 		return Leave(f, r, f.notFound())
@@ -44,7 +44,9 @@ func ForResume(f *Facts, r Request, keepReleased bool) *Plan {
 		return Leave(f, r, report.Problemf(report.CodeUnreachable, "not resumed: %v", f.MarkerErr))
 	case f.mode(r.Now) == schema.ModeSuspended:
 		return Leave(f, r, f.againstFiles("resumed", schema.ModeSuspended, "; change that, and apply"))
-	case f.Declared.Expired(r.Now):
+	case f.expired(r.Now) && f.aged():
+		return Leave(f, r, report.Problemf(report.CodeAgainstFiles, "not resumed: it %s, as %s declares", f.expiry(), f.Declared.At))
+	case f.expired(r.Now):
 		return Leave(f, r, report.Problemf(report.CodeAgainstFiles, "not resumed: it expired at %s; move its shutdownTime (%s)",
 			Stamp(f.Declared.ShutdownTime), f.Declared.At))
 	}

@@ -19,14 +19,13 @@ func Decide(found *Facts, r Request) *Plan {
 	f := &p.Facts
 	p.note(f.Conflict)
 	spentID := p.planHolds()
-	for _, warning := range f.Seen.Warnings {
-		p.notef(report.CodeNotice, "%s", warning)
-	}
+	p.noteWarnings()
 
 	drift := f.drift()
-	expired := r.Settings && f.Declared.Expired(r.Now)
+	expired := r.Settings && f.expired(r.Now)
 	doomed := expired && f.Settings().ShutdownPolicy == schema.Delete
-	if r.Settings && drift.Summary != "" && !doomed && !spentID {
+	abandoned := f.abandoned(r)
+	if r.Settings && drift.Summary != "" && !doomed && !abandoned && !spentID {
 		step := p.add(Configure, schema.ActionUpdate, drift.Summary)
 		if p.command() != f.Seen.Command {
 			step.Command = p.command()
@@ -41,12 +40,14 @@ func Decide(found *Facts, r Request) *Plan {
 		p.wantHeld()
 	case spentID: // The files contradict the record, so this run neither starts nor stops it.
 	case doomed && f.Seen.Phase != schema.Unknown:
-		p.wantGone(Expire, "expired at "+Stamp(f.Declared.ShutdownTime))
+		p.wantGone(Expire, f.expiry())
+	case abandoned:
+		p.wantGone(Expire, f.abandonment())
 	case expired:
 		if f.Declared.ShutdownPolicy == schema.Delete && !doomed && f.Seen.Phase != schema.Missing {
 			p.notef(report.CodeNotice, "expired, but kept because it has been held; only sandhold delete removes it")
 		}
-		p.wantStopped("expired at " + Stamp(f.Declared.ShutdownTime))
+		p.wantStopped(f.expiry())
 	case r.Mode == schema.ModeSuspended:
 		p.wantStopped(p.modeReason(schema.ActionSuspend, "started"))
 	case StartVeto(f.Holds) != nil: // Only the cases below this one start a sandbox.
@@ -221,7 +222,7 @@ func (p *Plan) wantGone(verb Verb, why string) {
 	default:
 		step := p.move(verb, schema.ActionDelete, schema.Missing, why)
 		step.Effect = "destroys it and its own storage"
-		step.StopFirst = verb == Expire && f.unstoppable() == ""
+		step.StopFirst = verb == Expire && f.unstoppable() == "" && !f.abandoned(p.Request)
 	}
 }
 

@@ -143,7 +143,11 @@ func (f *Facts) mode(now time.Time) schema.Mode {
 // has ever been held (promise 7).
 func (f *Facts) Settings() schema.Sandbox {
 	settings := f.Declared
-	if settings.ShutdownPolicy == schema.Delete && len(f.Holds)+len(settings.Holds) > 0 {
+	if len(f.Holds)+len(settings.Holds) == 0 {
+		return settings
+	}
+	settings.DeleteAfterSuspended = 0
+	if settings.ShutdownPolicy == schema.Delete {
 		settings.ShutdownPolicy = schema.Retain
 	}
 	return settings

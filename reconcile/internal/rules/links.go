@@ -71,8 +71,8 @@ func (f *Facts) indirectStartVeto(now time.Time) error {
 		case !n.Starts:
 		case held:
 			return refuse(report.CodeHeld, active.ID, fmt.Sprintf(`is held by %s "%s"`, active.ID, active.Reason))
-		case other.Declared.Expired(now):
-			return refuse(report.CodeAgainstFiles, "", "expired at "+Stamp(other.Declared.ShutdownTime))
+		case other.expired(now):
+			return refuse(report.CodeAgainstFiles, "", other.expiry())
 		case other.mode(now) == schema.ModeSuspended:
 			return refuse(report.CodeAgainstFiles, "", fmt.Sprintf("%s declares Suspended", other.Declared.ModeAt))
 		case other.Seen.Phase == schema.Running:

@@ -105,8 +105,8 @@ func (p *Plan) explain(step Step) (schema.Outcome, error) {
 		return refuse(report.CodeHeld, hold.ID, "hold %s has frozen it, and a suspend would lose its memory", hold.ID)
 	case Trouble(p.Problems) != nil:
 		return schema.Refused, Trouble(p.Problems)
-	case f.Declared.Expired(p.Request.Now):
-		return refuse(report.CodeStale, "", "it expired at %s", Stamp(f.Declared.ShutdownTime))
+	case f.expired(p.Request.Now):
+		return refuse(report.CodeStale, "", "it %s", f.expiry())
 	}
 	return refuse(report.CodeStale, "", "it has become %s since the plan was made; plan again", Describe(f.Seen))
 }

@@ -103,7 +103,7 @@ func (f *Facts) markerConfirmed() bool { return f.MarkerErr == nil && len(f.Unma
 func (p *Plan) Status(f *Facts) report.Status {
 	status := report.Status{
 		Name: f.Name(), Address: f.Address, Key: f.Declared.Key, Groups: f.Groups, Endpoint: f.Endpoint, NativeID: f.Seen.NativeID,
-		Mode: f.mode(p.Request.Now), Wanted: p.Wanted, ShutdownTime: f.Declared.ShutdownTime,
+		Mode: f.mode(p.Request.Now), Wanted: p.Wanted, ShutdownTime: f.shutdownTime(), DeleteTime: f.deleteTime(),
 		Phase: f.Seen.Phase, Detail: f.Seen.Detail, Conditions: append([]schema.Condition{}, f.Seen.Conditions...),
 		Images: f.Seen.Images, Storage: f.Seen.Storage,
 		Held: f.Held(), StopConfirmed: f.StopConfirmed(), Frozen: f.Seen.Frozen(),
@@ -135,7 +135,10 @@ func (f *Facts) nextChange(now time.Time) time.Time {
 		return time.Time{}
 	}
 	next := f.Declared.Schedule.Next(now).UTC()
-	if f.Declared.Expired(next) || f.mode(now) == schema.ModeSuspended && StartVeto(f.Holds) != nil {
+	if f.Declared.Schedule.Mode(next) == "" { // It only suspends.
+		return time.Time{}
+	}
+	if f.expired(next) || f.mode(now) == schema.ModeSuspended && StartVeto(f.Holds) != nil {
 		return time.Time{}
 	}
 	return next

@@ -24,9 +24,16 @@ type Endpoint struct {
 	// asked are the sandboxes that the scope names, and askedGroups the groups.
 	asked       []schema.Address
 	askedGroups []string
-	// siblings reach the same back end with another home partition. ceded is what they act on.
+	// siblings reach the same back end with another home partition, and owners says which of
+	// them each partition's entries belong to. borrowed are the siblings' entries.
 	siblings []*Endpoint
-	ceded    partition.Set
+	owners   owners
+	borrowed []*schema.Sandbox
+	// peers are the siblings that survey side by side with this one, and ceded is what they
+	// act on. follows is set if one of them also takes the partitions that nobody owns.
+	peers   []*Endpoint
+	ceded   partition.Set
+	follows bool
 }
 
 // Target is the name under which the endpoint is reported.
@@ -44,6 +51,9 @@ func (e *Endpoint) Focus(name, key string) *Endpoint {
 	focus.Entries = slices.DeleteFunc(slices.Clone(e.Entries), func(entry *schema.Sandbox) bool { return entry.Match == nil && entry.Key != key })
 	return &focus
 }
+
+// EveryEntry returns the entries that can apply to what the endpoint finds: its own and its siblings'.
+func (e *Endpoint) EveryEntry() []*schema.Sandbox { return slices.Concat(e.Entries, e.borrowed) }
 
 func traitsOf(b *backend.Backend) rules.Traits {
 	traits := rules.Traits{

@@ -6,43 +6,75 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
 )
 
-func (s *sources) matches(m schema.Match, sb drivers.Sandbox) bool {
-	for key, want := range m.Labels {
-		if got, ok := sb.Labels[key]; !ok || got != want {
-			return false
-		}
-	}
-	if sb.Phase == schema.Missing || sb.NativeID == "" || s.backend.Layout.Of(sb.Name) != s.backend.Layout.OfMatch(m) {
-		return false
-	}
-	return m.Image == "" || slices.ContainsFunc(sb.Images, func(image string) bool { return s.images.same(image, m.Image) })
+func (s *sources) groups() []*schema.Sandbox {
+	return slices.DeleteFunc(s.endpoint.EveryEntry(), func(entry *schema.Sandbox) bool { return entry.Match == nil })
 }
 
-// joinGroups gives each sandbox the entries that match it.
+// joinGroups gives each sandbox the entries that match it. Of one that may be a member, and
+// so may have the group's holds, nothing is enforced but the holds that are known.
 func (s *sources) joinGroups() {
-	for _, group := range s.endpoint.Entries {
-		if group.Match == nil {
-			continue
-		}
+	for _, group := range s.groups() {
 		asked, members := slices.Contains(s.endpoint.askedGroups, group.Key), 0
+		var undecided error
 		for _, f := range s.survey.Facts {
-			if s.matches(*group.Match, f.Seen) {
+			member, err := s.matches(*group.Match, f.Seen, false)
+			if err != nil {
+				undecided = report.Problemf(report.CodeFailed, "cannot tell who is in the group %s: %v", group.Key, err)
+				f.Conflict = cmp.Or(f.Conflict, undecided)
+			} else if member {
 				members++
 				joinGroup(f, group)
 				f.Selected = f.Selected || asked
 			}
 		}
-		if members == 0 && s.survey.Unreachable == nil && (asked || !s.endpoint.named()) {
-			notice := report.Problemf(report.CodeNotice, "matches no sandbox")
-			notice.Name = group.Key
-			s.survey.Notices = append(s.survey.Notices, *notice)
+		switch {
+		case slices.Contains(s.endpoint.borrowed, group) && undecided == nil, !asked && (s.endpoint.named() || s.scope.Match != nil):
+		case undecided != nil:
+			s.survey.Notices = append(s.survey.Notices, report.Failed(undecided).Problems...)
+		case members == 0:
+			s.noteEmpty(group)
 		}
+	}
+}
+
+// noteEmpty warns of a group without members, if the survey would have seen them.
+func (s *sources) noteEmpty(group *schema.Sandbox) {
+	id := s.backend.Layout.OfEntry(group)
+	if !s.listed(id) || s.blindness(id) != nil {
+		return
+	}
+	message := "matches no sandbox"
+	if s.backend.Layout.Divided() {
+		message += " in " + report.Search{Target: group.Address.Target, Namespaces: []string{string(id)}}.String()
+	}
+	if kind := s.labelsElsewhere(*group.Match); kind != "" {
+		message += fmt.Sprintf("; labels looks at the Sandbox itself, but a %s has those labels: write %sLabels", kind, kind)
+	}
+	notice := report.Problemf(report.CodeNotice, "%s", message)
+	notice.Name = group.Key
+	s.survey.Notices = append(s.survey.Notices, *notice)
+}
+
+// joinMatch selects the sandboxes that the scope's match chooses.
+func (s *sources) joinMatch() {
+	if s.scope.Match == nil {
+		return
+	}
+	var chosen bool
+	var undecided error
+	for _, f := range s.survey.Facts {
+		matches, err := s.matches(*s.scope.Match, f.Seen, true)
+		f.Selected, chosen, undecided = matches, chosen || matches, cmp.Or(undecided, err)
+	}
+	if undecided != nil {
+		s.survey.Notices = append(s.survey.Notices, *report.Problemf(report.CodeFailed, "cannot tell what matches on target %s: %v", s.endpoint.Target(), undecided))
+	} else if kind := s.labelsElsewhere(*s.scope.Match); kind != "" && !chosen {
+		s.survey.Notices = append(s.survey.Notices, *report.Problemf(report.CodeNotice, "no Sandbox has those labels, but a %s has: pass them as --%s-labels", kind, kind))
 	}
 }
 
@@ -65,6 +97,7 @@ func joinGroup(f *rules.Facts, group *schema.Sandbox) {
 	d.Mode, d.ModeAt, d.Schedule = cmp.Or(d.Mode, group.Mode), cmp.Or(d.ModeAt, group.ModeAt), cmp.Or(d.Schedule, group.Schedule)
 	d.GracePeriod = cmp.Or(d.GracePeriod, group.GracePeriod)
 	d.ShutdownTime, d.ShutdownPolicy = cmp.Or(d.ShutdownTime, group.ShutdownTime), cmp.Or(d.ShutdownPolicy, group.ShutdownPolicy)
+	d.MaxAge, d.DeleteAfterSuspended = cmp.Or(d.MaxAge, group.MaxAge), cmp.Or(d.DeleteAfterSuspended, group.DeleteAfterSuspended)
 	labels := map[string]string{}
 	maps.Copy(labels, group.Labels)
 	maps.Copy(labels, d.Labels)
@@ -73,7 +106,7 @@ func joinGroup(f *rules.Facts, group *schema.Sandbox) {
 
 // disagreement names a field that both set, to different values.
 func disagreement(a, b *schema.Sandbox) string {
-	fields := func(s *schema.Sandbox) (values [3]string) {
+	fields := func(s *schema.Sandbox) (values [6]string) {
 		values[0] = string(s.Mode)
 		if s.Schedule != nil {
 			values[0] = s.Schedule.String()
@@ -84,10 +117,20 @@ func disagreement(a, b *schema.Sandbox) string {
 		if !s.ShutdownTime.IsZero() {
 			values[2] = fmt.Sprint(rules.Stamp(s.ShutdownTime), cmp.Or(s.ShutdownPolicy, schema.Retain))
 		}
+		if s.MaxAge != 0 {
+			values[3] = s.MaxAge.String()
+		}
+		if s.DeleteAfterSuspended != 0 {
+			values[4] = s.DeleteAfterSuspended.String()
+		}
+		// One group's Delete must not come to apply at another's time.
+		if a.MaxAge+b.MaxAge != 0 && (s.MaxAge != 0 || !s.ShutdownTime.IsZero() || s.ShutdownPolicy != "") {
+			values[5] = string(cmp.Or(s.ShutdownPolicy, schema.Retain))
+		}
 		return values
 	}
 	x, y := fields(a), fields(b)
-	for i, field := range []string{"mode", "grace period", "expiry"} {
+	for i, field := range []string{"mode", "grace period", "expiry", "maxAge", "deleteAfterSuspended", "shutdownPolicy"} {
 		if x[i] != "" && y[i] != "" && x[i] != y[i] {
 			return field
 		}

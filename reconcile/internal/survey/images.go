@@ -22,7 +22,7 @@ func (s *sources) resolveImages(ctx context.Context) {
 	s.images = images{ids: map[string]string{}, compared: map[[2]string]bool{}}
 	resolver, resolves := drivers.As[drivers.ImageResolver](s.backend.Driver)
 	resolve := func(m *schema.Match) {
-		if m == nil || m.Image == "" || !resolves || s.survey.Unreachable != nil || s.images.ids[m.Image] != "" {
+		if m.Image == "" || !resolves || s.survey.Unreachable != nil || s.images.ids[m.Image] != "" {
 			return
 		}
 		s.images.ids[m.Image], s.survey.Unreachable = backend.Ask(ctx, s.backend, func(ctx context.Context) (string, error) {
@@ -32,10 +32,7 @@ func (s *sources) resolveImages(ctx context.Context) {
 			s.snapshot = drivers.Snapshot{} // A group's holds are unknown, so nothing may start.
 		}
 	}
-	resolve(s.scope.Match)
-	for _, entry := range s.endpoint.Entries {
-		resolve(entry.Match)
-	}
+	s.eachMatch(resolve)
 }
 
 func (i images) same(runs, asked string) bool {

@@ -36,9 +36,11 @@ func (s *sources) join() {
 	holds := ledger.New(stored, s.snapshot.Markers)
 	s.followRenames(holds)
 	s.joinEntries()
+	s.joinBorrowed()
 	s.joinAsked()
 	s.joinLeftovers(holds, slices.Concat(stored, s.snapshot.Markers))
 	s.joinGroups()
+	s.joinMatch()
 
 	storedByName, markedByName := byRecordName(stored), byRecordName(s.snapshot.Markers)
 	for _, f := range s.survey.Facts {
@@ -51,7 +53,7 @@ func (s *sources) join() {
 	}
 	s.survey.Facts = slices.DeleteFunc(s.survey.Facts, func(f *rules.Facts) bool {
 		relevant := f.Selected || !s.partial && (f.InFiles() || len(f.Holds)+len(f.Intents) > 0)
-		return !relevant || s.endpoint.ceded[s.backend.Layout.Of(f.Seen.Name)]
+		return !relevant || !s.takesIn(f)
 	})
 }
 
@@ -61,7 +63,7 @@ func (s *sources) chooses(f *rules.Facts) bool {
 	case s.scope.Everything:
 		return true
 	case s.scope.Match != nil:
-		return s.matches(*s.scope.Match, f.Seen)
+		return false // See joinMatch.
 	case s.scope.Labels != nil:
 		return f.InFiles() && s.scope.Labels(f.Declared.Labels)
 	}
@@ -96,8 +98,10 @@ func (s *sources) add(sb drivers.Sandbox) *rules.Facts {
 
 // addAbsent adds a sandbox that the back end did not show.
 func (s *sources) addAbsent(ref drivers.Ref) *rules.Facts {
-	if s.survey.Unreachable != nil {
-		return s.add(backend.Unseen(ref, s.survey.Unreachable))
+	if cause := s.blindness(s.backend.Layout.Of(ref.Name)); cause != nil {
+		f := s.add(backend.Unseen(ref, cause))
+		f.MarkerErr = cause
+		return f
 	}
 	return s.add(drivers.Sandbox{Ref: ref, Phase: schema.Missing})
 }
@@ -135,6 +139,15 @@ func (s *sources) joinEntries() {
 			f.FormerName = name
 		}
 		s.declare(f, entry, id, err)
+	}
+}
+
+// joinBorrowed gives the sandboxes that were found in a sibling's partitions their entries.
+func (s *sources) joinBorrowed() {
+	for _, entry := range s.endpoint.borrowed {
+		if f := s.byName[entry.Address.Name]; f != nil && entry.Match == nil {
+			s.declare(f, entry, "", nil)
+		}
 	}
 }
 
@@ -182,7 +195,7 @@ func (s *sources) joinAsked() {
 
 // joinLeftovers adds the names that only a hold or an intent remembers.
 func (s *sources) joinLeftovers(holds ledger.Ledger, records []schema.Record) {
-	lookedFor := func(name string) bool { return name != "" && s.survey.Partitions[s.backend.Layout.Of(name)] }
+	lookedFor := func(name string) bool { return name != "" && s.listed(s.backend.Layout.Of(name)) }
 	bound := map[[2]string]bool{}
 	for _, f := range s.survey.Facts {
 		for _, r := range holds.Binding(f.Seen) {

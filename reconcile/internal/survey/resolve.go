@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
 
 	"github.com/sandhold/sandhold/internal/base/kinds"
+	"github.com/sandhold/sandhold/internal/base/partition"
 	"github.com/sandhold/sandhold/reconcile/internal/journal"
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
@@ -54,14 +56,37 @@ func (s Surveyor) Resolve(ctx context.Context, desired schema.Desired, scope Sco
 			return nil, err
 		}
 	}
-	sharePartitions(r.endpoints, everywhere)
+	sharePartitions(r.endpoints)
 	var inScope []*Endpoint
 	for i, e := range r.endpoints {
 		if everywhere || e.named() || i < askedTargets && len(scope.Names) == 0 {
 			inScope = append(inScope, e)
 		}
 	}
-	return inScope, errors.Join(unknown...)
+	inScope, err = keepNamespace(inScope, scope)
+	if len(scope.Names) == 0 && scope.Match == nil {
+		cedePartitions(inScope)
+	}
+	return inScope, errors.Join(append(unknown, err)...)
+}
+
+var namespaceSyntax = regexp.MustCompile(`^(\*|[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)?$`)
+
+// keepNamespace returns the endpoints that can have sandboxes in the scope's namespace.
+func keepNamespace(endpoints []*Endpoint, scope Scope) ([]*Endpoint, error) {
+	switch {
+	case !namespaceSyntax.MatchString(scope.Namespace):
+		return nil, report.Problemf(report.CodeInvalid, "%.80q is not a namespace: use up to 63 of a-z, 0-9 and '-'", scope.Namespace)
+	case scope.Namespace != "" && len(scope.Names) > 0:
+		return nil, report.Problemf(report.CodeInvalid, "a name says where its sandbox is, so it takes no namespace: write TARGET/NAMESPACE/NAME")
+	case scope.Namespace == "" || scope.partition() == partition.All || len(endpoints) == 0:
+		return endpoints, nil
+	}
+	endpoints = slices.DeleteFunc(endpoints, func(e *Endpoint) bool { return e.Backend.Broken == nil && !e.Backend.Layout.Divided() })
+	if len(endpoints) == 0 {
+		return nil, report.Problemf(report.CodeInvalid, "none of the targets has namespaces, so nothing is in %s", scope.Namespace)
+	}
+	return endpoints, nil
 }
 
 // addFiles opens every target of the files, since any may be another name for one that is wanted.

@@ -10,8 +10,8 @@ import (
 // sharePartitions is for targets that reach one back end with different home partitions.
 // They stay separate endpoints, since their credentials may differ. But all that is declared
 // or asked of one partition goes to one of them, or each would act without the other's
-// entries. With cede set, the others then leave that partition alone.
-func sharePartitions(endpoints []*Endpoint, cede bool) {
+// entries. The others borrow those entries, in case their scope takes them there too.
+func sharePartitions(endpoints []*Endpoint) {
 	byPlace := map[string][]*Endpoint{}
 	for _, e := range endpoints {
 		if e.Backend.Broken == nil {
@@ -30,11 +30,29 @@ func sharePartitions(endpoints []*Endpoint, cede bool) {
 		for _, e := range siblings {
 			e.asked = slices.DeleteFunc(e.asked, func(address schema.Address) bool { return owners.takeAsked(e, address) })
 			e.siblings = slices.DeleteFunc(slices.Clone(siblings), func(other *Endpoint) bool { return other == e })
-			e.ceded = partition.Set{}
-			for id, owner := range owners {
-				e.ceded[id] = cede && owner != e
+			e.owners = owners
+			for _, sibling := range e.siblings {
+				for _, entry := range sibling.Entries {
+					borrowed := sibling.Backend.Layout.SpellOut(*entry)
+					borrowed.Address.Target = e.Target()
+					e.borrowed = append(e.borrowed, borrowed)
+				}
 			}
 		}
+	}
+}
+
+// cedePartitions makes siblings that survey side by side leave each other's partitions alone.
+// What nobody owns goes to the one that spans all partitions, or else to the first.
+func cedePartitions(inScope []*Endpoint) {
+	for i, e := range inScope {
+		e.peers = slices.DeleteFunc(slices.Clone(e.siblings), func(sibling *Endpoint) bool { return !slices.Contains(inScope, sibling) })
+		e.ceded = partition.Set{}
+		for id, owner := range e.owners {
+			e.ceded[id] = slices.Contains(e.peers, owner)
+		}
+		isFirst := !slices.ContainsFunc(inScope[:i], func(earlier *Endpoint) bool { return slices.Contains(e.peers, earlier) })
+		e.follows = e.ceded[partition.All] || !isFirst && e.owners[partition.All] != e
 	}
 }
 

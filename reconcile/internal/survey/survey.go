@@ -4,6 +4,7 @@ package survey
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -23,14 +24,17 @@ import (
 // inspections is how many sandboxes a survey inspects at once.
 const inspections = 8
 
-// Scope says which sandboxes an operation is for. Package reconcile explains the first four fields.
+// Scope says which sandboxes an operation is for. Package reconcile explains the first five fields.
 type Scope struct {
-	Names   []string
-	Labels  func(map[string]string) bool
-	Targets []string
-	Match   *schema.Match
+	Names     []string
+	Labels    func(map[string]string) bool
+	Targets   []string
+	Match     *schema.Match
+	Namespace string
 	// Recall adds the targets on which the state has such a hold.
 	Recall func(schema.Hold) bool
+	// OnlyChosen is set when nothing will be done about other sandboxes, so their holds are not sought.
+	OnlyChosen bool
 	// Everything chooses every sandbox, declared or not.
 	Everything bool
 	// Urgent looks at the named sandboxes alone, even if others may share their holds.
@@ -38,6 +42,8 @@ type Scope struct {
 	// StateOptional goes on with the markers alone if the state cannot be read.
 	StateOptional bool
 }
+
+func (s Scope) partition() partition.ID { return partition.ID(s.Namespace) }
 
 // Surveyor is where surveys look.
 type Surveyor struct {
@@ -50,8 +56,13 @@ type Surveyor struct {
 // Survey is what was found at one endpoint.
 type Survey struct {
 	Endpoint *Endpoint
-	// Partitions are the parts of the back end that were looked at.
+	// Partitions are the parts of the back end that had to be looked at. Denied has the
+	// cause for those that are forbidden, and Searched the namespaces that were covered.
 	Partitions partition.Set
+	Denied     map[string]error
+	Searched   []string
+	// Watched are the names whose events tell of a change to what was found.
+	Watched []string
 	// Unreachable is why the back end could not be observed.
 	Unreachable error
 	// NoState is why the state could not be read. The facts are then enough to enforce holds, and for nothing else.
@@ -81,7 +92,7 @@ func (s *Survey) Gone(keys []state.Key) []state.Key {
 	layout := s.Endpoint.Backend.Layout
 	return slices.DeleteFunc(slices.Clone(keys), func(key state.Key) bool {
 		_, exists := slices.BinarySearch(listed, layout.Qualify(key.Name))
-		return exists || key.Endpoint != s.Endpoint.Backend.Info.Endpoint || !s.Partitions[layout.Of(key.Name)]
+		return exists || key.Endpoint != s.Endpoint.Backend.Info.Endpoint || !s.Partitions.Has(layout.Of(key.Name))
 	})
 }
 
@@ -128,6 +139,11 @@ type sources struct {
 	// partial is set when only the sandboxes asked for were looked at.
 	partial bool
 	images  images
+	// searched is where no marker was missed. alsoListed is what the back end listed beyond
+	// the survey's partitions, and leftToPeers is where another endpoint has a hold.
+	searched, alsoListed, leftToPeers partition.Set
+	namespaceLabels                   map[string]map[string]string
+	namespaceLabelsErr                error
 
 	byName, byNativeID map[string]*rules.Facts
 }
@@ -135,6 +151,10 @@ type sources struct {
 // Survey fails only if the state cannot be read, and the scope needs it. A back end that
 // cannot be read gives Unknown sandboxes.
 func (s Surveyor) Survey(ctx context.Context, e *Endpoint, scope Scope) (*Survey, error) {
+	if scope.Match != nil && scope.Namespace != "" {
+		match := *scope.Match
+		match.Namespace, scope.Match = scope.Namespace, &match
+	}
 	src := &sources{survey: &Survey{Endpoint: e, surveyor: s}, endpoint: e, backend: e.Backend, scope: scope, store: s.Store}
 	// The intents are read before the back end, so that no start can hide between the two.
 	src.readState(ctx, src.readIntents)
@@ -148,10 +168,15 @@ func (s Surveyor) Survey(ctx context.Context, e *Endpoint, scope Scope) (*Survey
 		return nil, src.survey.NoState
 	}
 	src.survey.Partitions = src.partitions()
+	src.survey.Watched = src.survey.Partitions.Names()
+	if len(src.survey.Partitions) == 0 { // The scope's namespace is another endpoint's.
+		return src.survey, nil
+	}
 	if !src.partial {
 		src.observe(ctx)
 	}
 	src.resolveImages(ctx)
+	src.readNamespaceLabels(ctx)
 	src.join()
 	return src.survey, nil
 }
@@ -193,31 +218,6 @@ func (s *sources) readHoldsOf(tx *state.Tx, sandboxes []drivers.Sandbox) error {
 	return nil
 }
 
-// partitions returns those that the endpoint's entries, the scope and the open holds reach into.
-func (s *sources) partitions() partition.Set {
-	e, layout := s.endpoint, s.backend.Layout
-	all := partition.Set{layout.Home(): true}
-	for _, entry := range e.Entries {
-		if entry.Match != nil || len(e.asked) == 0 {
-			all[layout.OfEntry(entry)] = true
-		}
-	}
-	for _, address := range e.asked {
-		all[layout.Of(address.Name)] = true
-	}
-	if s.scope.Match != nil {
-		all[layout.OfMatch(*s.scope.Match)] = true
-	}
-	for _, row := range s.rows {
-		// The target that a hold was placed through may have been renamed since.
-		theirs := slices.ContainsFunc(e.siblings, func(sibling *Endpoint) bool { return sibling.serves(row.Target) })
-		if row.Endpoint == s.backend.Info.Endpoint && rules.IsOpen(row.Record) && !theirs {
-			all[layout.Of(row.Name)] = true
-		}
-	}
-	return all
-}
-
 // inspectAsked looks at the named sandboxes alone, which is quick on any size of fleet. It
 // gives up if one is Missing, for then a hold may have followed that one to another name.
 // Unless it is urgent, it also gives up if one has an open hold, which others may share.
@@ -240,6 +240,9 @@ func (s *sources) inspectAsked(ctx context.Context) {
 		})
 	}
 	err := group.Wait()
+	if errors.Is(err, drivers.ErrForbidden) && len(s.partitions()) > 1 {
+		return // A listing tells which of them is forbidden.
+	}
 	s.readState(ctx, func(tx *state.Tx) error { return s.readHoldsOf(tx, seen) })
 	records := slices.Concat(markers...)
 	for _, row := range s.rows {
@@ -257,23 +260,6 @@ func (s *sources) inspectAsked(ctx context.Context) {
 	})
 	s.snapshot = drivers.Snapshot{Sandboxes: seen, Markers: slices.Concat(markers...)}
 	s.partial, s.survey.Unreachable = true, err
-}
-
-func (s *sources) observe(ctx context.Context) {
-	s.snapshot, s.survey.Unreachable = backend.Ask(ctx, s.backend, func(ctx context.Context) (drivers.Snapshot, error) {
-		return s.backend.Driver.Observe(ctx, s.survey.Partitions.Names())
-	})
-	if s.survey.Unreachable != nil {
-		s.snapshot = drivers.Snapshot{}
-		return
-	}
-	s.survey.listed = make([]string, 0, len(s.snapshot.Sandboxes))
-	for _, sb := range s.snapshot.Sandboxes {
-		s.survey.listed = append(s.survey.listed, sb.Name)
-		if sb.Alias != "" {
-			s.survey.listed = append(s.survey.listed, sb.Alias)
-		}
-	}
 }
 
 // identify returns the native ID that an entry has on a back end that creates sandboxes.

@@ -3,8 +3,8 @@ package watch
 import (
 	"cmp"
 	"context"
-	"maps"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,6 +56,9 @@ type watcher struct {
 	uncommitted error
 
 	violated atomic.Bool
+
+	// nextDue is when a lifetime next ends, as of the last pass.
+	nextDue time.Time
 
 	mu         sync.Mutex
 	assignment assignment
@@ -143,7 +146,7 @@ func (w *watcher) pass() *survey.Survey {
 	w.mu.Unlock()
 	defer close(passed)
 
-	found, _ := w.config.Surveyor.Survey(w.ctx, job.endpoint, survey.Scope{Labels: w.config.Scope.Labels, StateOptional: true})
+	found, _ := w.config.Surveyor.Survey(w.ctx, job.endpoint, survey.Scope{Labels: w.config.Scope.Labels, Namespace: w.config.Scope.Namespace, StateOptional: true})
 	b := batch.Plan(w.ctx, found, found.Facts, w.planner(job.desired))
 	b.RememberKeys = job.desired.Err == nil
 	w.projects.note(b, time.Now())
@@ -151,6 +154,10 @@ func (w *watcher) pass() *survey.Survey {
 		return nil
 	}
 	w.enqueue(b, edition)
+	w.nextDue = time.Time{}
+	if len(b.Due) > 0 {
+		w.nextDue = slices.MinFunc(b.Due, func(a, b report.Due) int { return a.Time.Compare(b.Time) }).Time
+	}
 	// A worker commits its own plan. What is left are names, and holds found in markers.
 	w.uncommitted = nil
 	if quiet := b.Only(func(p *rules.Plan) bool { return len(p.Steps) == 0 }); found.NoState == nil {
@@ -195,7 +202,8 @@ func (w *watcher) rest(found *survey.Survey, took time.Duration) time.Duration {
 			rest = min(rest, t.Sub(began)-took+time.Millisecond)
 		}
 	}
-	for _, entry := range found.Endpoint.Entries {
+	wakeAt(w.nextDue)
+	for _, entry := range found.Endpoint.EveryEntry() {
 		wakeAt(entry.ShutdownTime)
 		if entry.Schedule != nil {
 			wakeAt(entry.Schedule.Next(began))
@@ -206,7 +214,7 @@ func (w *watcher) rest(found *survey.Survey, took time.Duration) time.Duration {
 
 // sameEvents reports whether one stream of events serves both surveys.
 func sameEvents(a, b *survey.Survey) bool {
-	return b != nil && a.Endpoint.Backend.Driver == b.Endpoint.Backend.Driver && maps.Equal(a.Partitions, b.Partitions)
+	return b != nil && a.Endpoint.Backend.Driver == b.Endpoint.Backend.Driver && slices.Equal(a.Watched, b.Watched)
 }
 
 // listen follows the back end's events, through restarts, until the result is called.
@@ -220,7 +228,7 @@ func (w *watcher) listen(found *survey.Survey) (unlisten func()) {
 		pace := &backoff.ExponentialBackOff{InitialInterval: gather, Multiplier: 2, MaxInterval: 5 * time.Second}
 		for ctx.Err() == nil {
 			began := time.Now()
-			_ = source.Watch(ctx, found.Partitions.Names(), w.announce) // The next pass reports a back end that is down.
+			_ = source.Watch(ctx, found.Watched, w.announce) // The next pass reports a back end that is down.
 			backend.Nudge(w.due)
 			if time.Since(began) > pace.MaxInterval {
 				pace.Reset()

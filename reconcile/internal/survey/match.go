@@ -1,0 +1,106 @@
+package survey
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/reconcile/internal/backend"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// eachMatch visits the scope's match, those of the groups, and their exceptions.
+func (s *sources) eachMatch(visit func(*schema.Match)) {
+	matches := []*schema.Match{s.scope.Match}
+	for _, entry := range s.groups() {
+		matches = append(matches, entry.Match)
+	}
+	for _, m := range matches {
+		for ; m != nil; m = m.Except {
+			visit(m)
+		}
+	}
+}
+
+// readNamespaceLabels costs a call, and takes a right, only if some match asks for them.
+func (s *sources) readNamespaceLabels(ctx context.Context) {
+	var needed bool
+	s.eachMatch(func(m *schema.Match) { needed = needed || len(m.NamespaceLabels) > 0 })
+	labeler, ok := drivers.As[drivers.NamespaceLabeler](s.backend.Driver)
+	if !needed || !ok || len(s.snapshot.Sandboxes) == 0 {
+		return
+	}
+	namespaces := map[string]bool{}
+	for _, sb := range s.snapshot.Sandboxes {
+		namespaces[string(s.backend.Layout.Of(sb.Name))] = true
+	}
+	s.namespaceLabels, s.namespaceLabelsErr = backend.Ask(ctx, s.backend, func(ctx context.Context) (map[string]map[string]string, error) {
+		return labeler.NamespaceLabels(ctx, slices.Sorted(maps.Keys(namespaces)))
+	})
+}
+
+// matches fails if it cannot tell. A command's match, with anyImage, goes by [drivers.Sandbox.MoreImages] too.
+func (s *sources) matches(m schema.Match, sb drivers.Sandbox, anyImage bool) (bool, error) {
+	layout := s.backend.Layout
+	if sb.Phase == schema.Missing || sb.NativeID == "" || !layout.OfMatch(m).Includes(layout.Of(sb.Name)) {
+		return false, nil
+	}
+	met, unknown := s.meets(m, sb, anyImage)
+	if m.Except == nil || !met && unknown == nil {
+		return met, unknown
+	}
+	excepted, err := s.meets(*m.Except, sb, anyImage)
+	if excepted {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	return met, unknown
+}
+
+// meets leaves the match's namespace and its exception aside.
+func (s *sources) meets(m schema.Match, sb drivers.Sandbox, anyImage bool) (bool, error) {
+	if len(m.ClaimLabels)+len(m.PodLabels)+len(m.NamespaceLabels) > 0 && !s.backend.Layout.Divided() {
+		return false, errors.New("only Kubernetes has the labels of claims, pods and namespaces")
+	}
+	isAsked := func(image string) bool { return s.images.same(image, m.Image) }
+	runsImage := m.Image == "" || slices.ContainsFunc(sb.Images, isAsked) || anyImage && slices.ContainsFunc(sb.MoreImages, isAsked)
+	if !runsImage || !hasAll(sb.Labels, m.Labels) || !hasAll(sb.ClaimLabels, m.ClaimLabels) || !hasAll(sb.PodLabels, m.PodLabels) {
+		return false, nil
+	} else if len(m.NamespaceLabels) == 0 {
+		return true, nil
+	}
+	labels, known := s.namespaceLabels[string(s.backend.Layout.Of(sb.Name))]
+	if !known && s.namespaceLabelsErr != nil {
+		return false, fmt.Errorf("the labels of namespaces cannot be read: %w", s.namespaceLabelsErr)
+	}
+	return hasAll(labels, m.NamespaceLabels), nil
+}
+
+func hasAll(labels, wanted map[string]string) bool {
+	for key, want := range wanted {
+		if got, ok := labels[key]; !ok || got != want {
+			return false
+		}
+	}
+	return true
+}
+
+// labelsElsewhere is for a match that has found nothing. It returns "claim" or "pod" if some
+// of those have the labels that the match looks for on the sandboxes themselves.
+func (s *sources) labelsElsewhere(m schema.Match) string {
+	layout, where := s.backend.Layout, ""
+	for _, f := range s.survey.Facts {
+		switch {
+		case len(m.Labels) == 0, !layout.OfMatch(m).Includes(layout.Of(f.Seen.Name)), hasAll(f.Seen.Labels, m.Labels):
+		case hasAll(f.Seen.ClaimLabels, m.Labels):
+			return "claim"
+		case hasAll(f.Seen.PodLabels, m.Labels):
+			where = "pod"
+		}
+	}
+	return where
+}

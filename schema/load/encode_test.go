@@ -15,9 +15,10 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// sameMeaning compares all but places.
+// sameMeaning compares all but places, and warnings, which quote how the files spell things.
 var sameMeaning = cmp.Options{
 	cmpopts.IgnoreTypes(schema.Position{}),
+	cmpopts.IgnoreFields(schema.Desired{}, "Warnings"),
 	cmpopts.EquateEmpty(),
 	cmp.Comparer(func(a, b *time.Location) bool { return a.String() == b.String() }),
 }

@@ -29,6 +29,9 @@ type Options struct {
 	Actor string
 	// TLS, if set, replaces the default settings, and turns TLS on for a HOST:PORT on loopback.
 	TLS *tls.Config
+	// Strict sends JSON, in which a server refuses a field that it is too old to know. In
+	// protobuf it would ignore the field, and so act on more than was asked.
+	Strict bool
 }
 
 // NewClient returns a client for unix:///PATH, https://HOST:PORT or HOST:PORT. The last
@@ -56,7 +59,11 @@ func NewClient(address string, opts Options) (sandholdv1.SandboxServiceClient, e
 			dialer.Control = onlyLoopback
 		}
 	}
-	return sandholdv1.NewSandboxServiceClient(caller{transport, opts}, base), nil
+	var encoding []connect.ClientOption
+	if opts.Strict {
+		encoding = append(encoding, connect.WithProtoJSON())
+	}
+	return sandholdv1.NewSandboxServiceClient(caller{transport, opts}, base, encoding...), nil
 }
 
 func baseURL(address string, wantTLS bool) (*url.URL, error) {

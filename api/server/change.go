@@ -15,7 +15,7 @@ import (
 // goes away cuts no transition short. Each report has its operation's error in it.
 
 func (s *service) Suspend(ctx context.Context, req *pb.SuspendRequest) (*pb.Report, error) {
-	scope, err := scopeOf(req.Names, req.Selector, nil)
+	scope, err := scopeOf(req.Names, req.Selector, req.Namespace, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -24,7 +24,7 @@ func (s *service) Suspend(ctx context.Context, req *pb.SuspendRequest) (*pb.Repo
 }
 
 func (s *service) Resume(ctx context.Context, req *pb.ResumeRequest) (*pb.Report, error) {
-	scope, err := scopeOf(req.Names, req.Selector, nil)
+	scope, err := scopeOf(req.Names, req.Selector, req.Namespace, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func blameScope(report *reconcile.Report, token string) {
 }
 
 func (s *service) Hold(ctx context.Context, req *pb.HoldRequest) (*pb.Report, error) {
-	scope, err := scopeOf(req.Names, req.Selector, req.Targets)
+	scope, err := scopeOf(req.Names, req.Selector, req.Namespace, req.Targets)
 	if err != nil {
 		return nil, err
 	}
@@ -61,10 +61,13 @@ func (s *service) Hold(ctx context.Context, req *pb.HoldRequest) (*pb.Report, er
 			return nil, failure(reconcile.CodeInvalid, "a freeze stops nothing, so it takes no grace period")
 		}
 	}
-	if m := req.Match; m != nil {
-		if hold.Match = (&schema.Match{Labels: m.Labels, Image: m.Image, Namespace: m.Namespace}); len(req.Targets) == 0 || req.Selector != "" {
-			return nil, failure(reconcile.CodeInvalid, "a match needs targets, and excludes a selector")
-		}
+	hold.Match = wire.DecodeMatch(req.Match)
+	switch {
+	case hold.Match == nil:
+	case len(req.Targets) == 0 || req.Selector != "":
+		return nil, failure(reconcile.CodeInvalid, "a match needs targets, and excludes a selector")
+	case req.Namespace != "" && hold.Match.Namespace != "":
+		return nil, failure(reconcile.CodeInvalid, "give the namespace in the request or in its match, not in both")
 	}
 	report, _ := s.as(ctx).Hold(s.life, s.filesForHold(scope), hold)
 	return s.reply(ctx, "Hold", report, unrecorded)
@@ -78,7 +81,7 @@ func (s *service) filesForHold(scope reconcile.Scope) schema.Desired {
 }
 
 func (s *service) Release(ctx context.Context, req *pb.ReleaseRequest) (*pb.Report, error) {
-	scope, err := scopeOf(req.Names, req.Selector, req.Targets)
+	scope, err := scopeOf(req.Names, req.Selector, req.Namespace, req.Targets)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +90,7 @@ func (s *service) Release(ctx context.Context, req *pb.ReleaseRequest) (*pb.Repo
 }
 
 func (s *service) Delete(ctx context.Context, req *pb.DeleteRequest) (*pb.Report, error) {
-	if _, err := scopeOf([]string{req.Name}, "", nil); err != nil {
+	if _, err := scopeOf([]string{req.Name}, "", "", nil); err != nil {
 		return nil, err
 	}
 	report, _ := s.as(ctx).Delete(s.life, s.Files(s.life), reconcile.DeleteRequest{Name: req.Name, NativeID: req.NativeId})

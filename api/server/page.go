@@ -31,12 +31,14 @@ type listing[Item any] struct {
 	// and so is the one after the last.
 	items    func(ctx context.Context, from string, size int) (items []Item, next string, err error)
 	problems []reconcile.Problem
+	searched []reconcile.Search
 }
 
 // page is a part of a listing, and the token of the next part.
 type page[Item any] struct {
 	items    []Item
 	problems []reconcile.Problem
+	searched []reconcile.Search
 	next     string
 }
 
@@ -78,6 +80,7 @@ func turnPage[Item any](ctx context.Context, kept listings, req pageRequest, lis
 	if err != nil {
 		return turned, err
 	}
+	turned.searched = all.searched
 	size := min(cmp.Or(int(req.GetPageSize()), defaultPageSize), maxPageSize)
 	nextItem := ""
 	if at.item != exhausted {

@@ -14,23 +14,24 @@ import (
 
 func (s *service) ListSandboxes(ctx context.Context, req *pb.ListSandboxesRequest) (*pb.ListSandboxesResponse, error) {
 	page, err := turnPage(ctx, s.listings, req, func() (all listing[reconcile.Status], err error) {
-		scope, err := scopeOf(req.Names, req.Selector, req.Targets)
+		scope, err := scopeOf(req.Names, req.Selector, req.Namespace, req.Targets)
 		if err != nil {
 			return all, err
 		}
 		report, _ := s.Reconciler.Status(ctx, s.Files(s.life), reconcile.StatusRequest{Scope: scope, Held: req.Held, Check: req.Check})
-		return listing[reconcile.Status]{inMemory(report.Sandboxes), report.Problems}, judge(ctx, report, blind)
+		return listing[reconcile.Status]{inMemory(report.Sandboxes), report.Problems, report.Searched}, judge(ctx, report, blind)
 	})
 	if err != nil {
 		return nil, err
 	}
 	return &pb.ListSandboxesResponse{
 		Sandboxes: wire.Each(page.items, wire.EncodeSandbox), Problems: wire.Each(page.problems, wire.EncodeProblem), NextPageToken: page.next,
+		Searched: wire.Each(page.searched, wire.EncodeSearch),
 	}, nil
 }
 
 func (s *service) GetSandbox(ctx context.Context, req *pb.GetSandboxRequest) (*pb.GetSandboxResponse, error) {
-	scope, err := scopeOf([]string{req.Name}, "", nil)
+	scope, err := scopeOf([]string{req.Name}, "", "", nil)
 	if err != nil {
 		return nil, err
 	}
@@ -52,11 +53,11 @@ func (s *service) GetSandbox(ctx context.Context, req *pb.GetSandboxRequest) (*p
 }
 
 func (s *service) Plan(ctx context.Context, req *pb.PlanRequest) (*pb.Report, error) {
-	scope, err := scopeOf(nil, req.Selector, nil)
+	scope, err := scopeOf(nil, req.Selector, req.Namespace, nil)
 	if err != nil {
 		return nil, err
 	}
-	plan, _ := s.as(ctx).Plan(ctx, s.Files(s.life), reconcile.Options{Labels: scope.Labels, At: wire.DecodeTime(req.At), HoldsDir: s.HoldsDir})
+	plan, _ := s.as(ctx).Plan(ctx, s.Files(s.life), reconcile.Options{Labels: scope.Labels, Namespace: scope.Namespace, At: wire.DecodeTime(req.At), HoldsDir: s.HoldsDir})
 	if err := judge(ctx, &plan.Report, blind); err != nil {
 		return nil, err
 	}
@@ -65,7 +66,7 @@ func (s *service) Plan(ctx context.Context, req *pb.PlanRequest) (*pb.Report, er
 
 func (s *service) History(ctx context.Context, req *pb.HistoryRequest) (*pb.HistoryResponse, error) {
 	page, err := turnPage(ctx, s.listings, req, func() (all listing[schema.Event], err error) {
-		scope, err := scopeOf(req.Names, req.Selector, req.Targets)
+		scope, err := scopeOf(req.Names, req.Selector, "", req.Targets)
 		if err != nil {
 			return all, err
 		}
@@ -78,7 +79,7 @@ func (s *service) History(ctx context.Context, req *pb.HistoryRequest) (*pb.Hist
 			}
 			return events, next, err
 		}
-		return listing[schema.Event]{items, report.Problems}, nil
+		return listing[schema.Event]{items: items, problems: report.Problems}, nil
 	})
 	if err != nil {
 		return nil, err

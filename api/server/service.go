@@ -39,8 +39,8 @@ func newService(life context.Context, config Config, gate *gate) *service {
 
 var _ pb.SandboxServiceHandler = (*service)(nil)
 
-func scopeOf(names []string, selector string, targets []string) (reconcile.Scope, error) {
-	scope := reconcile.Scope{Names: names, Targets: targets}
+func scopeOf(names []string, selector, namespace string, targets []string) (reconcile.Scope, error) {
+	scope := reconcile.Scope{Names: names, Targets: targets, Namespace: namespace}
 	all := slices.Concat(names, targets)
 	switch {
 	case len(all) > maxNames:

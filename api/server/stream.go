@@ -25,7 +25,7 @@ const (
 // WatchSandboxes compares the watcher's latest view with what this reader has been sent.
 // Nothing is queued for a reader, so a slow one holds up nobody and takes no more memory.
 func (s *service) WatchSandboxes(ctx context.Context, req *pb.WatchSandboxesRequest, stream *connect.ServerStream[pb.WatchSandboxesResponse]) error {
-	if _, err := scopeOf(req.Names, "", nil); err != nil {
+	if _, err := scopeOf(req.Names, "", "", nil); err != nil {
 		return err
 	}
 	r := reader{wanted: map[string]bool{}}

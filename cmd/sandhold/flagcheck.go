@@ -48,8 +48,9 @@ func (a *app) checkFlags(cmd *cobra.Command, args []string) error {
 func (use flagUse) checkCombinations(cmd *cobra.Command, given map[string][]string) error {
 	isGiven := func(name string) bool { return len(given[name]) > 0 }
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if i := slices.IndexFunc(use.excludes[name], isGiven); i >= 0 {
-			return usageError(cmd, "%s does not go with %s: leave out one of them", spell(use.excludes[name][i], given), spell(name, given))
+		excluded := slices.Concat(use.excludes[name], neverTogether[name])
+		if i := slices.IndexFunc(excluded, isGiven); i >= 0 {
+			return usageError(cmd, "%s does not go with %s: leave out one of them", spell(excluded[i], given), spell(name, given))
 		}
 		if needed := use.needs[name]; len(needed) > 0 && !slices.ContainsFunc(needed, isGiven) {
 			return usageError(cmd, "--%s needs --%s", name, strings.Join(needed, " or --"))

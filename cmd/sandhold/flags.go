@@ -162,7 +162,8 @@ func holdsDirFlag(flags *pflag.FlagSet, into *string) {
 }
 
 func (f *planFlags) options(a *app, flags *pflag.FlagSet) reconcile.Options {
-	if f.Labels = a.selector.chooses; flags.Changed("max-changes") {
+	f.Labels, f.Namespace = a.selector.chooses, a.namespace.value()
+	if flags.Changed("max-changes") {
 		f.MaxChanges = new(int(f.maxChanges))
 	}
 	return f.Options

@@ -1,5 +1,7 @@
 package main
 
+import "slices"
+
 // This file says what every flag means to every command. checkFlags enforces it, and a test
 // fails if a command or a flag is missing.
 //
@@ -22,6 +24,8 @@ var (
 	}
 	// serversOwn cannot be sent to a server, which was started with its own.
 	serversOwn = names{"file", "tag", "state", "drivers", "audit-log", "parallelism", "call-timeout", "stop-timeout", "resume-timeout"}
+	// neverTogether is as [flagUse.excludes], for every command that has these flags.
+	neverTogether = map[string]names{"all-namespaces": {"namespace"}}
 )
 
 // flagUse is what one command does with flags. It refuses any that is not listed here or
@@ -41,45 +45,64 @@ var (
 	// A command that reads and changes nothing cannot do more than was asked.
 	inert = flagUse{settings: names{"selector", "drivers"}}
 	// A command is given names, or else chooses by flags.
-	byNameOnly = map[string]names{operands: {"selector", "target"}}
+	choosers   = names{"selector", "target", "namespace", "all-namespaces"}
+	byNameOnly = map[string]names{operands: choosers}
 )
+
+// withNamespaces adds -n and -A to the limits of a command that chooses sandboxes.
+func withNamespaces(limits ...string) names { return append(limits, "namespace", "all-namespaces") }
+
+// holdUse is that of hold, which takes names, or a selector, or a match on targets.
+func holdUse() flagUse {
+	use := flagUse{
+		limits:   slices.Concat(withNamespaces("selector", "drivers", "server", "target", "dry-run"), matchFlags, exceptFlags),
+		settings: names{"reason", "hold-id", "grace", "freeze"},
+		needs:    map[string]names{},
+		excludes: map[string]names{
+			operands: slices.Concat(choosers, matchFlags, exceptFlags), "selector": slices.Concat(matchFlags, exceptFlags),
+			"freeze": {"grace"},
+		},
+	}
+	for _, flag := range matchFlags {
+		use.needs[flag] = names{"target"}
+	}
+	for _, flag := range exceptFlags {
+		use.needs[flag] = matchFlags
+	}
+	return use
+}
 
 // flagUses is by the command's path after "sandhold".
 var flagUses = map[string]flagUse{
 	// validate checks all files whatever is selected, since any error stops every command.
 	"validate": {limits: names{"drivers"}, settings: names{"selector"}},
 	"plan": {
-		limits:   names{"selector", "drivers", "holds-dir", "max-changes", "at"},
+		limits:   withNamespaces("selector", "drivers", "holds-dir", "max-changes", "at"),
 		settings: names{"out", "detailed-exitcode"},
 		excludes: map[string]names{"at": {"out"}},
 	},
 	"apply": {
-		limits:   names{"selector", "drivers", "holds-dir", "max-changes"},
+		limits:   withNamespaces("selector", "drivers", "holds-dir", "max-changes"),
 		settings: names{"auto-approve"},
-		excludes: map[string]names{operands: {"file", "tag", "selector", "holds-dir"}}, // A saved plan reads no files.
+		excludes: map[string]names{
+			operands: {"file", "tag", "selector", "holds-dir", "namespace", "all-namespaces"}, // A saved plan reads no files.
+		},
 	},
 	"watch": {
-		limits:   names{"selector", "drivers", "holds-only", "target", "holds-dir", "lease", "tokens"},
+		limits:   withNamespaces("selector", "drivers", "holds-only", "target", "holds-dir", "lease", "tokens"),
 		settings: names{"resync", "keep-history", "metrics", "listen", "tls-cert", "tls-key"},
 		needs:    map[string]names{"tokens": {"listen"}, "tls-cert": {"listen"}, "tls-key": {"listen"}},
 		excludes: map[string]names{"holds-only": {"selector"}},
 	},
 
 	"status": {
-		limits:   names{"selector", "drivers", "server", "target", "held"},
+		limits:   withNamespaces("selector", "drivers", "server", "target", "held"),
 		settings: names{"check"},
 		excludes: byNameOnly,
 	},
-	"hold": {
-		limits:   names{"selector", "drivers", "server", "target", "image", "match", "namespace", "dry-run"},
-		settings: names{"reason", "hold-id", "grace", "freeze"},
-		needs:    map[string]names{"image": {"target"}, "match": {"target"}, "namespace": {"image", "match"}},
-		excludes: map[string]names{
-			operands: {"selector", "target", "image", "match", "namespace"}, "selector": {"image", "match", "namespace"}, "freeze": {"grace"},
-		},
-	},
+	"hold": holdUse(),
 	"release": {
-		limits:   names{"selector", "drivers", "server", "target", "hold-id"},
+		limits:   withNamespaces("selector", "drivers", "server", "target", "hold-id"),
 		settings: names{"all"},
 		excludes: byNameOnly,
 	},
@@ -90,11 +113,11 @@ var flagUses = map[string]flagUse{
 		},
 	},
 
-	"suspend": {limits: names{"selector", "drivers", "server"}, excludes: byNameOnly},
-	"resume":  {limits: names{"selector", "drivers", "server"}, excludes: byNameOnly},
+	"suspend": {limits: withNamespaces("selector", "drivers", "server"), excludes: byNameOnly},
+	"resume":  {limits: withNamespaces("selector", "drivers", "server"), excludes: byNameOnly},
 	"delete":  {limits: names{"drivers", "server"}, settings: names{"auto-approve"}},
 
-	"import":          {limits: names{"drivers"}, settings: names{"format", "with-mode", "out"}},
+	"import":          {limits: withNamespaces("drivers"), settings: names{"format", "with-mode", "out"}},
 	"forget":          {limits: names{"endpoint"}},
 	"guard install":   {limits: names{"drivers"}, settings: names{"config-dir", "executable", "protect-storage", "auto-approve"}},
 	"guard uninstall": {limits: names{"drivers"}, settings: names{"config-dir", "auto-approve"}},

@@ -19,7 +19,6 @@ import (
 
 func (a *app) holdCommand() *cobra.Command {
 	var req reconcile.HoldRequest
-	var match schema.Match
 	var grace time.Duration
 	cmd := &cobra.Command{
 		Use:   "hold NAME... --reason TEXT",
@@ -33,10 +32,12 @@ recorded but the stop was not seen.`,
 		Example: `  sandhold hold research --reason "unexpected outbound traffic"
   sandhold hold docker/agent-7 --reason "deleting data" --grace 0
   sandhold hold research --reason "keep its memory" --freeze
-  sandhold hold --target docker --image agent:1.4 --reason "bad build" --dry-run`,
+  sandhold hold --target docker --image agent:1.4 --reason "bad build" --dry-run
+  sandhold hold --target prod -A --claim-labels team=ml --except-claim-labels pinned=true --reason "leaked key"`,
 		ValidArgsFunction: a.completeNames,
 	}
 	flags := cmd.Flags()
+	match := addMatchFlags(flags)
 	files := func(ctx context.Context, w *workspace, names []string) schema.Desired {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel() // This ends a CUE worker that has run away.
@@ -49,21 +50,21 @@ recorded but the stop was not seen.`,
 		})
 	}
 	cmd.RunE = a.hereOrRemoteWith(files, func(ctx context.Context, w operations, desired schema.Desired, names []string) (outcome, error) {
-		req.Names, req.Labels = names, a.selector.chooses
+		req.Names, req.Labels, req.Namespace = names, a.selector.chooses, a.namespace.value()
 		if flags.Changed("grace") {
 			req.Grace = &grace
 		}
-		if flags.Changed("image") || flags.Changed("match") {
-			req.Match = &match
-		}
+		req.Match = match()
 		report, _ := w.Hold(ctx, desired, req)
 		return outcome{report, view{text: func(p render.Printer) {
 			switch {
 			case !req.DryRun:
 				p.Outcome(report)
+				p.Searched(report, false)
 				a.adviseAfterHold(p, req, report)
 			case !blind(report):
 				p.Plan(report)
+				p.Searched(report, false)
 				p.Linef("This was a dry run: nothing is held.")
 			}
 		}}}, nil
@@ -73,10 +74,7 @@ recorded but the stop was not seen.`,
 	flags.DurationVar(&grace, "grace", 0, "time to exit before it is killed; 0 kills (default its grace period)")
 	flags.BoolVar(&req.Freeze, "freeze", false, "pause in place of stopping, to keep its memory")
 	flags.BoolVar(&req.DryRun, "dry-run", false, "show what would be held")
-	a.targetFlag(cmd, &req.Targets, "where --image and --match look")
-	flags.StringVar(&match.Image, "image", "", "hold every sandbox of this image, by tag or ID")
-	flags.StringToStringVar(&match.Labels, "match", nil, "hold every sandbox with these labels on its back end")
-	flags.StringVar(&match.Namespace, "namespace", "", "the Kubernetes namespace where they look (default the target's)")
+	a.targetFlag(cmd, &req.Targets, "where --image and the labels look")
 	_ = cmd.MarkFlagRequired("reason")
 	return cmd
 }
@@ -113,8 +111,8 @@ func (a *app) adviseAfterHold(p render.Printer, req reconcile.HoldRequest, repor
 	fmt.Fprintln(p.Out, "\nTo release, which starts nothing:")
 	for _, id := range ids {
 		words := slices.Concat([]string{"sandhold", "release"}, names[id], []string{"--hold-id", id})
-		if len(req.Names) == 0 && (req.Match == nil || req.Match.Namespace == "") {
-			words = slices.Concat([]string{"sandhold", "release", "--hold-id", id, "--all"}, repeated("--target", req.Targets))
+		if len(req.Names) == 0 {
+			words = slices.Concat([]string{"sandhold", "release", "--hold-id", id, "--all"}, repeated("--target", req.Targets), a.namespace.words())
 		}
 		p.Linef("  %s", text.Command(slices.Concat(words, a.placeFlags())...))
 	}

@@ -20,9 +20,11 @@ func (a *app) importCommand() *cobra.Command {
 		Use:   "import TARGET",
 		Short: "Write entries for the sandboxes on a target that the files lack",
 		Long: `Prints a file that declares what is live, so that planning it shows no changes. Without
---with-mode the entries have no mode, and only holds and expiry apply to them.`,
+--with-mode the entries have no mode, and only holds and expiry apply to them.
+
+Each Compose service becomes one group, so that scaling it needs no edit.`,
 		Example: `  sandhold import docker --with-mode --out sandboxes/docker.yaml
-  sandhold import kubernetes --format cue`,
+  sandhold import kubernetes -A --format cue`,
 		Args:              arguments(1, 1),
 		ValidArgsFunction: a.completeTargets,
 	}
@@ -34,7 +36,7 @@ func (a *app) importCommand() *cobra.Command {
 		if errors.Is(desired.Err, load.ErrEmpty) { // As a shell leaves it for "import docker >sandboxes.yaml".
 			desired.Err = nil
 		}
-		imported, err := w.Import(ctx, desired, args[0], withMode)
+		imported, found, err := w.ImportFrom(ctx, desired, reconcile.ImportRequest{Target: args[0], Namespace: a.namespace.value(), WithMode: withMode})
 		if err != nil {
 			return outcome{}, err
 		}
@@ -42,12 +44,13 @@ func (a *app) importCommand() *cobra.Command {
 		if err == nil && out != "" {
 			err = createFile(out, file)
 		}
-		return outcome{reconcile.Failed(nil), view{result: map[string]string{"file": string(file)}, text: func(p render.Printer) {
+		return outcome{found, view{result: map[string]string{"file": string(file)}, text: func(p render.Printer) {
 			if out == "" {
 				_, _ = p.Out.Write(file) // The printer's stream reports its errors at the end.
 			} else {
 				p.Linef("Wrote %s to %s.", render.Count(len(imported.Sandboxes), "entry", "entries"), out)
 			}
+			a.printer(a.stderr).Searched(found, len(imported.Sandboxes) == 0)
 		}}}, err
 	})
 	cmd.Flags().StringVar(&language, "format", string(load.YAML), "yaml or cue")

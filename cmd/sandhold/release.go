@@ -25,7 +25,7 @@ A hold that a file declares Active is released in that file.`,
   sandhold release --hold-id INC-4711 --all`,
 		ValidArgsFunction: a.completeNames,
 		RunE: a.hereOrRemote(func(ctx context.Context, w operations, desired schema.Desired, names []string) (outcome, error) {
-			req.Names, req.Labels = names, a.selector.chooses
+			req.Names, req.Labels, req.Namespace = names, a.selector.chooses, a.namespace.value()
 			report, _ := w.Release(ctx, desired, req)
 			return outcome{report, view{text: func(p render.Printer) {
 				p.Outcome(report)

@@ -88,7 +88,7 @@ func (a *app) hereOrRemoteWith(
 }
 
 func (a *app) connect(cmd *cobra.Command, address string) (operations, error) {
-	opts := api.Options{Token: a.getenv("SANDHOLD_TOKEN")}
+	opts := api.Options{Token: a.getenv("SANDHOLD_TOKEN"), Strict: newerThanSomeServers(cmd)}
 	if opts.Token != "" && a.actor != "" {
 		return nil, usageError(cmd, "the token's name is the actor, so leave out --actor")
 	}

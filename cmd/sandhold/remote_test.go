@@ -87,6 +87,7 @@ func TestAServerGivesTheSameOutputAndExitCodes(t *testing.T) {
 				return m
 			}
 			local, host := twin(), twin()
+			local.serve("--listen unix://" + local.dir + "/api.sock") // Both states then remember the watcher's target.
 			token := "SANDHOLD_TOKEN=" + host.expect(exitDone, "token create ana --scope read,operate,hold,release,delete", "")
 			remote := host.elsewhere(token, "SANDHOLD_SERVER="+host.serve("--listen 127.0.0.1:0 --parallelism 1"))
 

@@ -33,6 +33,7 @@ type app struct {
 	timeouts    reconcile.Timeouts
 	noColor     bool
 	remote      remoteFlags
+	namespace   namespaceFlags
 
 	// concluded makes sure that a run has one result, and so stdout one document.
 	concluded sync.Once
@@ -118,6 +119,7 @@ Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 
 	a.remote.add(flags)
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json", "markdown"}, cobra.ShellCompDirectiveNoFileComp))
 
+	chooses := a.namespace.add
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, cmd := range commands {
@@ -125,10 +127,10 @@ Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 
 			root.AddCommand(cmd)
 		}
 	}
-	group("From the files", a.validateCommand(), a.planCommand(), a.applyCommand(), a.watchCommand())
-	group("In an incident", a.statusCommand(), a.holdCommand(), a.releaseCommand(), a.historyCommand())
-	group("On one sandbox", a.suspendCommand(), a.resumeCommand(), a.deleteCommand())
-	group("Setting up", a.importCommand(), a.forgetCommand(), a.guardCommand(), a.tokenCommand(), a.schemaCommand())
+	group("From the files", a.validateCommand(), chooses(a.planCommand()), chooses(a.applyCommand()), chooses(a.watchCommand()))
+	group("In an incident", chooses(a.statusCommand()), chooses(a.holdCommand()), chooses(a.releaseCommand()), a.historyCommand())
+	group("On one sandbox", chooses(a.suspendCommand()), chooses(a.resumeCommand()), a.deleteCommand())
+	group("Setting up", chooses(a.importCommand()), a.forgetCommand(), a.guardCommand(), a.tokenCommand(), a.schemaCommand())
 	root.AddCommand(a.versionCommand(), a.workerCommand(), manpagesCommand())
 	allowDays(root)
 	return root

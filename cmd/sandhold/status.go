@@ -22,10 +22,11 @@ func (a *app) statusCommand() *cobra.Command {
 a held or named sandbox it adds the native ID, the image and where the storage is.`,
 		Example: `  sandhold status
   sandhold status research docker/agent-7
+  sandhold status --held -A --target kubernetes
   sandhold status --held --check   # for a monitor: exit 3 if a hold is not confirmed`,
 		ValidArgsFunction: a.completeNames,
 		RunE: a.hereOrRemote(func(ctx context.Context, w operations, desired schema.Desired, names []string) (outcome, error) {
-			req.Names, req.Labels = names, a.selector.chooses
+			req.Names, req.Labels, req.Namespace = names, a.selector.chooses, a.namespace.value()
 			report, _ := w.Status(ctx, desired, req)
 			return outcome{report, view{text: func(p render.Printer) {
 				if req.Held && len(report.Sandboxes) == 0 && report.Err() == nil {
@@ -33,6 +34,7 @@ a held or named sandbox it adds the native ID, the image and where the storage i
 				} else if len(report.Sandboxes) > 0 || report.Err() == nil {
 					p.Status(report.Sandboxes, len(names) > 0 && len(report.Sandboxes) <= detailed)
 				}
+				p.Searched(report, len(report.Sandboxes) == 0)
 			}}}, nil
 		}),
 	}

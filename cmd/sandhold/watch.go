@@ -79,7 +79,7 @@ while it runs.`,
 
 func (w *watchRun) run(ctx context.Context) error {
 	files := &source.Files{Read: w.requireFiles, Roots: func() []string { return load.Roots(w.loadOptions()) }}
-	w.config.Load, w.config.Labels = files.Load, w.selector.chooses
+	w.config.Load, w.config.Labels, w.config.Namespace = files.Load, w.selector.chooses, w.namespace.value()
 	if w.config.HoldsOnly {
 		files.Read = w.optionalFiles
 	} else if !load.Exist(w.loadOptions()) {

@@ -127,5 +127,5 @@ func (a *app) optionalFiles(ctx context.Context) schema.Desired {
 }
 
 func (a *app) scope(names []string) reconcile.Scope {
-	return reconcile.Scope{Names: names, Labels: a.selector.chooses}
+	return reconcile.Scope{Names: names, Labels: a.selector.chooses, Namespace: a.namespace.value()}
 }

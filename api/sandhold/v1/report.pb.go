@@ -456,7 +456,11 @@ type Report struct {
 	Sandboxes []*Sandbox `protobuf:"bytes,2,rep,name=sandboxes,proto3" json:"sandboxes,omitempty"`
 	Problems  []*Problem `protobuf:"bytes,3,rep,name=problems,proto3" json:"problems,omitempty"`
 	// Unchanged counts the sandboxes of a plan that need nothing.
-	Unchanged     int32 `protobuf:"varint,4,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
+	Unchanged int32 `protobuf:"varint,4,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
+	// Due is what a plan foresees of the lifetimes, soonest first.
+	Due []*Due `protobuf:"bytes,5,rep,name=due,proto3" json:"due,omitempty"`
+	// Searched says where an operation without names has looked.
+	Searched      []*Search `protobuf:"bytes,6,rep,name=searched,proto3" json:"searched,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -519,6 +523,151 @@ func (x *Report) GetUnchanged() int32 {
 	return 0
 }
 
+func (x *Report) GetDue() []*Due {
+	if x != nil {
+		return x.Due
+	}
+	return nil
+}
+
+func (x *Report) GetSearched() []*Search {
+	if x != nil {
+		return x.Searched
+	}
+	return nil
+}
+
+// Due is a suspend or a delete that maxAge or deleteAfterSuspended will ask for later.
+type Due struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Address       string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	Action        Action                 `protobuf:"varint,3,opt,name=action,proto3,enum=sandhold.v1.Action" json:"action,omitempty"`
+	Time          *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
+	Reason        string                 `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Due) Reset() {
+	*x = Due{}
+	mi := &file_sandhold_v1_report_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Due) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Due) ProtoMessage() {}
+
+func (x *Due) ProtoReflect() protoreflect.Message {
+	mi := &file_sandhold_v1_report_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Due.ProtoReflect.Descriptor instead.
+func (*Due) Descriptor() ([]byte, []int) {
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Due) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Due) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Due) GetAction() Action {
+	if x != nil {
+		return x.Action
+	}
+	return Action_ACTION_UNSPECIFIED
+}
+
+func (x *Due) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Due) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// Search is where an operation has looked on one target.
+type Search struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Target string                 `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	// Namespaces is just "*" for all of them, and empty on a back end that has none.
+	Namespaces    []string `protobuf:"bytes,2,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Search) Reset() {
+	*x = Search{}
+	mi := &file_sandhold_v1_report_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Search) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Search) ProtoMessage() {}
+
+func (x *Search) ProtoReflect() protoreflect.Message {
+	mi := &file_sandhold_v1_report_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Search.ProtoReflect.Descriptor instead.
+func (*Search) Descriptor() ([]byte, []int) {
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Search) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+func (x *Search) GetNamespaces() []string {
+	if x != nil {
+		return x.Namespaces
+	}
+	return nil
+}
+
 // Sandbox is what is wanted of one sandbox and what was seen of it.
 type Sandbox struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -539,6 +688,8 @@ type Sandbox struct {
 	ShutdownTime *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=shutdown_time,json=shutdownTime,proto3" json:"shutdown_time,omitempty"`
 	// This is when the schedule next changes the mode.
 	NextChange *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=next_change,json=nextChange,proto3" json:"next_change,omitempty"`
+	// This is when deleteAfterSuspended removes the sandbox if it stays stopped.
+	DeleteTime *timestamppb.Timestamp `protobuf:"bytes,24,opt,name=delete_time,json=deleteTime,proto3" json:"delete_time,omitempty"`
 	Phase      Phase                  `protobuf:"varint,11,opt,name=phase,proto3,enum=sandhold.v1.Phase" json:"phase,omitempty"`
 	Detail     string                 `protobuf:"bytes,12,opt,name=detail,proto3" json:"detail,omitempty"`
 	Conditions []*Condition           `protobuf:"bytes,13,rep,name=conditions,proto3" json:"conditions,omitempty"`
@@ -563,7 +714,7 @@ type Sandbox struct {
 
 func (x *Sandbox) Reset() {
 	*x = Sandbox{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[1]
+	mi := &file_sandhold_v1_report_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -575,7 +726,7 @@ func (x *Sandbox) String() string {
 func (*Sandbox) ProtoMessage() {}
 
 func (x *Sandbox) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[1]
+	mi := &file_sandhold_v1_report_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -588,7 +739,7 @@ func (x *Sandbox) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sandbox.ProtoReflect.Descriptor instead.
 func (*Sandbox) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{1}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Sandbox) GetName() string {
@@ -657,6 +808,13 @@ func (x *Sandbox) GetShutdownTime() *timestamppb.Timestamp {
 func (x *Sandbox) GetNextChange() *timestamppb.Timestamp {
 	if x != nil {
 		return x.NextChange
+	}
+	return nil
+}
+
+func (x *Sandbox) GetDeleteTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DeleteTime
 	}
 	return nil
 }
@@ -765,7 +923,7 @@ type GoneSandbox struct {
 
 func (x *GoneSandbox) Reset() {
 	*x = GoneSandbox{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[2]
+	mi := &file_sandhold_v1_report_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -777,7 +935,7 @@ func (x *GoneSandbox) String() string {
 func (*GoneSandbox) ProtoMessage() {}
 
 func (x *GoneSandbox) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[2]
+	mi := &file_sandhold_v1_report_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -790,7 +948,7 @@ func (x *GoneSandbox) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GoneSandbox.ProtoReflect.Descriptor instead.
 func (*GoneSandbox) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{2}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GoneSandbox) GetHoldId() string {
@@ -833,7 +991,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[3]
+	mi := &file_sandhold_v1_report_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -845,7 +1003,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[3]
+	mi := &file_sandhold_v1_report_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -858,7 +1016,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{3}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Hold) GetId() string {
@@ -938,7 +1096,7 @@ type Condition struct {
 
 func (x *Condition) Reset() {
 	*x = Condition{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[4]
+	mi := &file_sandhold_v1_report_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -950,7 +1108,7 @@ func (x *Condition) String() string {
 func (*Condition) ProtoMessage() {}
 
 func (x *Condition) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[4]
+	mi := &file_sandhold_v1_report_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -963,7 +1121,7 @@ func (x *Condition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Condition.ProtoReflect.Descriptor instead.
 func (*Condition) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{4}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Condition) GetType() string {
@@ -1006,7 +1164,7 @@ type Intent struct {
 
 func (x *Intent) Reset() {
 	*x = Intent{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[5]
+	mi := &file_sandhold_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1018,7 +1176,7 @@ func (x *Intent) String() string {
 func (*Intent) ProtoMessage() {}
 
 func (x *Intent) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[5]
+	mi := &file_sandhold_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1031,7 +1189,7 @@ func (x *Intent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Intent.ProtoReflect.Descriptor instead.
 func (*Intent) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{5}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Intent) GetAction() Action {
@@ -1083,7 +1241,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[6]
+	mi := &file_sandhold_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1095,7 +1253,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[6]
+	mi := &file_sandhold_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1108,7 +1266,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Change) GetName() string {
@@ -1222,7 +1380,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[7]
+	mi := &file_sandhold_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1234,7 +1392,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[7]
+	mi := &file_sandhold_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1247,7 +1405,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Problem) GetSeverity() Severity {
@@ -1335,7 +1493,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[8]
+	mi := &file_sandhold_v1_report_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1347,7 +1505,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[8]
+	mi := &file_sandhold_v1_report_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1360,7 +1518,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Event) GetSerial() int64 {
@@ -1486,12 +1644,25 @@ var File_sandhold_v1_report_proto protoreflect.FileDescriptor
 
 const file_sandhold_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x18sandhold/v1/report.proto\x12\vsandhold.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\x01\n" +
+	"\x18sandhold/v1/report.proto\x12\vsandhold.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x90\x02\n" +
 	"\x06Report\x12-\n" +
 	"\achanges\x18\x01 \x03(\v2\x13.sandhold.v1.ChangeR\achanges\x122\n" +
 	"\tsandboxes\x18\x02 \x03(\v2\x14.sandhold.v1.SandboxR\tsandboxes\x120\n" +
 	"\bproblems\x18\x03 \x03(\v2\x14.sandhold.v1.ProblemR\bproblems\x12\x1c\n" +
-	"\tunchanged\x18\x04 \x01(\x05R\tunchanged\"\xd7\x06\n" +
+	"\tunchanged\x18\x04 \x01(\x05R\tunchanged\x12\"\n" +
+	"\x03due\x18\x05 \x03(\v2\x10.sandhold.v1.DueR\x03due\x12/\n" +
+	"\bsearched\x18\x06 \x03(\v2\x13.sandhold.v1.SearchR\bsearched\"\xa8\x01\n" +
+	"\x03Due\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12+\n" +
+	"\x06action\x18\x03 \x01(\x0e2\x13.sandhold.v1.ActionR\x06action\x12.\n" +
+	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\"@\n" +
+	"\x06Search\x12\x16\n" +
+	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1e\n" +
+	"\n" +
+	"namespaces\x18\x02 \x03(\tR\n" +
+	"namespaces\"\x94\a\n" +
 	"\aSandbox\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x10\n" +
@@ -1504,7 +1675,9 @@ const file_sandhold_v1_report_proto_rawDesc = "" +
 	"\rshutdown_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\fshutdownTime\x12;\n" +
 	"\vnext_change\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"nextChange\x12(\n" +
+	"nextChange\x12;\n" +
+	"\vdelete_time\x18\x18 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"deleteTime\x12(\n" +
 	"\x05phase\x18\v \x01(\x0e2\x12.sandhold.v1.PhaseR\x05phase\x12\x16\n" +
 	"\x06detail\x18\f \x01(\tR\x06detail\x126\n" +
 	"\n" +
@@ -1653,7 +1826,7 @@ func file_sandhold_v1_report_proto_rawDescGZIP() []byte {
 }
 
 var file_sandhold_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_sandhold_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_sandhold_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_sandhold_v1_report_proto_goTypes = []any{
 	(Mode)(0),                     // 0: sandhold.v1.Mode
 	(Phase)(0),                    // 1: sandhold.v1.Phase
@@ -1663,51 +1836,58 @@ var file_sandhold_v1_report_proto_goTypes = []any{
 	(Outcome)(0),                  // 5: sandhold.v1.Outcome
 	(Severity)(0),                 // 6: sandhold.v1.Severity
 	(*Report)(nil),                // 7: sandhold.v1.Report
-	(*Sandbox)(nil),               // 8: sandhold.v1.Sandbox
-	(*GoneSandbox)(nil),           // 9: sandhold.v1.GoneSandbox
-	(*Hold)(nil),                  // 10: sandhold.v1.Hold
-	(*Condition)(nil),             // 11: sandhold.v1.Condition
-	(*Intent)(nil),                // 12: sandhold.v1.Intent
-	(*Change)(nil),                // 13: sandhold.v1.Change
-	(*Problem)(nil),               // 14: sandhold.v1.Problem
-	(*Event)(nil),                 // 15: sandhold.v1.Event
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*Due)(nil),                   // 8: sandhold.v1.Due
+	(*Search)(nil),                // 9: sandhold.v1.Search
+	(*Sandbox)(nil),               // 10: sandhold.v1.Sandbox
+	(*GoneSandbox)(nil),           // 11: sandhold.v1.GoneSandbox
+	(*Hold)(nil),                  // 12: sandhold.v1.Hold
+	(*Condition)(nil),             // 13: sandhold.v1.Condition
+	(*Intent)(nil),                // 14: sandhold.v1.Intent
+	(*Change)(nil),                // 15: sandhold.v1.Change
+	(*Problem)(nil),               // 16: sandhold.v1.Problem
+	(*Event)(nil),                 // 17: sandhold.v1.Event
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
 }
 var file_sandhold_v1_report_proto_depIdxs = []int32{
-	13, // 0: sandhold.v1.Report.changes:type_name -> sandhold.v1.Change
-	8,  // 1: sandhold.v1.Report.sandboxes:type_name -> sandhold.v1.Sandbox
-	14, // 2: sandhold.v1.Report.problems:type_name -> sandhold.v1.Problem
-	0,  // 3: sandhold.v1.Sandbox.mode:type_name -> sandhold.v1.Mode
-	1,  // 4: sandhold.v1.Sandbox.wanted:type_name -> sandhold.v1.Phase
-	16, // 5: sandhold.v1.Sandbox.shutdown_time:type_name -> google.protobuf.Timestamp
-	16, // 6: sandhold.v1.Sandbox.next_change:type_name -> google.protobuf.Timestamp
-	1,  // 7: sandhold.v1.Sandbox.phase:type_name -> sandhold.v1.Phase
-	11, // 8: sandhold.v1.Sandbox.conditions:type_name -> sandhold.v1.Condition
-	12, // 9: sandhold.v1.Sandbox.intents:type_name -> sandhold.v1.Intent
-	3,  // 10: sandhold.v1.Sandbox.enforcement:type_name -> sandhold.v1.Enforcement
-	10, // 11: sandhold.v1.Sandbox.holds:type_name -> sandhold.v1.Hold
-	9,  // 12: sandhold.v1.Sandbox.gone:type_name -> sandhold.v1.GoneSandbox
-	2,  // 13: sandhold.v1.Hold.state:type_name -> sandhold.v1.HoldState
-	16, // 14: sandhold.v1.Hold.created_at:type_name -> google.protobuf.Timestamp
-	16, // 15: sandhold.v1.Hold.released_at:type_name -> google.protobuf.Timestamp
-	4,  // 16: sandhold.v1.Intent.action:type_name -> sandhold.v1.Action
-	16, // 17: sandhold.v1.Intent.since:type_name -> google.protobuf.Timestamp
-	4,  // 18: sandhold.v1.Change.action:type_name -> sandhold.v1.Action
-	1,  // 19: sandhold.v1.Change.from:type_name -> sandhold.v1.Phase
-	1,  // 20: sandhold.v1.Change.to:type_name -> sandhold.v1.Phase
-	10, // 21: sandhold.v1.Change.hold:type_name -> sandhold.v1.Hold
-	5,  // 22: sandhold.v1.Change.outcome:type_name -> sandhold.v1.Outcome
-	6,  // 23: sandhold.v1.Problem.severity:type_name -> sandhold.v1.Severity
-	16, // 24: sandhold.v1.Event.time:type_name -> google.protobuf.Timestamp
-	4,  // 25: sandhold.v1.Event.action:type_name -> sandhold.v1.Action
-	5,  // 26: sandhold.v1.Event.outcome:type_name -> sandhold.v1.Outcome
-	16, // 27: sandhold.v1.Event.ended_at:type_name -> google.protobuf.Timestamp
-	1,  // 28: sandhold.v1.Event.phase:type_name -> sandhold.v1.Phase
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	15, // 0: sandhold.v1.Report.changes:type_name -> sandhold.v1.Change
+	10, // 1: sandhold.v1.Report.sandboxes:type_name -> sandhold.v1.Sandbox
+	16, // 2: sandhold.v1.Report.problems:type_name -> sandhold.v1.Problem
+	8,  // 3: sandhold.v1.Report.due:type_name -> sandhold.v1.Due
+	9,  // 4: sandhold.v1.Report.searched:type_name -> sandhold.v1.Search
+	4,  // 5: sandhold.v1.Due.action:type_name -> sandhold.v1.Action
+	18, // 6: sandhold.v1.Due.time:type_name -> google.protobuf.Timestamp
+	0,  // 7: sandhold.v1.Sandbox.mode:type_name -> sandhold.v1.Mode
+	1,  // 8: sandhold.v1.Sandbox.wanted:type_name -> sandhold.v1.Phase
+	18, // 9: sandhold.v1.Sandbox.shutdown_time:type_name -> google.protobuf.Timestamp
+	18, // 10: sandhold.v1.Sandbox.next_change:type_name -> google.protobuf.Timestamp
+	18, // 11: sandhold.v1.Sandbox.delete_time:type_name -> google.protobuf.Timestamp
+	1,  // 12: sandhold.v1.Sandbox.phase:type_name -> sandhold.v1.Phase
+	13, // 13: sandhold.v1.Sandbox.conditions:type_name -> sandhold.v1.Condition
+	14, // 14: sandhold.v1.Sandbox.intents:type_name -> sandhold.v1.Intent
+	3,  // 15: sandhold.v1.Sandbox.enforcement:type_name -> sandhold.v1.Enforcement
+	12, // 16: sandhold.v1.Sandbox.holds:type_name -> sandhold.v1.Hold
+	11, // 17: sandhold.v1.Sandbox.gone:type_name -> sandhold.v1.GoneSandbox
+	2,  // 18: sandhold.v1.Hold.state:type_name -> sandhold.v1.HoldState
+	18, // 19: sandhold.v1.Hold.created_at:type_name -> google.protobuf.Timestamp
+	18, // 20: sandhold.v1.Hold.released_at:type_name -> google.protobuf.Timestamp
+	4,  // 21: sandhold.v1.Intent.action:type_name -> sandhold.v1.Action
+	18, // 22: sandhold.v1.Intent.since:type_name -> google.protobuf.Timestamp
+	4,  // 23: sandhold.v1.Change.action:type_name -> sandhold.v1.Action
+	1,  // 24: sandhold.v1.Change.from:type_name -> sandhold.v1.Phase
+	1,  // 25: sandhold.v1.Change.to:type_name -> sandhold.v1.Phase
+	12, // 26: sandhold.v1.Change.hold:type_name -> sandhold.v1.Hold
+	5,  // 27: sandhold.v1.Change.outcome:type_name -> sandhold.v1.Outcome
+	6,  // 28: sandhold.v1.Problem.severity:type_name -> sandhold.v1.Severity
+	18, // 29: sandhold.v1.Event.time:type_name -> google.protobuf.Timestamp
+	4,  // 30: sandhold.v1.Event.action:type_name -> sandhold.v1.Action
+	5,  // 31: sandhold.v1.Event.outcome:type_name -> sandhold.v1.Outcome
+	18, // 32: sandhold.v1.Event.ended_at:type_name -> google.protobuf.Timestamp
+	1,  // 33: sandhold.v1.Event.phase:type_name -> sandhold.v1.Phase
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_sandhold_v1_report_proto_init() }
@@ -1721,7 +1901,7 @@ func file_sandhold_v1_report_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandhold_v1_report_proto_rawDesc), len(file_sandhold_v1_report_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

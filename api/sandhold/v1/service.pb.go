@@ -38,8 +38,10 @@ type ListSandboxesRequest struct {
 	Check bool `protobuf:"varint,5,opt,name=check,proto3" json:"check,omitempty"`
 	// The default is 100, and more than 1,000 counts as 1,000.
 	PageSize int32 `protobuf:"varint,6,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	// A page token continues its listing, whatever the fields above page_size now say.
-	PageToken     string `protobuf:"bytes,7,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// A page token continues its listing, whatever the other fields but page_size now say.
+	PageToken string `protobuf:"bytes,7,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Namespace keeps to one Kubernetes namespace. "*" looks in all, and reports any that is forbidden.
+	Namespace     string `protobuf:"bytes,8,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -123,6 +125,13 @@ func (x *ListSandboxesRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListSandboxesRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
 // ListSandboxesResponse is one page. All pages of a listing show the same moment.
 type ListSandboxesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -132,6 +141,8 @@ type ListSandboxesResponse struct {
 	Problems []*Problem `protobuf:"bytes,2,rep,name=problems,proto3" json:"problems,omitempty"`
 	// It is empty on the last page.
 	NextPageToken string `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// Searched says where the listing has looked. Every page has it.
+	Searched      []*Search `protobuf:"bytes,4,rep,name=searched,proto3" json:"searched,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -185,6 +196,13 @@ func (x *ListSandboxesResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+func (x *ListSandboxesResponse) GetSearched() []*Search {
+	if x != nil {
+		return x.Searched
+	}
+	return nil
 }
 
 type GetSandboxRequest struct {
@@ -396,7 +414,9 @@ type PlanRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Selector string                 `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
 	// At, if set, plans as of that time.
-	At            *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
+	At *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
+	// Namespace is as in ListSandboxesRequest.
+	Namespace     string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -443,6 +463,13 @@ func (x *PlanRequest) GetAt() *timestamppb.Timestamp {
 		return x.At
 	}
 	return nil
+}
+
+func (x *PlanRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
 }
 
 type HistoryRequest struct {
@@ -611,9 +638,11 @@ func (x *HistoryResponse) GetNextPageToken() string {
 
 // SuspendRequest takes names or a selector.
 type SuspendRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
-	Selector      string                 `protobuf:"bytes,2,opt,name=selector,proto3" json:"selector,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Names    []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	Selector string                 `protobuf:"bytes,2,opt,name=selector,proto3" json:"selector,omitempty"`
+	// Namespace is as in ListSandboxesRequest.
+	Namespace     string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -662,11 +691,20 @@ func (x *SuspendRequest) GetSelector() string {
 	return ""
 }
 
+func (x *SuspendRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
 // ResumeRequest takes names or a selector.
 type ResumeRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
-	Selector      string                 `protobuf:"bytes,2,opt,name=selector,proto3" json:"selector,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Names    []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	Selector string                 `protobuf:"bytes,2,opt,name=selector,proto3" json:"selector,omitempty"`
+	// Namespace is as in ListSandboxesRequest.
+	Namespace     string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -715,6 +753,13 @@ func (x *ResumeRequest) GetSelector() string {
 	return ""
 }
 
+func (x *ResumeRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
 // HoldRequest takes names, a selector, or a match with its targets.
 type HoldRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -732,7 +777,9 @@ type HoldRequest struct {
 	// Freeze pauses in place of stopping, where the back end can.
 	Freeze bool `protobuf:"varint,8,opt,name=freeze,proto3" json:"freeze,omitempty"`
 	// A dry run reports what would be done.
-	DryRun        bool `protobuf:"varint,9,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	DryRun bool `protobuf:"varint,9,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Namespace is as in ListSandboxesRequest.
+	Namespace     string `protobuf:"bytes,10,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -830,13 +877,26 @@ func (x *HoldRequest) GetDryRun() bool {
 	return false
 }
 
+func (x *HoldRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
 // Match chooses sandboxes, declared or not, by what their back end says of them.
 type Match struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Labels map[string]string      `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Image is a reference or an ID.
-	Image         string `protobuf:"bytes,2,opt,name=image,proto3" json:"image,omitempty"`
-	Namespace     string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Image     string `protobuf:"bytes,2,opt,name=image,proto3" json:"image,omitempty"`
+	Namespace string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// These three are the labels of the Kubernetes objects around a Sandbox.
+	ClaimLabels     map[string]string `protobuf:"bytes,4,rep,name=claim_labels,json=claimLabels,proto3" json:"claim_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	PodLabels       map[string]string `protobuf:"bytes,5,rep,name=pod_labels,json=podLabels,proto3" json:"pod_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	NamespaceLabels map[string]string `protobuf:"bytes,6,rep,name=namespace_labels,json=namespaceLabels,proto3" json:"namespace_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Except leaves out the sandboxes that meet it.
+	Except        *Match `protobuf:"bytes,7,opt,name=except,proto3" json:"except,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -892,6 +952,34 @@ func (x *Match) GetNamespace() string {
 	return ""
 }
 
+func (x *Match) GetClaimLabels() map[string]string {
+	if x != nil {
+		return x.ClaimLabels
+	}
+	return nil
+}
+
+func (x *Match) GetPodLabels() map[string]string {
+	if x != nil {
+		return x.PodLabels
+	}
+	return nil
+}
+
+func (x *Match) GetNamespaceLabels() map[string]string {
+	if x != nil {
+		return x.NamespaceLabels
+	}
+	return nil
+}
+
+func (x *Match) GetExcept() *Match {
+	if x != nil {
+		return x.Except
+	}
+	return nil
+}
+
 // ReleaseRequest takes names, a selector, or all.
 type ReleaseRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -901,7 +989,9 @@ type ReleaseRequest struct {
 	Targets []string `protobuf:"bytes,3,rep,name=targets,proto3" json:"targets,omitempty"`
 	HoldId  string   `protobuf:"bytes,4,opt,name=hold_id,json=holdId,proto3" json:"hold_id,omitempty"`
 	// All releases the hold on every sandbox that has it.
-	All           bool `protobuf:"varint,5,opt,name=all,proto3" json:"all,omitempty"`
+	All bool `protobuf:"varint,5,opt,name=all,proto3" json:"all,omitempty"`
+	// Namespace is as in ListSandboxesRequest.
+	Namespace     string `protobuf:"bytes,6,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -971,6 +1061,13 @@ func (x *ReleaseRequest) GetAll() bool {
 	return false
 }
 
+func (x *ReleaseRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
 type DeleteRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1028,7 +1125,7 @@ var File_sandhold_v1_service_proto protoreflect.FileDescriptor
 
 const file_sandhold_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x19sandhold/v1/service.proto\x12\vsandhold.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18sandhold/v1/report.proto\"\xc8\x01\n" +
+	"\x19sandhold/v1/service.proto\x12\vsandhold.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18sandhold/v1/report.proto\"\xe6\x01\n" +
 	"\x14ListSandboxesRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x1a\n" +
 	"\bselector\x18\x02 \x01(\tR\bselector\x12\x18\n" +
@@ -1037,11 +1134,13 @@ const file_sandhold_v1_service_proto_rawDesc = "" +
 	"\x05check\x18\x05 \x01(\bR\x05check\x12\x1b\n" +
 	"\tpage_size\x18\x06 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\a \x01(\tR\tpageToken\"\xa5\x01\n" +
+	"page_token\x18\a \x01(\tR\tpageToken\x12\x1c\n" +
+	"\tnamespace\x18\b \x01(\tR\tnamespace\"\xd6\x01\n" +
 	"\x15ListSandboxesResponse\x122\n" +
 	"\tsandboxes\x18\x01 \x03(\v2\x14.sandhold.v1.SandboxR\tsandboxes\x120\n" +
 	"\bproblems\x18\x02 \x03(\v2\x14.sandhold.v1.ProblemR\bproblems\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"'\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\x12/\n" +
+	"\bsearched\x18\x04 \x03(\v2\x13.sandhold.v1.SearchR\bsearched\"'\n" +
 	"\x11GetSandboxRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"v\n" +
 	"\x12GetSandboxResponse\x12.\n" +
@@ -1052,10 +1151,11 @@ const file_sandhold_v1_service_proto_rawDesc = "" +
 	"\x16WatchSandboxesResponse\x122\n" +
 	"\tsandboxes\x18\x01 \x03(\v2\x14.sandhold.v1.SandboxR\tsandboxes\x12\x18\n" +
 	"\aremoved\x18\x02 \x03(\tR\aremoved\x12\x18\n" +
-	"\acurrent\x18\x03 \x01(\bR\acurrent\"U\n" +
+	"\acurrent\x18\x03 \x01(\bR\acurrent\"s\n" +
 	"\vPlanRequest\x12\x1a\n" +
 	"\bselector\x18\x01 \x01(\tR\bselector\x12*\n" +
-	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\x95\x02\n" +
+	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x1c\n" +
+	"\tnamespace\x18\x03 \x01(\tR\tnamespace\"\x95\x02\n" +
 	"\x0eHistoryRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x1a\n" +
 	"\bselector\x18\x02 \x01(\tR\bselector\x12\x18\n" +
@@ -1069,13 +1169,15 @@ const file_sandhold_v1_service_proto_rawDesc = "" +
 	"\x0fHistoryResponse\x12*\n" +
 	"\x06events\x18\x01 \x03(\v2\x12.sandhold.v1.EventR\x06events\x120\n" +
 	"\bproblems\x18\x02 \x03(\v2\x14.sandhold.v1.ProblemR\bproblems\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"B\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"`\n" +
 	"\x0eSuspendRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x1a\n" +
-	"\bselector\x18\x02 \x01(\tR\bselector\"A\n" +
+	"\bselector\x18\x02 \x01(\tR\bselector\x12\x1c\n" +
+	"\tnamespace\x18\x03 \x01(\tR\tnamespace\"_\n" +
 	"\rResumeRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x1a\n" +
-	"\bselector\x18\x02 \x01(\tR\bselector\"\x96\x02\n" +
+	"\bselector\x18\x02 \x01(\tR\bselector\x12\x1c\n" +
+	"\tnamespace\x18\x03 \x01(\tR\tnamespace\"\xb4\x02\n" +
 	"\vHoldRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x1a\n" +
 	"\bselector\x18\x02 \x01(\tR\bselector\x12\x18\n" +
@@ -1085,20 +1187,37 @@ const file_sandhold_v1_service_proto_rawDesc = "" +
 	"\ahold_id\x18\x06 \x01(\tR\x06holdId\x12/\n" +
 	"\x05grace\x18\a \x01(\v2\x19.google.protobuf.DurationR\x05grace\x12\x16\n" +
 	"\x06freeze\x18\b \x01(\bR\x06freeze\x12\x17\n" +
-	"\adry_run\x18\t \x01(\bR\x06dryRun\"\xae\x01\n" +
+	"\adry_run\x18\t \x01(\bR\x06dryRun\x12\x1c\n" +
+	"\tnamespace\x18\n" +
+	" \x01(\tR\tnamespace\"\xfa\x04\n" +
 	"\x05Match\x126\n" +
 	"\x06labels\x18\x01 \x03(\v2\x1e.sandhold.v1.Match.LabelsEntryR\x06labels\x12\x14\n" +
 	"\x05image\x18\x02 \x01(\tR\x05image\x12\x1c\n" +
-	"\tnamespace\x18\x03 \x01(\tR\tnamespace\x1a9\n" +
+	"\tnamespace\x18\x03 \x01(\tR\tnamespace\x12F\n" +
+	"\fclaim_labels\x18\x04 \x03(\v2#.sandhold.v1.Match.ClaimLabelsEntryR\vclaimLabels\x12@\n" +
+	"\n" +
+	"pod_labels\x18\x05 \x03(\v2!.sandhold.v1.Match.PodLabelsEntryR\tpodLabels\x12R\n" +
+	"\x10namespace_labels\x18\x06 \x03(\v2'.sandhold.v1.Match.NamespaceLabelsEntryR\x0fnamespaceLabels\x12*\n" +
+	"\x06except\x18\a \x01(\v2\x12.sandhold.v1.MatchR\x06except\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x87\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
+	"\x10ClaimLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
+	"\x0ePodLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aB\n" +
+	"\x14NamespaceLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa5\x01\n" +
 	"\x0eReleaseRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x1a\n" +
 	"\bselector\x18\x02 \x01(\tR\bselector\x12\x18\n" +
 	"\atargets\x18\x03 \x03(\tR\atargets\x12\x17\n" +
 	"\ahold_id\x18\x04 \x01(\tR\x06holdId\x12\x10\n" +
-	"\x03all\x18\x05 \x01(\bR\x03all\"@\n" +
+	"\x03all\x18\x05 \x01(\bR\x03all\x12\x1c\n" +
+	"\tnamespace\x18\x06 \x01(\tR\tnamespace\"@\n" +
 	"\rDeleteRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
 	"\tnative_id\x18\x02 \x01(\tR\bnativeId2\xcc\x05\n" +
@@ -1127,7 +1246,7 @@ func file_sandhold_v1_service_proto_rawDescGZIP() []byte {
 	return file_sandhold_v1_service_proto_rawDescData
 }
 
-var file_sandhold_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_sandhold_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_sandhold_v1_service_proto_goTypes = []any{
 	(*ListSandboxesRequest)(nil),   // 0: sandhold.v1.ListSandboxesRequest
 	(*ListSandboxesResponse)(nil),  // 1: sandhold.v1.ListSandboxesResponse
@@ -1145,52 +1264,61 @@ var file_sandhold_v1_service_proto_goTypes = []any{
 	(*ReleaseRequest)(nil),         // 13: sandhold.v1.ReleaseRequest
 	(*DeleteRequest)(nil),          // 14: sandhold.v1.DeleteRequest
 	nil,                            // 15: sandhold.v1.Match.LabelsEntry
-	(*Sandbox)(nil),                // 16: sandhold.v1.Sandbox
-	(*Problem)(nil),                // 17: sandhold.v1.Problem
-	(*timestamppb.Timestamp)(nil),  // 18: google.protobuf.Timestamp
-	(*Event)(nil),                  // 19: sandhold.v1.Event
-	(*durationpb.Duration)(nil),    // 20: google.protobuf.Duration
-	(*Report)(nil),                 // 21: sandhold.v1.Report
+	nil,                            // 16: sandhold.v1.Match.ClaimLabelsEntry
+	nil,                            // 17: sandhold.v1.Match.PodLabelsEntry
+	nil,                            // 18: sandhold.v1.Match.NamespaceLabelsEntry
+	(*Sandbox)(nil),                // 19: sandhold.v1.Sandbox
+	(*Problem)(nil),                // 20: sandhold.v1.Problem
+	(*Search)(nil),                 // 21: sandhold.v1.Search
+	(*timestamppb.Timestamp)(nil),  // 22: google.protobuf.Timestamp
+	(*Event)(nil),                  // 23: sandhold.v1.Event
+	(*durationpb.Duration)(nil),    // 24: google.protobuf.Duration
+	(*Report)(nil),                 // 25: sandhold.v1.Report
 }
 var file_sandhold_v1_service_proto_depIdxs = []int32{
-	16, // 0: sandhold.v1.ListSandboxesResponse.sandboxes:type_name -> sandhold.v1.Sandbox
-	17, // 1: sandhold.v1.ListSandboxesResponse.problems:type_name -> sandhold.v1.Problem
-	16, // 2: sandhold.v1.GetSandboxResponse.sandbox:type_name -> sandhold.v1.Sandbox
-	17, // 3: sandhold.v1.GetSandboxResponse.problems:type_name -> sandhold.v1.Problem
-	16, // 4: sandhold.v1.WatchSandboxesResponse.sandboxes:type_name -> sandhold.v1.Sandbox
-	18, // 5: sandhold.v1.PlanRequest.at:type_name -> google.protobuf.Timestamp
-	18, // 6: sandhold.v1.HistoryRequest.since:type_name -> google.protobuf.Timestamp
-	18, // 7: sandhold.v1.HistoryRequest.until:type_name -> google.protobuf.Timestamp
-	19, // 8: sandhold.v1.HistoryResponse.events:type_name -> sandhold.v1.Event
-	17, // 9: sandhold.v1.HistoryResponse.problems:type_name -> sandhold.v1.Problem
-	12, // 10: sandhold.v1.HoldRequest.match:type_name -> sandhold.v1.Match
-	20, // 11: sandhold.v1.HoldRequest.grace:type_name -> google.protobuf.Duration
-	15, // 12: sandhold.v1.Match.labels:type_name -> sandhold.v1.Match.LabelsEntry
-	0,  // 13: sandhold.v1.SandboxService.ListSandboxes:input_type -> sandhold.v1.ListSandboxesRequest
-	2,  // 14: sandhold.v1.SandboxService.GetSandbox:input_type -> sandhold.v1.GetSandboxRequest
-	4,  // 15: sandhold.v1.SandboxService.WatchSandboxes:input_type -> sandhold.v1.WatchSandboxesRequest
-	6,  // 16: sandhold.v1.SandboxService.Plan:input_type -> sandhold.v1.PlanRequest
-	7,  // 17: sandhold.v1.SandboxService.History:input_type -> sandhold.v1.HistoryRequest
-	9,  // 18: sandhold.v1.SandboxService.Suspend:input_type -> sandhold.v1.SuspendRequest
-	10, // 19: sandhold.v1.SandboxService.Resume:input_type -> sandhold.v1.ResumeRequest
-	11, // 20: sandhold.v1.SandboxService.Hold:input_type -> sandhold.v1.HoldRequest
-	13, // 21: sandhold.v1.SandboxService.Release:input_type -> sandhold.v1.ReleaseRequest
-	14, // 22: sandhold.v1.SandboxService.Delete:input_type -> sandhold.v1.DeleteRequest
-	1,  // 23: sandhold.v1.SandboxService.ListSandboxes:output_type -> sandhold.v1.ListSandboxesResponse
-	3,  // 24: sandhold.v1.SandboxService.GetSandbox:output_type -> sandhold.v1.GetSandboxResponse
-	5,  // 25: sandhold.v1.SandboxService.WatchSandboxes:output_type -> sandhold.v1.WatchSandboxesResponse
-	21, // 26: sandhold.v1.SandboxService.Plan:output_type -> sandhold.v1.Report
-	8,  // 27: sandhold.v1.SandboxService.History:output_type -> sandhold.v1.HistoryResponse
-	21, // 28: sandhold.v1.SandboxService.Suspend:output_type -> sandhold.v1.Report
-	21, // 29: sandhold.v1.SandboxService.Resume:output_type -> sandhold.v1.Report
-	21, // 30: sandhold.v1.SandboxService.Hold:output_type -> sandhold.v1.Report
-	21, // 31: sandhold.v1.SandboxService.Release:output_type -> sandhold.v1.Report
-	21, // 32: sandhold.v1.SandboxService.Delete:output_type -> sandhold.v1.Report
-	23, // [23:33] is the sub-list for method output_type
-	13, // [13:23] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	19, // 0: sandhold.v1.ListSandboxesResponse.sandboxes:type_name -> sandhold.v1.Sandbox
+	20, // 1: sandhold.v1.ListSandboxesResponse.problems:type_name -> sandhold.v1.Problem
+	21, // 2: sandhold.v1.ListSandboxesResponse.searched:type_name -> sandhold.v1.Search
+	19, // 3: sandhold.v1.GetSandboxResponse.sandbox:type_name -> sandhold.v1.Sandbox
+	20, // 4: sandhold.v1.GetSandboxResponse.problems:type_name -> sandhold.v1.Problem
+	19, // 5: sandhold.v1.WatchSandboxesResponse.sandboxes:type_name -> sandhold.v1.Sandbox
+	22, // 6: sandhold.v1.PlanRequest.at:type_name -> google.protobuf.Timestamp
+	22, // 7: sandhold.v1.HistoryRequest.since:type_name -> google.protobuf.Timestamp
+	22, // 8: sandhold.v1.HistoryRequest.until:type_name -> google.protobuf.Timestamp
+	23, // 9: sandhold.v1.HistoryResponse.events:type_name -> sandhold.v1.Event
+	20, // 10: sandhold.v1.HistoryResponse.problems:type_name -> sandhold.v1.Problem
+	12, // 11: sandhold.v1.HoldRequest.match:type_name -> sandhold.v1.Match
+	24, // 12: sandhold.v1.HoldRequest.grace:type_name -> google.protobuf.Duration
+	15, // 13: sandhold.v1.Match.labels:type_name -> sandhold.v1.Match.LabelsEntry
+	16, // 14: sandhold.v1.Match.claim_labels:type_name -> sandhold.v1.Match.ClaimLabelsEntry
+	17, // 15: sandhold.v1.Match.pod_labels:type_name -> sandhold.v1.Match.PodLabelsEntry
+	18, // 16: sandhold.v1.Match.namespace_labels:type_name -> sandhold.v1.Match.NamespaceLabelsEntry
+	12, // 17: sandhold.v1.Match.except:type_name -> sandhold.v1.Match
+	0,  // 18: sandhold.v1.SandboxService.ListSandboxes:input_type -> sandhold.v1.ListSandboxesRequest
+	2,  // 19: sandhold.v1.SandboxService.GetSandbox:input_type -> sandhold.v1.GetSandboxRequest
+	4,  // 20: sandhold.v1.SandboxService.WatchSandboxes:input_type -> sandhold.v1.WatchSandboxesRequest
+	6,  // 21: sandhold.v1.SandboxService.Plan:input_type -> sandhold.v1.PlanRequest
+	7,  // 22: sandhold.v1.SandboxService.History:input_type -> sandhold.v1.HistoryRequest
+	9,  // 23: sandhold.v1.SandboxService.Suspend:input_type -> sandhold.v1.SuspendRequest
+	10, // 24: sandhold.v1.SandboxService.Resume:input_type -> sandhold.v1.ResumeRequest
+	11, // 25: sandhold.v1.SandboxService.Hold:input_type -> sandhold.v1.HoldRequest
+	13, // 26: sandhold.v1.SandboxService.Release:input_type -> sandhold.v1.ReleaseRequest
+	14, // 27: sandhold.v1.SandboxService.Delete:input_type -> sandhold.v1.DeleteRequest
+	1,  // 28: sandhold.v1.SandboxService.ListSandboxes:output_type -> sandhold.v1.ListSandboxesResponse
+	3,  // 29: sandhold.v1.SandboxService.GetSandbox:output_type -> sandhold.v1.GetSandboxResponse
+	5,  // 30: sandhold.v1.SandboxService.WatchSandboxes:output_type -> sandhold.v1.WatchSandboxesResponse
+	25, // 31: sandhold.v1.SandboxService.Plan:output_type -> sandhold.v1.Report
+	8,  // 32: sandhold.v1.SandboxService.History:output_type -> sandhold.v1.HistoryResponse
+	25, // 33: sandhold.v1.SandboxService.Suspend:output_type -> sandhold.v1.Report
+	25, // 34: sandhold.v1.SandboxService.Resume:output_type -> sandhold.v1.Report
+	25, // 35: sandhold.v1.SandboxService.Hold:output_type -> sandhold.v1.Report
+	25, // 36: sandhold.v1.SandboxService.Release:output_type -> sandhold.v1.Report
+	25, // 37: sandhold.v1.SandboxService.Delete:output_type -> sandhold.v1.Report
+	28, // [28:38] is the sub-list for method output_type
+	18, // [18:28] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_sandhold_v1_service_proto_init() }
@@ -1205,7 +1333,7 @@ func file_sandhold_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandhold_v1_service_proto_rawDesc), len(file_sandhold_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -42,11 +42,13 @@ func (s Server) selector(scope reconcile.Scope) string {
 // Status is [reconcile.Reconciler.Status].
 func (s Server) Status(ctx context.Context, _ schema.Desired, req reconcile.StatusRequest) (*reconcile.Report, error) {
 	list := &pb.ListSandboxesRequest{
-		Names: req.Names, Selector: s.selector(req.Scope), Targets: req.Targets, Held: req.Held, Check: req.Check, PageSize: pageSize,
+		Names: req.Names, Selector: s.selector(req.Scope), Targets: req.Targets, Held: req.Held, Check: req.Check,
+		Namespace: req.Namespace, PageSize: pageSize,
 	}
 	for all := new(pb.Report); ; {
 		page, err := s.Client.ListSandboxes(ctx, list)
 		all.Sandboxes, all.Problems = append(all.Sandboxes, page.GetSandboxes()...), append(all.Problems, page.GetProblems()...)
+		all.Searched = page.GetSearched()
 		if list.PageToken = page.GetNextPageToken(); list.PageToken == "" {
 			return s.conclude(ctx, all, err, "")
 		}
@@ -75,14 +77,11 @@ func (s Server) History(ctx context.Context, _ schema.Desired, scope reconcile.S
 // Hold is [reconcile.Reconciler.Hold].
 func (s Server) Hold(ctx context.Context, _ schema.Desired, req reconcile.HoldRequest) (*reconcile.Report, error) {
 	hold := &pb.HoldRequest{
-		Names: req.Names, Selector: s.selector(req.Scope), Targets: req.Targets,
+		Names: req.Names, Selector: s.selector(req.Scope), Targets: req.Targets, Namespace: req.Namespace, Match: wire.EncodeMatch(req.Match),
 		Reason: req.Reason, HoldId: req.ID, Freeze: req.Freeze, DryRun: req.DryRun,
 	}
 	if req.Grace != nil {
 		hold.Grace = durationpb.New(*req.Grace)
-	}
-	if m := req.Match; m != nil {
-		hold.Match = &pb.Match{Labels: m.Labels, Image: m.Image, Namespace: m.Namespace}
 	}
 	report, err := s.Client.Hold(ctx, hold)
 	return s.conclude(ctx, report, err, inDoubt)
@@ -91,20 +90,20 @@ func (s Server) Hold(ctx context.Context, _ schema.Desired, req reconcile.HoldRe
 // Release is [reconcile.Reconciler.Release].
 func (s Server) Release(ctx context.Context, _ schema.Desired, req reconcile.ReleaseRequest) (*reconcile.Report, error) {
 	report, err := s.Client.Release(ctx, &pb.ReleaseRequest{
-		Names: req.Names, Selector: s.selector(req.Scope), Targets: req.Targets, HoldId: req.ID, All: req.All,
+		Names: req.Names, Selector: s.selector(req.Scope), Targets: req.Targets, HoldId: req.ID, All: req.All, Namespace: req.Namespace,
 	})
 	return s.conclude(ctx, report, err, inDoubt)
 }
 
 // Suspend is [reconcile.Reconciler.Suspend].
 func (s Server) Suspend(ctx context.Context, _ schema.Desired, scope reconcile.Scope) (*reconcile.Report, error) {
-	report, err := s.Client.Suspend(ctx, &pb.SuspendRequest{Names: scope.Names, Selector: s.selector(scope)})
+	report, err := s.Client.Suspend(ctx, &pb.SuspendRequest{Names: scope.Names, Selector: s.selector(scope), Namespace: scope.Namespace})
 	return s.conclude(ctx, report, err, inDoubt)
 }
 
 // Resume is [reconcile.Reconciler.Resume]. The token decides whether it closes a hold.
 func (s Server) Resume(ctx context.Context, _ schema.Desired, req reconcile.ResumeRequest) (*reconcile.Report, error) {
-	report, err := s.Client.Resume(ctx, &pb.ResumeRequest{Names: req.Names, Selector: s.selector(req.Scope)})
+	report, err := s.Client.Resume(ctx, &pb.ResumeRequest{Names: req.Names, Selector: s.selector(req.Scope), Namespace: req.Namespace})
 	return s.conclude(ctx, report, err, inDoubt)
 }
 

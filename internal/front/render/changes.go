@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/fatih/color"
 
@@ -134,7 +135,49 @@ func (p Printer) Changes(changes []reconcile.Change, also ...reconcile.Status) b
 // Plan prints what would change.
 func (p Printer) Plan(report *reconcile.Report) {
 	p.Changes(report.Changes, standing(report)...)
+	p.due(report.Due)
 	p.Linef("%s", summary(report, "Plan"))
+	if count := deletions(report); count > 0 {
+		fmt.Fprintln(p.Out, p.paint(color.FgRed, destruction(count)))
+	}
+}
+
+// deletions counts those that a plan is yet to make.
+func deletions(report *reconcile.Report) (count int) {
+	for _, c := range report.Changes {
+		if c.Action == schema.ActionDelete && c.Outcome == "" {
+			count++
+		}
+	}
+	return count
+}
+
+func destruction(count int) string {
+	return fmt.Sprintf("Destroys %s, with storage. That cannot be undone.", Count(count, "sandbox", "sandboxes"))
+}
+
+// mostDue is how many rows of what is due the text has.
+const mostDue = 20
+
+func (p Printer) due(all []reconcile.Due) {
+	if len(all) == 0 {
+		return
+	}
+	p.Linef("Due later:")
+	p.table("  ", p.dueRows(all[:min(len(all), mostDue)]))
+	if len(all) > mostDue {
+		p.Linef("  and %d more, which status and -o json show", len(all)-mostDue)
+	}
+	fmt.Fprintln(p.Out)
+}
+
+func (p Printer) dueRows(all []reconcile.Due) (rows [][]string) {
+	for _, due := range all {
+		a := actionOf(reconcile.Change{Action: due.Action})
+		what := fmt.Sprintf("%s at %s; %s", due.Action, due.Time.UTC().Format(time.RFC3339), due.Reason)
+		rows = append(rows, []string{p.paint(a.hue, a.symbol+" "+due.Name), p.plain(due.Address.Target), p.plain(what)})
+	}
+	return rows
 }
 
 // Applied prints what was changed.

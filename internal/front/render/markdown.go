@@ -11,7 +11,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// GitHub refuses a comment of more than 65,536 characters. The six sections share less
+// GitHub refuses a comment of more than 65,536 characters. The seven sections share less
 // than 60,000 bytes, which leaves room for their headings and for the longest fences.
 const (
 	sectionBytes = 8_000
@@ -55,7 +55,7 @@ func (p Printer) Markdown(report *reconcile.Report, heading string) {
 
 	fmt.Fprintf(p.Out, "### sandhold\n\n**%s**\n", summary(report, heading))
 	if len(deletes) > 0 {
-		fmt.Fprintf(p.Out, "\n> [!CAUTION]\n> Destroys %s, with storage. That cannot be undone.\n", Count(len(deletes), "sandbox", "sandboxes"))
+		fmt.Fprintf(p.Out, "\n> [!CAUTION]\n> %s\n", destruction(len(deletes)))
 	}
 	// Releases go first: they are what a reviewer must not miss when the list is cut short.
 	section(p.Out, "Holds and releases", slices.Concat(releases, holds), shorten)
@@ -64,6 +64,7 @@ func (p Printer) Markdown(report *reconcile.Report, heading string) {
 	section(p.Out, "Problems", problems, shorten)
 	section(p.Out, "Other changes", others, shorten)
 	section(p.Out, "Held or released, and staying so", held, shorten)
+	section(p.Out, "Due later", p.dueRows(report.Due), shorten)
 }
 
 func shorten(line string) string {

@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/fatih/color"
@@ -87,7 +88,10 @@ func (p Printer) notes(s reconcile.Status) string {
 		notes = append(notes, fmt.Sprintf("%s open since %s", intent.Action, p.moment(intent.Since)))
 	}
 	if !s.NextChange.IsZero() {
-		next := map[schema.Mode]string{schema.ModeRunning: "suspends", schema.ModeSuspended: "resumes"}[s.Mode]
+		next := "suspends"
+		if s.Mode == schema.ModeSuspended {
+			next = "resumes"
+		}
 		notes = append(notes, "schedule "+next+" it "+p.moment(s.NextChange))
 	}
 	switch {
@@ -96,6 +100,9 @@ func (p Printer) notes(s reconcile.Status) string {
 		notes = append(notes, "expires "+p.moment(s.ShutdownTime))
 	default:
 		notes = append(notes, "expired "+p.moment(s.ShutdownTime))
+	}
+	if !s.DeleteTime.IsZero() {
+		notes = append(notes, "deleted "+p.moment(s.DeleteTime)+" if it stays stopped")
 	}
 	if s.Phase != schema.Running && s.Phase != schema.Suspended && s.Phase != schema.Paused {
 		notes = append(notes, s.Detail)
@@ -158,4 +165,18 @@ func (p Printer) Outcome(report *reconcile.Report) {
 	for _, s := range report.Sandboxes {
 		p.Linef("%s", join("; ", s.Name+" is "+s.Phase.String(), p.notes(s))+".")
 	}
+}
+
+// Searched says where an operation has looked: always if it found nothing, and else where
+// namespaces leave room for doubt.
+func (p Printer) Searched(report *reconcile.Report, foundNothing bool) {
+	inSome := func(s reconcile.Search) bool { return len(s.Namespaces) > 0 && s.Namespaces[0] != schema.AllNamespaces }
+	if len(report.Searched) == 0 || !foundNothing && !slices.ContainsFunc(report.Searched, inSome) {
+		return
+	}
+	line := "Looked in " + report.Where() + "."
+	if slices.ContainsFunc(report.Searched, inSome) {
+		line += " Other namespaces were not searched."
+	}
+	p.Linef("%s", line)
 }

@@ -17,6 +17,7 @@ func DecodeReport(r *pb.Report) *reconcile.Report {
 	return &reconcile.Report{
 		Changes: Each(r.Changes, decodeChange), Sandboxes: Each(r.Sandboxes, decodeSandbox),
 		Problems: Each(r.Problems, decodeProblem), Unchanged: int(r.Unchanged),
+		Due: Each(r.Due, decodeDue), Searched: Each(r.Searched, decodeSearch),
 	}
 }
 
@@ -24,7 +25,7 @@ func decodeSandbox(s *pb.Sandbox) reconcile.Status {
 	return reconcile.Status{
 		Name: s.Name, Address: decodeAddress(s.Address), Key: s.Key, Groups: s.Groups, Endpoint: s.Endpoint, NativeID: s.NativeId,
 		Mode: modes.decode(s.Mode), Wanted: phases.decodeOptional(s.Wanted),
-		ShutdownTime: DecodeTime(s.ShutdownTime), NextChange: DecodeTime(s.NextChange),
+		ShutdownTime: DecodeTime(s.ShutdownTime), NextChange: DecodeTime(s.NextChange), DeleteTime: DecodeTime(s.DeleteTime),
 		Phase: phases.decode(s.Phase), Detail: s.Detail, Conditions: Each(s.Conditions, decodeCondition),
 		Images: s.Images, Storage: s.Storage, Intents: Each(s.Intents, decodeIntent),
 		Held: s.Held, StopConfirmed: s.StopConfirmed, Frozen: s.Frozen, MarkerConfirmed: s.MarkerConfirmed,
@@ -34,6 +35,14 @@ func decodeSandbox(s *pb.Sandbox) reconcile.Status {
 
 func decodeGone(g *pb.GoneSandbox) reconcile.Gone {
 	return reconcile.Gone{HoldID: g.HoldId, NativeID: g.NativeId, Image: g.Image}
+}
+
+func decodeDue(d *pb.Due) reconcile.Due {
+	return reconcile.Due{Name: d.Name, Address: decodeAddress(d.Address), Action: actions.decode(d.Action), Time: DecodeTime(d.Time), Reason: d.Reason}
+}
+
+func decodeSearch(s *pb.Search) reconcile.Search {
+	return reconcile.Search{Target: s.Target, Namespaces: s.Namespaces}
 }
 
 func decodeHold(h *pb.Hold) reconcile.Hold {

@@ -26,6 +26,7 @@ func EncodeReport(r *reconcile.Report) *pb.Report {
 	return &pb.Report{
 		Changes: Each(r.Changes, encodeChange), Sandboxes: Each(r.Sandboxes, EncodeSandbox),
 		Problems: Each(r.Problems, EncodeProblem), Unchanged: int32(r.Unchanged),
+		Due: Each(r.Due, encodeDue), Searched: Each(r.Searched, EncodeSearch),
 	}
 }
 
@@ -35,7 +36,7 @@ func EncodeSandbox(s reconcile.Status) *pb.Sandbox {
 		Name: Text(s.Name), Address: Text(s.Address.String()), Key: Text(s.Key), Groups: Each(s.Groups, Text),
 		Endpoint: Text(s.Endpoint), NativeId: Text(s.NativeID),
 		Mode: modes.encode(s.Mode), Wanted: phases.encodeOptional(s.Wanted),
-		ShutdownTime: EncodeTime(s.ShutdownTime), NextChange: EncodeTime(s.NextChange),
+		ShutdownTime: EncodeTime(s.ShutdownTime), NextChange: EncodeTime(s.NextChange), DeleteTime: EncodeTime(s.DeleteTime),
 		Phase: phases.encode(s.Phase), Detail: Text(s.Detail), Conditions: Each(s.Conditions, encodeCondition),
 		Images: Each(s.Images, Text), Storage: Each(s.Storage, Text), Intents: Each(s.Intents, encodeIntent),
 		Held: s.Held, StopConfirmed: s.StopConfirmed, Frozen: s.Frozen, MarkerConfirmed: s.MarkerConfirmed,
@@ -45,6 +46,15 @@ func EncodeSandbox(s reconcile.Status) *pb.Sandbox {
 
 func encodeGone(g reconcile.Gone) *pb.GoneSandbox {
 	return &pb.GoneSandbox{HoldId: Text(g.HoldID), NativeId: Text(g.NativeID), Image: Text(g.Image)}
+}
+
+func encodeDue(d reconcile.Due) *pb.Due {
+	return &pb.Due{Name: Text(d.Name), Address: Text(d.Address.String()), Action: actions.encode(d.Action), Time: EncodeTime(d.Time), Reason: Text(d.Reason)}
+}
+
+// EncodeSearch encodes where one target was searched.
+func EncodeSearch(s reconcile.Search) *pb.Search {
+	return &pb.Search{Target: Text(s.Target), Namespaces: Each(s.Namespaces, Text)}
 }
 
 func encodeHold(h reconcile.Hold) *pb.Hold {

@@ -142,8 +142,13 @@ type namespaceObject struct {
 func (d *driver) NamespaceLabels(ctx context.Context, namespaces []string) (map[string]map[string]string, error) {
 	cluster := scope{driver: d, namespace: wholeCluster}
 	var denied denials
-	all, err := list[namespaceObject](ctx, cluster, namespaceResource, "")
-	if errors.Is(err, drivers.ErrForbidden) { // A RoleBinding can grant get on its own namespace.
+	var all page[namespaceObject]
+	var err error
+	few := len(namespaces) <= fewNamespaces
+	if !few {
+		all, err = list[namespaceObject](ctx, cluster, namespaceResource, "")
+	}
+	if few || errors.Is(err, drivers.ErrForbidden) { // A RoleBinding can grant get on its own namespace.
 		all.Items, err = inEach(ctx, namespaces, &denied, func(ctx context.Context, name string) (*namespaceObject, error) {
 			return get[namespaceObject](ctx, cluster, namespaceResource, name)
 		})

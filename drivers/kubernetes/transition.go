@@ -150,6 +150,8 @@ func (d *driver) Delete(ctx context.Context, sb drivers.Sandbox) error {
 			return nil // A claim that is still there has moved on to another Sandbox.
 		case l.markerVersion() != sb.Version && !l.deleting():
 			return drivers.ErrStale
+		case sb.Phase == schema.Suspended && l.sandbox != nil && l.sandbox.mode() != schema.ModeSuspended && !l.deleting():
+			return drivers.ErrStale // It may be doomed only for having been suspended so long.
 		}
 		// Announcing both first lets the garbage collector finish after a crash.
 		if err := l.each(func(r resource, object *metadata) error {

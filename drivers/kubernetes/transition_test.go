@@ -134,6 +134,15 @@ func TestAServerOutOfServiceConfirmsNothing(t *testing.T) {
 	f.expect(sb.Ref, schema.Running, "")
 }
 
+func TestASandboxThatWasResumedSinceItWasSeenIsNotDeleted(t *testing.T) {
+	f := parallel(t)
+	sb := f.suspend(f.run("box", plain))
+	f.must(f.Start(t, "box"))
+	if err := f.driver.Delete(f.ctx, sb); !errors.Is(err, drivers.ErrStale) {
+		t.Errorf("Delete gives %v", err)
+	}
+}
+
 func TestAnOutsideDeleteIsDeletingAndThenMissing(t *testing.T) {
 	f := parallel(t)
 	sb := f.suspend(f.run("box", plain))

@@ -123,7 +123,7 @@ var flagUses = map[string]flagUse{
 	"guard uninstall": {limits: names{"drivers"}, settings: names{"config-dir", "auto-approve"}},
 	"guard print":     {limits: names{"drivers"}, settings: names{"config-dir", "executable", "protect-storage"}},
 	"guard status":    {limits: names{"drivers"}},
-	"token create":    {limits: names{"scope"}, settings: names{"tokens"}},
+	"token create":    {settings: names{"scope", "tokens"}}, // A scope widens: a token has none without it.
 	"token list":      {settings: names{"tokens"}},
 	"token revoke":    {settings: names{"tokens"}},
 

@@ -37,9 +37,10 @@ func (t *Transition) newEvent(step rules.Step, action schema.Action, outcome sch
 
 // begin commits the intent to make a call, so that a crash cannot hide the call (promise 5).
 //
-// First it reads the marker, and those of the neighbours that the call would reach. Then it reads the state and asks the rules once more, in the
-// transaction that writes the intent. So a hold either comes first and overrules the step
-// (promise 1), or finds the intent. Only the stop of a held sandbox that runs skips all this.
+// First it reads the marker, and those of the neighbours that the call would reach. Then it
+// reads the state and asks the rules once more, in the transaction that writes the intent.
+// So a hold either comes first and overrules the step (promise 1), or finds the intent. Only
+// the stop of a held sandbox that runs skips all this.
 func (t *Transition) begin(ctx context.Context, step rules.Step, action schema.Action) (*intent, error) {
 	urgent := step.Enforces && t.facts.Seen.Phase != schema.Paused
 	neighbours := t.facts.Links.AtStake(step)

@@ -178,3 +178,24 @@ func TestNothingStartsWhileItsGroupsAreUnknown(t *testing.T) {
 	}
 	y.expect("box", schema.Suspended)
 }
+
+func TestNoLimitOnTextKeepsAHoldFromStopping(t *testing.T) {
+	for reason, want := range map[string]string{
+		strings.Repeat("é", 300): strings.Repeat("é", 254) + "…",
+		"first\nsecond \xff":     `first\nsecond \xff`,
+	} {
+		y := newYard(t)
+		y.add("box", "")
+		r := y.As(schema.Origin{Actor: strings.Repeat("a", 200)})
+		request := reconcile.HoldRequest{Scope: reconcile.Scope{Names: []string{"docker/box"}}, Reason: reason}
+		for range 2 { // The second finds the first one's hold.
+			done, err := r.Hold(t.Context(), schema.Desired{}, request)
+			y.must(err)
+			y.expect("box", schema.Suspended)
+			holds := done.Sandboxes[0].Holds
+			if len(holds) != 1 || holds[0].Reason != want || holds[0].Actor != strings.Repeat("a", 125)+"…" || len(done.Problems) != 1 {
+				t.Errorf("got the holds %+v and the problems %v", holds, done.Problems)
+			}
+		}
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/reconcile/internal/batch"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/internal/survey"
@@ -20,6 +21,7 @@ import (
 // HoldRequest asks for a hold on every sandbox in its scope, which must choose some.
 type HoldRequest struct {
 	Scope
+	// Reason is required. One that is too long or has line breaks is made to fit, with a warning.
 	Reason string
 	// ID is the hold's. If it is empty, one is made up, unless the sandbox has an Active
 	// hold with the same reason: then that one is enforced.
@@ -36,7 +38,13 @@ type HoldRequest struct {
 // and on a back end that does not answer, where the hold is recorded unconfirmed. Even
 // if ctx ends while it looks at the back end, the hold is recorded.
 func (r *Reconciler) Hold(ctx context.Context, desired schema.Desired, req HoldRequest) (*Report, error) {
-	hold := schema.Hold{ID: cmp.Or(req.ID, newHoldID()), Reason: strings.TrimSpace(req.Reason), Actor: r.config.Origin.Actor, Freeze: req.Freeze}
+	reason := strings.TrimSpace(req.Reason)
+	hold := schema.Hold{
+		ID:     cmp.Or(req.ID, newHoldID()),
+		Reason: text.Fit(reason, schema.MaxReasonBytes),
+		Actor:  r.request().Actor,
+		Freeze: req.Freeze,
+	}
 	switch err := hold.Validate(); {
 	case err != nil:
 		return conclude(problem(CodeInvalid, "%v", err))
@@ -70,6 +78,9 @@ func (r *Reconciler) Hold(ctx context.Context, desired schema.Desired, req HoldR
 		}
 		return r.runCommand(ctx, batch.PlanHolds(ctx, found, chosen, planner))
 	})
+	if hold.Reason != reason {
+		all = report.Merge(all, problem(CodeNotice, "the reason was changed to fit on one line of %d bytes", schema.MaxReasonBytes))
+	}
 	return conclude(asWarnings(Validate(desired)), all)
 }
 

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/reconcile/internal/backend"
 	"github.com/sandhold/sandhold/reconcile/internal/batch"
 	"github.com/sandhold/sandhold/reconcile/internal/journal"
@@ -137,5 +138,5 @@ func (r *Reconciler) runner(heard callbacks) batch.Runner {
 
 // request asks for nothing yet.
 func (r *Reconciler) request() rules.Request {
-	return rules.Request{Now: r.now(), Actor: r.config.Origin.Actor}
+	return rules.Request{Now: r.now(), Actor: text.Fit(r.config.Origin.Actor, schema.MaxActorBytes)}
 }

@@ -11,11 +11,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/schema"
 )
 
 // origin says who is acting, from the flag or else from what CI and the OS tell.
-func (a *app) origin() (schema.Origin, error) {
+func (a *app) origin() schema.Origin {
 	env := a.getenv
 	origin := schema.Origin{
 		Actor:  cmp.Or(a.actor, env("SANDHOLD_ACTOR"), env("GITHUB_ACTOR"), env("GITLAB_USER_LOGIN"), env("SUDO_USER"), env("USER")),
@@ -31,12 +32,13 @@ func (a *app) origin() (schema.Origin, error) {
 			origin.Actor = current.Username
 		}
 	}
-	return origin, schema.Hold{ID: "any", Actor: origin.Actor}.Validate()
+	origin.Actor = text.Fit(origin.Actor, schema.MaxActorBytes)
+	return origin
 }
 
 // originOf adds the commit that the files are checked out at, where CI has not told it.
 func (a *app) originOf(ctx context.Context, desired schema.Desired) schema.Origin {
-	origin, _ := a.origin() // Opening the workspace has checked it.
+	origin := a.origin()
 	if origin.Commit != "" || len(desired.Sandboxes) == 0 {
 		return origin
 	}

@@ -92,11 +92,8 @@ func (a *app) connect(cmd *cobra.Command, address string) (operations, error) {
 	if opts.Token != "" && a.actor != "" {
 		return nil, usageError(cmd, "the token's name is the actor, so leave out --actor")
 	}
-	origin, err := a.origin()
-	if err != nil {
-		return nil, err
-	}
-	opts.Actor = origin.Actor
+	opts.Actor = a.origin().Actor
+	var err error
 	if opts.TLS, err = trusting(cmp.Or(a.remote.caFile, a.getenv("SANDHOLD_SERVER_CA"))); err != nil {
 		return nil, fmt.Errorf("the server's CA cannot be read: %w", err)
 	}

@@ -65,9 +65,7 @@ func (a *app) openWorkspace(ctx context.Context, config reconcile.Config) (*work
 	if err != nil {
 		return nil, err
 	}
-	if config.Origin, err = a.origin(); err != nil {
-		return nil, err
-	}
+	config.Origin = a.origin()
 	if config.Store, err = state.Open(context.WithoutCancel(ctx), path); err != nil {
 		return nil, err
 	}

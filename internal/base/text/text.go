@@ -68,3 +68,16 @@ func Fence(language string, lines []string) string {
 
 // Command returns a line that a POSIX shell splits into exactly these words.
 func Command(words ...string) string { return shellescape.QuoteCommand(words) }
+
+// Fit returns s as one line of at most limit bytes. It escapes s only if that is needed to
+// make it a line of valid text, and marks a cut with an ellipsis.
+func Fit(s string, limit int) string {
+	const ellipsis = "…"
+	if !utf8.ValidString(s) || strings.ContainsFunc(s, unicode.IsControl) {
+		s = Escape(s)
+	}
+	if len(s) <= limit {
+		return s
+	}
+	return strings.ToValidUTF8(s[:limit-len(ellipsis)], "") + ellipsis
+}

@@ -142,10 +142,10 @@ func (s *suite) listed(ref drivers.Ref) drivers.Sandbox {
 }
 
 func record(sb drivers.Sandbox, id string, state schema.HoldState) []schema.Record {
-	return []schema.Record{{Name: sb.Name, NativeID: sb.NativeID, Hold: schema.Hold{
+	return []schema.Record{ledger.Tie(schema.Record{Name: sb.Name, Hold: schema.Hold{
 		ID: id, State: state, Reason: `<a b="c">&amp; ünï, x=y; $(z) \`, Actor: "drivertest",
 		CreatedAt: time.Date(2027, 1, 2, 9, 14, 0, 0, time.UTC),
-	}}}
+	}}, sb)}
 }
 
 // holds reads sb's holds through a new driver, and checks that Observe agrees.

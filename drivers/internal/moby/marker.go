@@ -21,6 +21,8 @@ const (
 	MarkerLabel = "io.github.sandhold.marker"
 	nameLabel   = "io.github.sandhold.name"
 	idLabel     = "io.github.sandhold.container"
+	// imageLabel has the record's Image, for which the marker's format has no place.
+	imageLabel = "io.github.sandhold.image"
 )
 
 // Marker is one volume that stores records.
@@ -88,6 +90,9 @@ func readMarker(v volume.Volume) Marker {
 	at := drivers.Ref{Name: v.Labels[nameLabel], NativeID: v.Labels[idLabel]}
 	records := drivers.DecodeMarker(v.Labels[MarkerLabel], at, "volume "+v.Name)
 	records = slices.DeleteFunc(records, func(r schema.Record) bool { return r.Name == "" && r.NativeID == "" })
+	for i := range records {
+		records[i].Image = v.Labels[imageLabel]
+	}
 	return Marker{Volume: v.Name, Labels: v.Labels, Records: records}
 }
 
@@ -110,7 +115,7 @@ func (d *Driver) mark(ctx context.Context, r schema.Record) error {
 		return err
 	}
 	name := markerName(r)
-	v, err := d.EnsureVolume(ctx, name, map[string]string{MarkerLabel: text, nameLabel: r.Name, idLabel: r.NativeID})
+	v, err := d.EnsureVolume(ctx, name, map[string]string{MarkerLabel: text, nameLabel: r.Name, idLabel: r.NativeID, imageLabel: r.Image})
 	if err != nil {
 		return err
 	}

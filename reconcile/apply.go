@@ -26,7 +26,7 @@ func (r *Reconciler) Apply(ctx context.Context, plan *Plan) (*Report, error) {
 	reports := make([]*Report, len(plan.batches))
 	var wg sync.WaitGroup
 	for i, b := range plan.batches {
-		wg.Go(func() { reports[i] = r.run(ctx, b) })
+		wg.Go(func() { reports[i] = r.runAndTidy(ctx, b, applyTidying) })
 	}
 	wg.Wait()
 	reports = append(reports, plan.general)
@@ -42,7 +42,7 @@ func (r *Reconciler) Converge(ctx context.Context, desired schema.Desired, opts 
 	}
 	if opts.MaxChanges == nil {
 		return conclude(filesProblems(desired, opts), r.surveyor().Each(ctx, desired, opts.scope(), func(found *survey.Survey) *Report {
-			return r.run(ctx, r.planFiles(ctx, found, desired, opts).Compact())
+			return r.runAndTidy(ctx, r.planFiles(ctx, found, desired, opts).Compact(), applyTidying)
 		}))
 	}
 	urgent := func(p *rules.Plan) bool { return p.Enforces() && p.Elective() == 0 }

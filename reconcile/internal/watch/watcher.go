@@ -56,6 +56,7 @@ type watcher struct {
 	uncommitted error
 
 	violated atomic.Bool
+	tidying  tidying
 
 	// nextDue is when a lifetime next ends, as of the last pass.
 	nextDue time.Time
@@ -82,6 +83,7 @@ func newWatcher(ctx context.Context, config *Config, first assignment) *watcher 
 	urgentJournal.Store = config.Surveyor.Store
 	w.urgentRunner = w.runner
 	w.urgentRunner.Transitions.Journal = &urgentJournal
+	w.tidying.due = make(chan *survey.Endpoint, 1)
 	w.assignment, w.edition = first, newEdition(w.ctx)
 	backend.Nudge(w.due)
 	return w
@@ -114,6 +116,7 @@ func (w *watcher) run() {
 	defer w.tasks.Wait()
 	w.serve(w.holds, w.enforce)
 	w.serve(w.changes, w.change)
+	w.tasks.Go(func() { w.tidying.run(w.ctx) })
 
 	var listening *survey.Survey
 	unlisten := func() {}
@@ -179,7 +182,7 @@ func (w *watcher) pass() *survey.Survey {
 		w.guard.Forget()
 	}
 	w.guard.Label(w.ctx, job.endpoint.Backend, seen.Sandboxes)
-	w.config.Surveyed(w.id, report.Merge(seen, report.Failed(cmp.Or(found.NoState, w.uncommitted))))
+	w.config.Surveyed(w.id, report.Merge(seen, report.Failed(cmp.Or(found.NoState, w.uncommitted)), w.tidying.afterPass(found)))
 	return &b.Survey
 }
 

@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"encoding/json"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -46,6 +47,22 @@ type EventQuery struct {
 func (t *Tx) LastSerial() (serial int64, err error) {
 	err = t.conn.scan("SELECT coalesce(max(serial), 0) FROM history", &serial)
 	return serial, t.wrap(err)
+}
+
+// LastUpdateOrResume returns the latest event of either kind that was done on a sandbox, or
+// the zero Event. It passes over what an earlier version wrote and is not yet indexed.
+func (t *Tx) LastUpdateOrResume(endpoint, nativeID string) (schema.Event, error) {
+	backlog, err := t.timelineBacklog()
+	if err != nil || backlog == math.MaxInt64 {
+		return schema.Event{}, err
+	}
+	events, err := query(t, eventColumns, `SELECT event, serial FROM timeline AS t CROSS JOIN history AS h USING (serial)
+		WHERE t.term = ? AND h.native_id = ? AND h.endpoint = ? AND h.action IN ('update', 'resume') AND h.outcome = 'done'
+		ORDER BY t.time DESC, t.nanos DESC, t.serial DESC LIMIT 1`, nativeIDTerm(nativeID), nativeID, endpoint)
+	if len(events) == 0 {
+		return schema.Event{}, err
+	}
+	return events[0], err
 }
 
 // Events returns a page of the history. Once [Store.IndexHistory] has finished, its cost

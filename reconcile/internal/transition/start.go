@@ -26,6 +26,7 @@ func (t *Transition) start(ctx context.Context, step rules.Step) error {
 	if err := t.prepareStart(ctx); err != nil {
 		return err
 	}
+	t.recoverRevival(ctx)
 	it, err := t.begin(ctx, step, schema.ActionResume)
 	if err != nil {
 		return err

@@ -123,5 +123,10 @@ func (t *Transition) disarm(ctx context.Context, step rules.Step) error {
 	if step.Enforces {
 		disposal = switchOff(&sb.Disposal, disarmer.DisarmDisposal)
 	}
-	return errors.Join(disposal, switchOff(&sb.Revival, disarmer.DisarmRevival))
+	revival := sb.Revival
+	err := switchOff(&sb.Revival, disarmer.DisarmRevival)
+	if err == nil {
+		t.rememberRevival(step, revival)
+	}
+	return errors.Join(disposal, err)
 }

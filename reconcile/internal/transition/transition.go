@@ -52,6 +52,8 @@ type Transition struct {
 	attempts map[attemptKey]int
 	// ownIntents are the serials of the intents that this transition has worked on.
 	ownIntents []int64
+	// switchedOff are the events of revivals that it has switched off, yet to be logged.
+	switchedOff []schema.Event
 }
 
 // attemptKey tells a hold's stop from an ordinary one, since a transition may need both.
@@ -86,6 +88,7 @@ func (t *Transition) Finish(ctx context.Context, links map[string]rules.Links) r
 	if ctx.Err() == nil {
 		t.run(ctx)
 	}
+	t.logRevivals(ctx)
 	for _, step := range t.pending() {
 		if step.Verb == rules.Record {
 			t.finish(step, schema.Done)

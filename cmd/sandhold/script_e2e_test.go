@@ -11,6 +11,7 @@ import (
 	"github.com/sandhold/sandhold/internal/testing/rig/kuberig"
 	"github.com/sandhold/sandhold/internal/testing/rig/libvirtrig"
 	"github.com/sandhold/sandhold/internal/testing/rig/processrig"
+	"github.com/sandhold/sandhold/schema"
 )
 
 func engineKinds() []rig.Kind {
@@ -22,7 +23,11 @@ func TestScriptsOnEngines(t *testing.T) {
 	for _, kind := range engineKinds() {
 		if rig.Chosen(kind.Driver) {
 			t.Run(kind.Name, func(t *testing.T) {
-				for _, folder := range []string{"every", "engines", string(kind.Driver), "guards"} {
+				folders := []string{"every", "engines", string(kind.Driver), "guards"}
+				if kind.Driver == schema.Docker || kind.Driver == schema.Podman {
+					folders = append(folders, "containers")
+				}
+				for _, folder := range folders {
 					runScripts(t, folder, kind)
 				}
 			})

@@ -45,11 +45,17 @@ func (r *Reconciler) Converge(ctx context.Context, desired schema.Desired, opts 
 			return r.runAndTidy(ctx, r.planFiles(ctx, found, desired, opts).Compact(), applyTidying)
 		}))
 	}
-	urgent := func(p *rules.Plan) bool { return p.Enforces() && p.Elective() == 0 }
+	onlyEnforces := func(p *rules.Plan) bool { return p.Enforces() && p.Elective() == 0 }
 	plan := r.collect(ctx, desired, opts.scope(), func(found *survey.Survey) (batch.Batch, *Report) {
 		b := r.planFiles(ctx, found, desired, opts).Compact()
-		enforced := r.run(ctx, b.With(b.Only(urgent).Plans...))
-		return b.Only(func(p *rules.Plan) bool { return !urgent(p) }), enforced
+		later := b.Only(func(p *rules.Plan) bool { return !onlyEnforces(p) })
+		// A plan with other steps as well has its hold enforced now, and is reported whole later.
+		var headStart sync.WaitGroup
+		defer headStart.Wait()
+		headStart.Go(func() {
+			r.run(ctx, b.With(later.Only((*rules.Plan).Enforces).Restrict((*rules.Plan).HoldsOnly).Plans...))
+		})
+		return later, r.run(ctx, b.With(b.Only(onlyEnforces).Plans...))
 	})
 	plan, _ = plan.finish(opts.MaxChanges, filesProblems(desired, opts)) // Apply reports the plan's problems.
 	return r.Apply(ctx, plan)

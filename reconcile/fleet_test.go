@@ -106,6 +106,24 @@ func TestAnIndirectStartThatAHoldOvertakesIsUndone(t *testing.T) {
 	})
 }
 
+func TestAHoldFindsTheIntentOfAnIndirectStart(t *testing.T) {
+	inPair(t, "requires", schema.Suspended, "", func(p *pair, m *laptop) {
+		p.engine.startDelay = time.Second / 2
+		resume := meanwhile(func() ending { return p.resumeApp(m) })
+		if intents := m.status().Intents; len(intents) != 1 || intents[0].Action != schema.ActionResume {
+			t.Errorf("its intents are %v", intents)
+		}
+		m.hold("h")
+		if !slices.Contains(p.effects, "stop box") {
+			t.Errorf("the hold ended before the start had landed and been undone: %q", p.effects)
+		}
+		resume()
+		if status := m.status(); !status.StopConfirmed || len(status.Intents) > 0 {
+			t.Errorf("its status is %+v", status)
+		}
+	})
+}
+
 func TestWhatIsNeededStartsFirstAndStopsLast(t *testing.T) {
 	inPair(t, "network", schema.Suspended, schema.ModeRunning, func(p *pair, m *laptop) {
 		p.apply(m).want("resume done, resume done")

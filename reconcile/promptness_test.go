@@ -196,3 +196,96 @@ func TestWatchEnforcesAHoldThatReachedOnlyTheState(t *testing.T) {
 		y.expect("box", schema.Suspended)
 	})
 }
+
+func TestMarkersThatHangKeepNoLaterSandboxRunning(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		desired := y.fleet(200)
+		for i, entry := range desired.Sandboxes {
+			desired.Sandboxes[i] = filing(entry, schema.Active)
+		}
+		y.inject(func(ctx context.Context, call drivertest.Call) error {
+			if call.Method == "Mark" && call.Name != "box-000100" {
+				<-ctx.Done()
+			}
+			return ctx.Err()
+		})
+		y.inBackground(func() { _, _ = y.Converge(y.Context(), desired, reconcile.Options{}) })
+		after(time.Second)
+		y.expect("box-000100", schema.Suspended)
+	})
+}
+
+// replacingHold releases the sandbox's holds, and places another.
+func (y *yard) replacingHold(entry schema.Sandbox) schema.Sandbox {
+	_, err := y.Converge(y.Context(), declaring(filing(entry, schema.Active)), reconcile.Options{})
+	y.must(err)
+	entry = filing(entry, schema.Released)
+	entry.Holds = append(entry.Holds, schema.DeclaredHold{Hold: schema.Hold{ID: "next", Reason: "test"}})
+	y.force(entry.Key, schema.Running)
+	return entry
+}
+
+func TestAHoldBesideOtherStepsDoesNotWaitForTheCountOfChanges(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		hung := &drivertest.Fake{Endpoint: "hung", Intercept: func(ctx context.Context, _ drivertest.Call, _ func() error) error {
+			<-ctx.Done()
+			return ctx.Err()
+		}}
+		r := y.over(func(target schema.Target) drivers.Driver {
+			return map[schema.Driver]drivers.Driver{schema.Docker: y.fake, schema.Podman: hung}[target.Driver]
+		})
+		desired := declaring(y.replacingHold(y.add("box", "")), schema.Sandbox{Key: "far", Address: schema.Address{Target: "podman", Name: "far"}})
+		done := make(chan *reconcile.Report)
+		go func() {
+			report, _ := r.Converge(y.Context(), desired, reconcile.Options{MaxChanges: new(5)})
+			done <- report
+		}()
+		after(time.Second)
+		y.expect("box", schema.Suspended)
+		var rows []string
+		for _, change := range (<-done).Changes {
+			rows = append(rows, fmt.Sprint(change.Action, " ", change.Outcome))
+		}
+		if slices.Sort(rows); !slices.Equal(rows, []string{"hold done", "release done", "suspend done"}) {
+			t.Errorf("the rows are %q", rows)
+		}
+	})
+}
+
+// pondering is a back end that never says whether a release is allowed, or its guard in force.
+type pondering struct {
+	drivers.Driver
+	drivers.Guarder
+}
+
+func (p pondering) Unwrap() drivers.Driver { return p.Driver }
+
+func (pondering) MayMark(ctx context.Context, _ drivers.Sandbox, _ []schema.Record) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func (pondering) VerifyGuard(ctx context.Context) (drivers.GuardStatus, error) {
+	<-ctx.Done()
+	return drivers.GuardStatus{}, ctx.Err()
+}
+
+func TestAHoldWaitsForNeitherTheRightToReleaseNorAGuardsCheck(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		old, first, second := y.add("old", ""), y.add("first", ""), y.add("second", "")
+		_, err := y.Converge(y.Context(), declaring(filing(old, schema.Active)), reconcile.Options{})
+		y.must(err)
+		y.Reconciler = y.over(func(schema.Target) drivers.Driver { return pondering{Driver: y.fake} })
+		y.inBackground(func() {
+			_, _ = y.Converge(y.Context(), declaring(filing(old, schema.Released), filing(first, schema.Active)), reconcile.Options{})
+		})
+		after(time.Second)
+		y.expect("first", schema.Suspended)
+
+		edit := y.watch(rarely(), declaring(second))
+		after(time.Second)
+		edit(declaring(filing(second, schema.Active)))
+		after(time.Second)
+		y.expect("second", schema.Suspended)
+	})
+}

@@ -233,3 +233,74 @@ func TestWatchDoesNotKeepProbingAGuard(t *testing.T) {
 		}
 	})
 }
+
+func TestWatchRepeatsAStopThatDoesNotLastLessAndLessOften(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		y.watch(rarely(), declaring(y.add("box", schema.ModeSuspended)))
+		for range 120 {
+			y.force("box", schema.Running)
+			after(time.Second)
+		}
+		if calls, _ := y.drain(); calls["Suspend"] < 6 || calls["Suspend"] > 8 {
+			t.Errorf("%d stops in two minutes", calls["Suspend"])
+		}
+	})
+}
+
+func TestWatchDeletesACrashingSandboxOnTime(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		box := y.add("box", schema.ModeRunning)
+		box.ShutdownTime, box.ShutdownPolicy = time.Now().Add(80*time.Second), schema.Delete
+		y.watch(rarely(), declaring(box))
+		for range 79 {
+			y.force("box", schema.Suspended)
+			after(time.Second)
+		}
+		after(2 * time.Second)
+		if calls, _ := y.drain(); calls["Delete"] != 1 {
+			t.Errorf("the calls were %v", calls)
+		}
+	})
+}
+
+func TestWatchTriesAHoldThatCannotBeRecordedOnceASecond(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		y.must(os.WriteFile(y.path, []byte("this is no database, though it is long enough to have a header"), 0o600))
+		y.watch(rarely(), declaring(filing(y.add("box", ""), schema.Active)))
+		after(time.Minute)
+		if calls, _ := y.drain(); calls["Observe"] > 65 || calls["Suspend"] > 0 {
+			t.Errorf("the calls of a minute were %v", calls)
+		}
+	})
+}
+
+func TestWatchPlacesTheHoldOfEitherKeyThatMeansASandbox(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		box := y.add("box", "")
+		twin := filing(box, schema.Active)
+		twin.Key = "twin"
+		y.watch(rarely(), declaring(box, twin))
+		after(time.Second)
+		y.expect("box", schema.Suspended)
+	})
+}
+
+func TestWatchDropsItsOldFilesWhenItsTargetCannotBeResolved(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		box := y.add("box", schema.ModeRunning)
+		box.Address.Target = "lab"
+		desired := declaring(box)
+		desired.Targets = map[string]schema.Target{"lab": {Driver: schema.Docker}}
+		config := rarely()
+		config.Targets = []string{"lab", "typo"}
+		engines := map[string]drivers.Driver{"": y.fake, "unix:///elsewhere": &drivertest.Fake{Endpoint: "elsewhere"}}
+		y.Reconciler = y.over(func(target schema.Target) drivers.Driver { return engines[target.Host] })
+		edit := y.watch(config, desired)
+		after(time.Second)
+		edit(schema.Desired{Targets: map[string]schema.Target{"lab": {Driver: schema.Docker, Host: "unix:///elsewhere"}}})
+		after(time.Second)
+		y.force("box", schema.Suspended)
+		after(time.Minute)
+		y.expect("box", schema.Suspended)
+	})
+}

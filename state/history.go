@@ -13,7 +13,8 @@ const selectEvents = "SELECT event, serial FROM history "
 func eventColumns(e *schema.Event) []any { return []any{jsonColumn{e}, &e.Serial} }
 
 // PutEvent appends the event and sets its serial or, if it has one, rewrites it.
-// A rewrite keeps the time that the event had.
+// A rewrite keeps the time that the event had. If the state has been replaced since, and the
+// serial is no longer that event's, it is appended.
 func (t *Tx) PutEvent(e *schema.Event) error {
 	event, err := json.Marshal(e)
 	if err != nil {
@@ -21,7 +22,7 @@ func (t *Tx) PutEvent(e *schema.Event) error {
 	}
 	result, err := t.conn.exec(`
 		INSERT OR REPLACE INTO history (serial, time, endpoint, name, native_id, action, outcome, event)
-		VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?)`,
+		VALUES ((SELECT serial FROM history WHERE serial = ?1 AND endpoint = ?3 AND name = ?4 AND action = ?6), ?2, ?3, ?4, ?5, ?6, ?7, ?8)`,
 		e.Serial, e.Time.Unix(), e.Endpoint, e.Address.Name, e.NativeID, e.Action, e.Outcome, string(event))
 	if err != nil {
 		return t.wrap(err)

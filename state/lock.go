@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/sandhold/sandhold/internal/base/wait"
 )
 
 const (
@@ -46,7 +48,7 @@ func (s *Store) Lock(ctx context.Context, endpoint, name string) (Lock, error) {
 		if !errors.Is(err, errBusy) {
 			return lock, s.wrap(err)
 		}
-		_ = pause(ctx, lockRetry) // The loop looks at ctx.
+		_ = wait.For(ctx, lockRetry) // The loop looks at ctx.
 	}
 	return Lock{}, ctx.Err()
 }

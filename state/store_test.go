@@ -241,3 +241,21 @@ func TestOpenHoldsComeWithAllTheirCopies(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestARewriteSparesAnotherEventThatHasItsSerial(t *testing.T) {
+	store, err := Open(t.Context(), filepath.Join(t.TempDir(), "state.db"))
+	must(t, err)
+	defer store.Close()
+	must(t, store.Write(t.Context(), func(tx *Tx) error {
+		hold := schema.Event{Action: schema.ActionHold, Outcome: schema.Done, Address: schema.Address{Target: "docker", Name: "a"}}
+		must(t, tx.PutEvent(&hold))
+		fromAnotherState := hold
+		fromAnotherState.Action = schema.ActionSuspend
+		must(t, tx.PutEvent(&fromAnotherState))
+		events, err := tx.History()
+		if len(events) != 2 || events[0].Action != schema.ActionHold {
+			t.Errorf("the history is %+v", events)
+		}
+		return err
+	}))
+}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/sandhold/sandhold/internal/base/wait"
 )
 
 const (
@@ -39,7 +41,7 @@ func (s *Store) whenFree(ctx context.Context, arrived time.Time, attempt func() 
 		if waited >= lockedLimit {
 			return fmt.Errorf("another process has kept it locked for %s (%w): end that process, or pass another --state", lockedLimit, err)
 		}
-		if pause(ctx, busyRetry) != nil {
+		if wait.For(ctx, busyRetry) != nil {
 			return gaveUp(ctx)
 		}
 	}
@@ -59,16 +61,7 @@ func (s *Store) writeBatch(ctx context.Context, do func(*Tx) error) error {
 		return do(tx)
 	})
 	if err == nil {
-		_ = pause(ctx, max(batchPause, time.Since(began))) // This batch counts, and the next sees that ctx has ended.
+		_ = wait.For(ctx, max(batchPause, time.Since(began))) // This batch counts, and the next sees that ctx has ended.
 	}
 	return err
-}
-
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(length):
-		return nil
-	}
 }

@@ -16,8 +16,7 @@ type names = []string
 const operands = "NAME"
 
 var (
-	// sharedLimits and sharedSettings are the flags that every command inherits.
-	sharedLimits   = names{"selector", "drivers", "server"}
+	// sharedSettings are the flags that every command inherits, apart from the limits among them.
 	sharedSettings = names{
 		"file", "tag", "state", "output", "actor", "audit-log", "parallelism",
 		"timeout", "call-timeout", "stop-timeout", "resume-timeout", "no-color", "server-ca", "help",

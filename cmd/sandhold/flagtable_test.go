@@ -182,3 +182,6 @@ func TestHistoryIsNarrowedByTarget(t *testing.T) {
 		t.Errorf("another target has docker's events:\n%s", out)
 	}
 }
+
+// sharedLimits are the limits that every command inherits, and has to honour or refuse.
+var sharedLimits = names{"selector", "drivers", "server"}

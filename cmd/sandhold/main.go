@@ -77,7 +77,7 @@ func run(args []string, w world) int {
 	case <-signals:
 	case <-time.After(exitPatience):
 	}
-	unfinished := fmt.Errorf("%w; whatever was under way is on record, for the next run to settle", context.Cause(ctx))
+	unfinished := fmt.Errorf("%w before it had finished; run the same command again", context.Cause(ctx))
 	select {
 	case code := <-inBackground(func() int { return a.fail(args, unfinished) }):
 		return code

@@ -3,9 +3,10 @@ package main
 import (
 	"context"
 	"errors"
-	"strconv"
-	"strings"
 	"time"
+
+	"github.com/sandhold/sandhold/internal/base/duration"
+	"github.com/sandhold/sandhold/internal/base/wait"
 )
 
 const (
@@ -19,18 +20,8 @@ const (
 
 // keepUp looks after the state until ctx ends.
 func (w *watchRun) keepUp(ctx context.Context, space *workspace) {
-	w.helpers.Go(func() { every(ctx, checkEvery, func() { w.check(ctx, space) }) })
-	w.helpers.Go(func() { every(ctx, tidyEvery, func() { w.tidy(ctx, space) }) })
-}
-
-func every(ctx context.Context, pause time.Duration, do func()) {
-	for ctx.Err() == nil {
-		do()
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
-	}
+	w.helpers.Go(func() { wait.Every(ctx, checkEvery, func() { w.check(ctx, space) }) })
+	w.helpers.Go(func() { wait.Every(ctx, tidyEvery, func() { w.tidy(ctx, space) }) })
 }
 
 func (w *watchRun) check(ctx context.Context, space *workspace) {
@@ -53,14 +44,8 @@ func (w *watchRun) tidy(ctx context.Context, space *workspace) {
 	}
 }
 
-// parseRetention reads a positive duration, which may be in whole days.
 func parseRetention(value string) (time.Duration, error) {
-	length, err := time.ParseDuration(value)
-	if number, inDays := strings.CutSuffix(value, "d"); inDays {
-		var days uint64
-		days, err = strconv.ParseUint(number, 10, 16)
-		length = time.Duration(days) * 24 * time.Hour
-	}
+	length, err := duration.Parse(value)
 	if err != nil || length <= 0 {
 		return 0, errors.New("write a duration above 0, such as 90d or 36h")
 	}

@@ -10,6 +10,7 @@ import (
 	virt "github.com/digitalocean/go-libvirt"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/internal/base/wait"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -112,10 +113,8 @@ func (c *connection) rouse(ctx context.Context, dom virt.Domain) error {
 			return err
 		}
 		refusal := c.DomainPmWakeup(dom, 0) // It may have woken in between, so look again.
-		select {
-		case <-ctx.Done():
+		if wait.For(ctx, wakePoll) != nil {
 			return fmt.Errorf("the guest is asleep, and has to wake before it can be frozen: %w", cmp.Or(refusal, ctx.Err()))
-		case <-time.After(wakePoll):
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/internal/base/wait"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -33,10 +34,8 @@ func (d *driver) Suspend(ctx context.Context, sb drivers.Sandbox, grace time.Dur
 		if c, err = d.find(ctx, c.Ref); err != nil {
 			return errors.New("cannot see whether the stop worked: " + err.Error()) // Not ErrNoEffect.
 		}
-		select {
-		case <-ctx.Done():
+		if wait.For(ctx, stopInterval) != nil {
 			return fmt.Errorf("the container is still %s: %w", c.Phase, ctx.Err())
-		case <-time.After(stopInterval):
 		}
 	}
 	return nil

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/sandhold/sandhold/internal/base/wait"
 )
 
 const (
@@ -77,7 +79,7 @@ func (l *lease) await(ctx context.Context, warn func(error)) (won time.Time, ele
 			warned = err.Error()
 			warn(fmt.Errorf("cannot stand for the lease: %w", err))
 		}
-		rest(ctx)
+		_ = wait.For(ctx, retryPeriod)
 	}
 	return time.Time{}, false
 }
@@ -101,8 +103,7 @@ func (l *lease) renewBy(ctx context.Context, deadline time.Time) (sent time.Time
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	for {
-		rest(ctx)
-		if ctx.Err() != nil {
+		if wait.For(ctx, retryPeriod) != nil {
 			return sent, fmt.Errorf("it could not be renewed for %s: %w", renewDeadline, cmp.Or(err, ctx.Err()))
 		}
 		sent = time.Now()
@@ -110,12 +111,5 @@ func (l *lease) renewBy(ctx context.Context, deadline time.Time) (sent time.Time
 		if err == nil || errors.Is(err, errTaken) {
 			return sent, err
 		}
-	}
-}
-
-func rest(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(retryPeriod):
 	}
 }

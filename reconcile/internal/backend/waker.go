@@ -1,9 +1,7 @@
 package backend
 
 import (
-	"context"
 	"sync"
-	"time"
 
 	"github.com/sandhold/sandhold/drivers"
 )
@@ -42,15 +40,5 @@ func Nudge(signal chan<- struct{}) {
 	select {
 	case signal <- struct{}{}:
 	default:
-	}
-}
-
-// Pause waits for d, unless ctx ends first.
-func Pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
 	}
 }

@@ -90,7 +90,8 @@ func (b Batch) Only(keep func(*rules.Plan) bool) Batch {
 	return b
 }
 
-// With returns a batch for the same endpoint that has these plans and nothing else to report.
+// With returns a batch for the same endpoint that has these plans, with nothing else to
+// report and no keys to remember.
 func (b Batch) With(plans ...*rules.Plan) Batch {
 	b.Survey.Unreachable, b.Survey.Notices, b.Survey.Deployed = nil, nil, nil
 	b.Survey.Denied = nil

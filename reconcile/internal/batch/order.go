@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sandhold/sandhold/drivers"
@@ -19,10 +18,8 @@ import (
 )
 
 const (
-	// markersAtOnce and holdsAtOnce bound the work on held sandboxes. The second only keeps
-	// a huge hold within the usual limit on open files: each stop has a lock and a connection.
+	// markersAtOnce is how many markers are written at once while the back end keeps up.
 	markersAtOnce = 16
-	holdsAtOnce   = 400
 	// markersFirst is the longest that a hold's stop waits for the markers of other sandboxes.
 	markersFirst = time.Second
 	// linksPatience is the longest that a hold's stop waits to learn what depends on its sandbox.
@@ -91,24 +88,27 @@ func runHolds(ctx context.Context, b Batch, held []*task, running *sync.WaitGrou
 		links = currentLinks(bounded, b, held)
 	})
 	marked, allMarked := context.WithTimeout(ctx, markersFirst)
-	stopping := semaphore.NewWeighted(holdsAtOnce)
+	early, marking, stopping := semaphore.NewWeighted(markersAtOnce), NewHoldSlots(), NewHoldSlots()
+	var unmarked sync.WaitGroup
+	unmarked.Add(len(held))
+	mark := func(t *task) {
+		defer unmarked.Done()
+		defer acquire(marked, early, 1)() // Slow markers keep the others back for markersFirst at most.
+		defer marking.TakeOne(ctx)()
+		t.transition.Mark(ctx)
+	}
+	for _, t := range held {
+		running.Go(func() {
+			mark(t)
+			<-marked.Done()
+			<-linked
+			defer stopping.TakeOne(ctx)()
+			t.finish(ctx, links)
+		})
+	}
 	running.Go(func() {
-		defer allMarked()
-		var marking errgroup.Group
-		marking.SetLimit(markersAtOnce)
-		for _, t := range held {
-			marking.Go(func() error {
-				t.transition.Mark(ctx)
-				running.Go(func() {
-					<-marked.Done()
-					<-linked
-					defer acquire(ctx, stopping, 1)()
-					t.finish(ctx, links)
-				})
-				return nil
-			})
-		}
-		_ = marking.Wait()
+		unmarked.Wait()
+		allMarked()
 	})
 	return marked.Done()
 }
@@ -164,33 +164,4 @@ func (r Runner) waker(ctx context.Context, b Batch) *backend.Waker {
 		waker.Listen = func() { go watcher.Watch(ctx, b.Survey.Watched, waker.Wake) }
 	}
 	return waker
-}
-
-// Slots bounds the transitions on one endpoint.
-type Slots struct {
-	free        *semaphore.Weighted
-	startWeight int64
-}
-
-// NewSlots returns slots that are all free.
-func (r Runner) NewSlots() Slots {
-	if r.Parallelism > 0 {
-		return Slots{semaphore.NewWeighted(int64(r.Parallelism)), 1}
-	}
-	return Slots{semaphore.NewWeighted(32), 4}
-}
-
-// Take waits until the plan may run. If ctx ends first, the transition will skip its steps.
-func (s Slots) Take(ctx context.Context, p *rules.Plan) (release func()) {
-	if p.Starts() {
-		return acquire(ctx, s.free, s.startWeight)
-	}
-	return acquire(ctx, s.free, 1)
-}
-
-func acquire(ctx context.Context, free *semaphore.Weighted, weight int64) (release func()) {
-	if free.Acquire(ctx, weight) != nil {
-		return func() {}
-	}
-	return func() { free.Release(weight) }
 }

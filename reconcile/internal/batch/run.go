@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/reconcile/internal/backend"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/internal/transition"
@@ -21,9 +22,23 @@ type Runner struct {
 	Waker *backend.Waker
 }
 
-// Run commits the batch's holds, and then runs its transitions. So a hold is on disk before
-// its stop is requested (promise 2).
+// Run carries a batch out. If the back end has to be asked about its releases first, its
+// other holds do not wait for the answers (promise 8).
 func (r Runner) Run(ctx context.Context, b Batch) *report.Report {
+	asks := func(p *rules.Plan) bool { return len(p.Releases()) > 0 }
+	if !backend.Can[drivers.Authorizer](b.Survey.Endpoint.Backend) || !slices.ContainsFunc(b.Plans, asks) {
+		return r.run(ctx, b)
+	}
+	goesAhead := func(p *rules.Plan) bool { return p.Enforces() && !asks(p) }
+	enforced := make(chan *report.Report, 1)
+	go func() { enforced <- r.run(ctx, b.With(b.Only(goesAhead).Plans...)) }()
+	rest := r.run(ctx, b.Only(func(p *rules.Plan) bool { return !goesAhead(p) }))
+	return report.Merge(rest, <-enforced)
+}
+
+// run commits the batch's holds, and then runs its transitions. So a hold is on disk before
+// its stop is requested (promise 2).
+func (r Runner) run(ctx context.Context, b Batch) *report.Report {
 	b, unlogged := r.permitReleases(ctx, b)
 	uncommitted := r.Commit(ctx, b)
 	if uncommitted != nil {

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sandhold/sandhold/internal/base/wait"
 	"github.com/sandhold/sandhold/state"
 )
 
@@ -21,25 +22,43 @@ func Impatient(store Store) Store { return &impatient{Store: store} }
 
 type impatient struct {
 	Store
-	readsStuck, writesStuck atomic.Bool
+	reads, writes lane
 }
 
 func (s *impatient) Read(ctx context.Context, do func(*state.Tx) error) error {
-	return hurry(ctx, &s.readsStuck, func(ctx context.Context) error { return s.Store.Read(ctx, do) })
+	return s.reads.run(ctx, func(ctx context.Context) error { return s.Store.Read(ctx, do) })
 }
 
 func (s *impatient) Write(ctx context.Context, do func(*state.Tx) error) error {
-	return hurry(ctx, &s.writesStuck, func(ctx context.Context) error { return s.Store.Write(ctx, do) })
+	return s.writes.run(ctx, func(ctx context.Context) error { return s.Store.Write(ctx, do) })
 }
 
-func hurry(ctx context.Context, stuck *atomic.Bool, transact func(context.Context) error) error {
+// lane is the transactions of one kind.
+type lane struct {
+	stuck atomic.Bool
+	// finished counts those that did not give up. While it grows the state is only busy, not locked.
+	finished atomic.Int64
+}
+
+func (l *lane) run(ctx context.Context, transact func(context.Context) error) error {
 	limit := patience
-	if stuck.Load() {
+	if l.stuck.Load() {
 		limit = shortPatience
 	}
-	bounded, cancel := context.WithTimeout(state.Urgent(ctx), limit)
-	defer cancel()
+	bounded, giveUp := context.WithCancelCause(state.Urgent(ctx))
+	defer giveUp(nil)
+	go func(before int64) {
+		for wait.For(bounded, limit) == nil && l.finished.Load() != before {
+			before = l.finished.Load()
+		}
+		giveUp(context.DeadlineExceeded)
+	}(l.finished.Load())
+
 	err := transact(bounded)
-	stuck.Store(err != nil && bounded.Err() != nil && ctx.Err() == nil)
+	gaveUp := err != nil && bounded.Err() != nil
+	if !gaveUp {
+		l.finished.Add(1)
+	}
+	l.stuck.Store(gaveUp && ctx.Err() == nil)
 	return err
 }

@@ -44,11 +44,12 @@ func (e *Endpoint) ID() string {
 	return fmt.Sprint(e.Target(), " ", e.Backend.Info.Endpoint, " ", e.Backend.Layout.Home())
 }
 
-// Focus returns the endpoint as if a scope had named this one sandbox, whose entry has the key.
-func (e *Endpoint) Focus(name, key string) *Endpoint {
+// Focus returns the endpoint as if a scope had named this one sandbox. It keeps the groups,
+// and the entries that may be that sandbox's.
+func (e *Endpoint) Focus(name string, mayBe func(*schema.Sandbox) bool) *Endpoint {
 	focus := *e
 	focus.asked = []schema.Address{{Target: e.Target(), Name: name}}
-	focus.Entries = slices.DeleteFunc(slices.Clone(e.Entries), func(entry *schema.Sandbox) bool { return entry.Match == nil && entry.Key != key })
+	focus.Entries = slices.DeleteFunc(slices.Clone(e.Entries), func(entry *schema.Sandbox) bool { return entry.Match == nil && !mayBe(entry) })
 	return &focus
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/internal/base/ledger"
-	"github.com/sandhold/sandhold/reconcile/internal/backend"
+	"github.com/sandhold/sandhold/internal/base/wait"
 	"github.com/sandhold/sandhold/reconcile/internal/journal"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/report"
@@ -23,6 +23,8 @@ type intent struct {
 	event schema.Event
 	// inherited marks an intent that an earlier attempt left open. That attempt may yet take effect.
 	inherited bool
+	// along are the intents of the sandboxes that the call also starts, by their native IDs.
+	along map[string]schema.Event
 }
 
 func (t *Transition) newEvent(step rules.Step, action schema.Action, outcome schema.Outcome) schema.Event {
@@ -42,9 +44,9 @@ func (t *Transition) newEvent(step rules.Step, action schema.Action, outcome sch
 // So a hold either comes first and overrules the step (promise 1), or finds the intent. Only
 // the stop of a held sandbox that runs skips all this.
 func (t *Transition) begin(ctx context.Context, step rules.Step, action schema.Action) (*intent, error) {
-	urgent := step.Enforces && t.facts.Seen.Phase != schema.Paused
+	atOnce := step.Enforces && t.facts.Seen.Phase != schema.Paused
 	neighbours := t.facts.Links.AtStake(step)
-	if !urgent && t.facts.Seen.Phase != schema.Unknown {
+	if !atOnce && t.facts.Seen.Phase != schema.Unknown {
 		if err := t.readNeighbours(ctx, neighbours); err != nil && !step.Enforces {
 			return nil, err
 		}
@@ -58,11 +60,16 @@ func (t *Transition) begin(ctx context.Context, step rules.Step, action schema.A
 		it = &intent{event: t.facts.Intents[i], inherited: true}
 	}
 	err := t.config.Journal.Write(ctx, func(tx *journal.Tx) error {
-		if !urgent {
+		if !atOnce {
 			if err := readState(tx.State, append(neighbours, &t.facts)...); err != nil {
 				return err
 			}
 			if err := t.stillWanted(step); err != nil {
+				return err
+			}
+		}
+		if step.Verb == rules.Start {
+			if err := t.intendStartsAlong(tx, it, neighbours); err != nil {
 				return err
 			}
 		}
@@ -125,7 +132,7 @@ func (t *Transition) outlastResumes(ctx context.Context) error {
 	if !t.facts.Seen.Stopped() || !t.facts.Intends(schema.ActionResume) {
 		return nil
 	}
-	if err := backend.Pause(ctx, SecondLook); err != nil {
+	if err := wait.For(ctx, SecondLook); err != nil {
 		return err
 	}
 	t.look(ctx)

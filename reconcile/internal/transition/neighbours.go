@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/reconcile/internal/journal"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/schema"
 )
@@ -43,17 +45,48 @@ func (t *Transition) awaitNeeds(ctx context.Context) error {
 	return errChanged
 }
 
+// intendStartsAlong gives an intent to each stopped sandbox that the back end will start
+// along with this one. So a hold on one of them finds that a start is under way (promise 4).
+func (t *Transition) intendStartsAlong(tx *journal.Tx, it *intent, along []*rules.Facts) error {
+	it.along = map[string]schema.Event{}
+	for _, other := range along {
+		if !other.Seen.Stopped() {
+			continue
+		}
+		event := other.Event(schema.ActionResume, "its back end starts it along with "+t.facts.Name())
+		event.Time, event.Origin, event.Outcome = t.config.Journal.Now(), t.config.Journal.Origin, schema.Open
+		if err := tx.Log(&event); err != nil {
+			return err
+		}
+		it.along[other.Seen.NativeID] = event
+	}
+	return nil
+}
+
+// settleAlong ends a neighbour's intent, unless the call that was to start it may still land.
+func (t *Transition) settleAlong(ctx context.Context, event schema.Event, seen drivers.Sandbox) error {
+	switch {
+	case seen.Phase == schema.Running || seen.Phase == schema.Starting:
+		event.Outcome = schema.Done
+	case seen.Stopped() && !t.facts.Intends(schema.ActionResume):
+		event.Outcome = schema.Abandoned
+	default:
+		return nil
+	}
+	event.Phase, event.EndedAt = seen.Phase, t.config.Journal.Now()
+	return t.log(ctx, event)
+}
+
 // accountFor follows up on the sandboxes that the back end was to start along with this one.
-// Each start goes in the history, and is undone if a hold came in meanwhile (promise 1).
-func (t *Transition) accountFor(ctx context.Context, along []rules.Facts) {
+// Each start is undone if a hold came in meanwhile (promise 1).
+func (t *Transition) accountFor(ctx context.Context, it *intent, along []rules.Facts) {
 	for _, other := range along {
 		// One that is Released was running already, or the rules would not have allowed the start.
-		wasDown, wasReleased := other.Seen.Stopped(), rules.StartVeto(other.Holds) != nil
+		wasReleased := rules.StartVeto(other.Holds) != nil
+		event, intended := it.along[other.Seen.NativeID]
 		t.lookAt(ctx, &other)
-		if wasDown && (other.Seen.Phase == schema.Running || other.Seen.Phase == schema.Starting) {
-			event := other.Event(schema.ActionResume, "its back end started it along with "+t.facts.Name())
-			event.Time, event.Origin, event.Outcome = t.config.Journal.Now(), t.config.Journal.Origin, schema.Done
-			t.note(t.log(ctx, event))
+		if intended {
+			t.note(t.settleAlong(ctx, event, other.Seen))
 		}
 		if err := t.readHolds(ctx, &other); err != nil {
 			t.note(fmt.Errorf("a hold placed meanwhile on %s could not be ruled out: %w", other.Name(), err))

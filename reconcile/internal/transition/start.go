@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/sandhold/sandhold/drivers"
-	"github.com/sandhold/sandhold/reconcile/internal/backend"
+	"github.com/sandhold/sandhold/internal/base/wait"
 	"github.com/sandhold/sandhold/reconcile/internal/journal"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/report"
@@ -31,7 +31,7 @@ func (t *Transition) start(ctx context.Context, step rules.Step) error {
 	if err != nil {
 		return err
 	}
-	defer t.accountFor(ctx, f.StartsAlong())
+	defer t.accountFor(ctx, it, f.StartsAlong())
 	began := time.Now()
 	if f.Seen.Phase != schema.Starting {
 		// The call is left to finish even if a hold comes. Cut short, it could land unseen.
@@ -96,7 +96,7 @@ func (t *Transition) awaitRunning(ctx context.Context, budget time.Duration) err
 		read := func(tx *state.Tx) ([]schema.Record, error) {
 			return journal.Binding(tx, known.Endpoint, known.Seen, known.Holds)
 		}
-		for backend.Pause(ctx, holdPoll) == nil {
+		for wait.For(ctx, holdPoll) == nil {
 			holds, _ := journal.Read(ctx, t.config.Journal.Store, read)
 			if rules.StartVeto(holds) != nil {
 				giveWay(errGaveWay)

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sandhold/sandhold/reconcile/internal/backend"
+	"github.com/sandhold/sandhold/internal/base/wait"
 	"github.com/sandhold/sandhold/reconcile/internal/survey"
 	"github.com/sandhold/sandhold/reconcile/report"
 )
@@ -41,7 +41,7 @@ func (t *tidying) run(ctx context.Context) {
 			return
 		case endpoint := <-t.due:
 			t.latest.Store(endpoint.Backend.Tidy(ctx, endpoint.Target(), tidyLimit))
-			_ = backend.Pause(ctx, tidyRest)
+			_ = wait.For(ctx, tidyRest)
 		}
 	}
 }

@@ -113,7 +113,7 @@ func (s *supervisor) lastSerial(ctx context.Context) int64 {
 
 // assign finds the endpoints anew, and has the watcher of each make a pass.
 func (s *supervisor) assign(ctx context.Context, desired schema.Desired, edited bool) {
-	endpoints, unknown := s.config.Surveyor.Resolve(ctx, desired, s.config.Scope)
+	endpoints, unresolved := s.config.Surveyor.Resolve(ctx, desired, s.config.Scope)
 	inUse := map[string]bool{}
 	for _, e := range endpoints {
 		inUse[e.ID()] = true
@@ -122,7 +122,7 @@ func (s *supervisor) assign(ctx context.Context, desired schema.Desired, edited 
 	for id, w := range s.watchers {
 		switch e := w.endpoint(); {
 		case inUse[id]:
-		case unknown != nil, e.Recalled && stateEmptied && w.holdsAny(): // Only this watcher still knows of it.
+		case unresolved != nil, e.Recalled && stateEmptied && w.holdsAny(): // Only this watcher still knows of it.
 			endpoints = append(endpoints, e)
 		default:
 			w.stop()
@@ -130,11 +130,13 @@ func (s *supervisor) assign(ctx context.Context, desired schema.Desired, edited 
 		}
 	}
 	s.names.assign(endpoints)
-	s.names.surveyed("", report.Merge(report.OfFiles(desired), report.Failed(unknown)))
+	s.names.surveyed("", report.Merge(report.OfFiles(desired), report.Failed(unresolved)))
 	for _, e := range endpoints {
 		if w := s.watchers[e.ID()]; w != nil {
 			if inUse[e.ID()] {
 				w.assign(assignment{e, desired}, edited)
+			} else if unresolved != nil { // Its files may be out of date, so it only enforces the recorded holds.
+				w.assign(assignment{e, schema.Desired{Err: unresolved}}, true)
 			}
 			backend.Nudge(w.due)
 			continue

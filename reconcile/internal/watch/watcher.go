@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -13,11 +12,10 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/internal/base/wait"
 	"github.com/sandhold/sandhold/reconcile/internal/backend"
 	"github.com/sandhold/sandhold/reconcile/internal/batch"
-	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/internal/survey"
-	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -41,25 +39,23 @@ type assignment struct {
 type watcher struct {
 	config *Config
 	id     string
-	// runner is for changes. urgentRunner is for holds, and does not wait for a locked state.
-	runner, urgentRunner batch.Runner
-	ctx                  context.Context
-	stop                 context.CancelFunc
-	due                  chan struct{}
-	tasks                sync.WaitGroup
-	// Holds have a queue of their own and no slots, so that they never wait for other work.
+	// runner is for changes. holdRunner is for holds, and does not wait for a locked state.
+	runner, holdRunner batch.Runner
+	ctx                context.Context
+	stop               context.CancelFunc
+	due                chan struct{}
+	tasks              sync.WaitGroup
+	// Holds have a queue and slots of their own, so that they never wait for other work.
 	holds, changes workqueue.TypedDelayingInterface[string]
 	slots          batch.Slots
-	// Only passes use these three.
-	projects    projects
-	guard       backend.GuardCheck
-	uncommitted error
-
-	violated atomic.Bool
-	tidying  tidying
-
-	// nextDue is when a lifetime next ends, as of the last pass.
-	nextDue time.Time
+	// holdSlots only keeps a huge hold within the limit on open files.
+	holdSlots batch.Slots
+	// Only passes use projects. They leave their batch in latest.
+	projects projects
+	latest   chan batch.Batch
+	// doubtGuard asks for the guard to be verified again.
+	doubtGuard atomic.Bool
+	tidying    tidying
 
 	mu         sync.Mutex
 	assignment assignment
@@ -75,14 +71,14 @@ func newWatcher(ctx context.Context, config *Config, first assignment) *watcher 
 	w := &watcher{
 		config: config, id: first.endpoint.ID(), runner: config.Runner, due: make(chan struct{}, 1), slots: config.Runner.NewSlots(),
 		holds: workqueue.NewTypedDelayingQueue[string](), changes: workqueue.NewTypedDelayingQueue[string](),
-		held: map[string]heldSandbox{}, passed: make(chan struct{}),
+		held: map[string]heldSandbox{}, passed: make(chan struct{}), latest: make(chan batch.Batch, 1), holdSlots: batch.NewHoldSlots(),
 	}
 	w.ctx, w.stop = context.WithCancel(ctx)
 	w.runner.Waker = &backend.Waker{}
-	urgentJournal := *w.runner.Transitions.Journal
-	urgentJournal.Store = config.Surveyor.Store
-	w.urgentRunner = w.runner
-	w.urgentRunner.Transitions.Journal = &urgentJournal
+	impatient := *w.runner.Transitions.Journal
+	impatient.Store = config.Surveyor.Store
+	w.holdRunner = w.runner
+	w.holdRunner.Transitions.Journal = &impatient
 	w.tidying.due = make(chan *survey.Endpoint, 1)
 	w.assignment, w.edition = first, newEdition(w.ctx)
 	backend.Nudge(w.due)
@@ -116,6 +112,7 @@ func (w *watcher) run() {
 	defer w.tasks.Wait()
 	w.serve(w.holds, w.enforce)
 	w.serve(w.changes, w.change)
+	w.tasks.Go(w.followPasses)
 	w.tasks.Go(func() { w.tidying.run(w.ctx) })
 
 	var listening *survey.Survey
@@ -130,19 +127,19 @@ func (w *watcher) run() {
 		case <-alarm:
 		}
 		began := time.Now()
-		found := w.pass()
+		b := w.pass()
 		took := time.Since(began)
-		if found != nil && !sameEvents(found, listening) {
+		if w.ctx.Err() == nil && !sameEvents(&b.Survey, listening) {
 			unlisten()
-			listening, unlisten = found, w.listen(found)
+			listening, unlisten = &b.Survey, w.listen(&b.Survey)
 		}
-		alarm = time.After(w.rest(found, took))
-		_ = backend.Pause(w.ctx, max(gather, min(took, retry)))
+		alarm = time.After(w.rest(b, took))
+		_ = wait.For(w.ctx, max(gather, min(took, retry)))
 	}
 }
 
-// pass surveys the whole endpoint, and queues its work. It returns nil once the watcher is stopped.
-func (w *watcher) pass() *survey.Survey {
+// pass surveys the whole endpoint, and queues its work.
+func (w *watcher) pass() batch.Batch {
 	w.mu.Lock()
 	job, edition, passed := w.assignment, w.edition, w.passed
 	w.passed = make(chan struct{})
@@ -153,42 +150,18 @@ func (w *watcher) pass() *survey.Survey {
 	b := batch.Plan(w.ctx, found, found.Facts, w.planner(job.desired))
 	b.RememberKeys = job.desired.Err == nil
 	w.projects.note(b, time.Now())
-	if w.ctx.Err() != nil {
-		return nil
+	if found.Unreachable != nil {
+		w.doubtGuard.Store(true) // An engine that was down may come back without its guard.
 	}
 	w.enqueue(b, edition)
-	w.nextDue = time.Time{}
-	if len(b.Due) > 0 {
-		w.nextDue = slices.MinFunc(b.Due, func(a, b report.Due) int { return a.Time.Compare(b.Time) }).Time
-	}
-	// A worker commits its own plan. What is left are names, and holds found in markers.
-	w.uncommitted = nil
-	if quiet := b.Only(func(p *rules.Plan) bool { return len(p.Steps) == 0 }); found.NoState == nil {
-		w.uncommitted = w.urgentRunner.Commit(w.ctx, quiet)
-		if w.uncommitted == nil {
-			w.uncommitted = w.runner.Adopt(w.ctx, quiet)
-		}
-	}
-
-	seen := b.Forecast()
-	seen.Sandboxes = nil
-	for _, p := range b.Plans {
-		if p.Facts.Selected || p.Facts.Held() {
-			seen.Sandboxes = append(seen.Sandboxes, p.Status(&p.Facts))
-		}
-	}
-	// A violation shows that no guard is in force, and an engine that was down may come back without one.
-	if found.Unreachable != nil || w.violated.Swap(false) {
-		w.guard.Forget()
-	}
-	w.guard.Label(w.ctx, job.endpoint.Backend, seen.Sandboxes)
-	w.config.Surveyed(w.id, report.Merge(seen, report.Failed(cmp.Or(found.NoState, w.uncommitted)), w.tidying.afterPass(found)))
-	return &b.Survey
+	w.handOver(b)
+	return b
 }
 
 // rest is how long until a pass is due even if nothing is announced.
-func (w *watcher) rest(found *survey.Survey, took time.Duration) time.Duration {
-	if found == nil || found.Unreachable != nil || found.NoState != nil || w.uncommitted != nil {
+func (w *watcher) rest(b batch.Batch, took time.Duration) time.Duration {
+	found := &b.Survey
+	if found.Unreachable != nil {
 		return retry
 	}
 	rest := time.Duration(math.MaxInt64)
@@ -205,7 +178,9 @@ func (w *watcher) rest(found *survey.Survey, took time.Duration) time.Duration {
 			rest = min(rest, t.Sub(began)-took+time.Millisecond)
 		}
 	}
-	wakeAt(w.nextDue)
+	for _, due := range b.Due {
+		wakeAt(due.Time)
+	}
 	for _, entry := range found.Endpoint.EveryEntry() {
 		wakeAt(entry.ShutdownTime)
 		if entry.Schedule != nil {
@@ -236,7 +211,7 @@ func (w *watcher) listen(found *survey.Survey) (unlisten func()) {
 			if time.Since(began) > pace.MaxInterval {
 				pace.Reset()
 			}
-			_ = backend.Pause(ctx, pace.NextBackOff())
+			_ = wait.For(ctx, pace.NextBackOff())
 		}
 	})
 	return cancel

@@ -29,21 +29,41 @@ const (
 type edition struct {
 	ctx     context.Context
 	end     context.CancelFunc
-	backoff workqueue.TypedRateLimiter[string]
+	backoff workqueue.TypedRateLimiter[effort]
+	// lastTry is guarded by the watcher's mutex.
+	lastTry map[effort]try
 }
 
 func newEdition(ctx context.Context) *edition {
 	ctx, end := context.WithCancel(ctx)
-	return &edition{ctx, end, workqueue.NewTypedItemExponentialFailureRateLimiter[string](shortestBackoff, longestBackoff)}
+	return &edition{ctx, end, workqueue.NewTypedItemExponentialFailureRateLimiter[effort](shortestBackoff, longestBackoff), map[effort]try{}}
+}
+
+// effort is what backs off. Starts count apart, so that a sandbox which keeps crashing is
+// still stopped or deleted on time.
+type effort struct {
+	name   string
+	starts bool
+}
+
+func effortOf(p *rules.Plan) effort { return effort{p.Facts.Seen.Name, p.Starts()} }
+
+// try is how an effort last went, and when it may next be made.
+type try struct {
+	failed    bool
+	notBefore time.Time
 }
 
 // heldSandbox is what a watcher remembers of a held sandbox.
 type heldSandbox struct {
-	// key is that of its entry in the files.
-	key string
+	// key is that of its entry in the files. disputed is set if other entries mean it too.
+	key      string
+	disputed bool
 	// containedBy is the hold under which it has been seen stopped, if any.
 	containedBy string
 }
+
+func (h heldSandbox) mayBe(entry *schema.Sandbox) bool { return h.disputed || entry.Key == h.key }
 
 // serve gives each name in the queue a worker. The queue hands out a name only once at a time.
 func (w *watcher) serve(queue workqueue.TypedInterface[string], work func(name string)) {
@@ -80,7 +100,7 @@ func (w *watcher) remember(f *rules.Facts, contained bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	known := w.held[f.Seen.Name]
-	known.key = f.Declared.Key
+	known.key, known.disputed = f.Declared.Key, f.Conflict != nil
 	if contained {
 		known.containedBy = hold.ID
 	}
@@ -118,17 +138,18 @@ func (w *watcher) mustWait(p *rules.Plan, before []*rules.Plan) bool {
 		return len(before) > 0 || w.projects.busy(p.Facts.Seen.Project)
 	}
 	return slices.ContainsFunc(before, func(first *rules.Plan) bool {
-		return !first.Facts.Held() && w.edition.backoff.NumRequeues(first.Facts.Seen.Name) == 0
+		return !first.Facts.Held() && !w.edition.lastTry[effortOf(first)].failed
 	})
 }
 
 // enforce looks at one held sandbox, and does what its hold needs. A failure is tried
 // again at an even pace: a hold's stop never backs off.
 func (w *watcher) enforce(name string) {
+	defer w.holdSlots.TakeOne(w.ctx)()
 	w.mu.Lock()
-	job, key := w.assignment, w.held[name].key
+	job, known := w.assignment, w.held[name]
 	w.mu.Unlock()
-	found, _ := w.config.Surveyor.Survey(w.ctx, job.endpoint.Focus(name, key), survey.Scope{Urgent: true, StateOptional: true})
+	found, _ := w.config.Surveyor.Survey(w.ctx, job.endpoint.Focus(name, known.mayBe), survey.Scope{Urgent: true, StateOptional: true})
 	found.Facts = found.Selected()
 	for _, f := range found.Facts {
 		f.Selected = false // What else the files ask of it is for a pass, which knows the scope.
@@ -137,50 +158,67 @@ func (w *watcher) enforce(name string) {
 	if len(b.Plans) == 0 {
 		return
 	}
-	done := w.act(w.urgentRunner, b.With(b.Plans...))
+	done := w.act(w.holdRunner, b.With(b.Plans...))
 	for _, s := range done.Sandboxes {
 		w.remember(&b.Plans[0].Facts, s.StopConfirmed || s.Frozen)
 	}
 	if slices.ContainsFunc(done.Changes, func(c report.Change) bool { return c.Violation }) {
-		w.violated.Store(true)
+		w.doubtGuard.Store(true) // A guard would have refused that start.
 	}
-	if slices.ContainsFunc(done.Changes, func(c report.Change) bool { return c.Outcome == schema.Errored || c.Outcome == schema.Open }) {
+	if slices.ContainsFunc(done.Changes, func(c report.Change) bool { return c.Outcome != schema.Done }) {
 		w.holds.AddAfter(name, retry)
 	} else {
 		backend.Nudge(w.due)
 	}
 }
 
-// change carries out what the last pass planned for one sandbox. It returns only once the
-// sandbox may be changed again, since until then the queue keeps further changes back.
+// change carries out what the last pass planned for one sandbox, unless it has to back off.
 func (w *watcher) change(name string) {
-	w.mu.Lock()
-	b, planned := w.planned[name]
-	edition := w.edition
-	w.mu.Unlock()
-	if !planned {
+	b, edition, due := w.ready(name)
+	if !due {
 		return
 	}
 	release := w.slots.Take(edition.ctx, b.Plans[0])
-	if edition.ctx.Err() != nil {
+	b, latest, due := w.ready(name) // The wait for the slot may have outlasted the plan.
+	if !due || latest != edition || edition.ctx.Err() != nil {
 		release()
 		return
 	}
 	began := time.Now()
 	failed := w.act(w.runner, b).Err() != nil
 	release()
-	pause := edition.backoff.When(name)
+	w.backOff(edition, effortOf(b.Plans[0]), began, failed)
 	w.awaitPass()
+}
 
-	if !failed && len(b.Plans[0].Steps) > 0 && !b.Plans[0].Starts() { // A start has yet to prove that it lasts.
-		edition.backoff.Forget(name)
-		return
+// ready returns the last pass's batch for a sandbox, and whether to carry it out now. One
+// that is backing off is queued for when that ends.
+func (w *watcher) ready(name string) (batch.Batch, *edition, bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	b, planned := w.planned[name]
+	if !planned {
+		return b, w.edition, false
 	}
-	_ = backend.Pause(edition.ctx, pause-time.Since(began))
-	count := edition.backoff.NumRequeues(name)
+	rest := time.Until(w.edition.lastTry[effortOf(b.Plans[0])].notBefore)
+	if rest > 0 {
+		w.changes.AddAfter(name, rest)
+	}
+	return b, w.edition, rest <= 0
+}
+
+// backOff puts off the next such effort. It does so after a success too, since that may not last.
+func (w *watcher) backOff(in *edition, made effort, began time.Time, failed bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	this := try{failed, began.Add(in.backoff.When(made))}
+	in.lastTry[made] = this
 	time.AfterFunc(2*longestBackoff, func() {
-		if edition.backoff.NumRequeues(name) == count {
-			edition.backoff.Forget(name)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if in.lastTry[made] == this {
+			in.backoff.Forget(made)
+			delete(in.lastTry, made)
 		}
 	})
 }

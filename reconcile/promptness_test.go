@@ -36,6 +36,17 @@ func (y *yard) inBackground(work func()) {
 	y.Cleanup(running.Wait)
 }
 
+// lockState keeps the state locked until the test ends, as another process might.
+func (y *yard) lockState() {
+	other, err := state.Open(y.Context(), y.path)
+	y.must(err)
+	y.inBackground(func() {
+		_ = other.Write(y.Context(), func(*state.Tx) error { <-y.Context().Done(); return nil })
+		_ = other.Close()
+	})
+	after(0)
+}
+
 func TestEveryMarkerOfAHoldLandsBeforeAnyStopAndNoStopWaitsForAnother(t *testing.T) {
 	inBubble(t, func(y *yard) {
 		desired := y.fleet(90)
@@ -138,14 +149,7 @@ func TestWatchEnforcesMarkersWhateverBecomesOfItsState(t *testing.T) {
 			remove(y)
 			y.must(os.WriteFile(y.path, []byte("this is no database, though it is long enough to have a header"), 0o600))
 		},
-		"locked": func(y *yard) {
-			other, err := state.Open(y.Context(), y.path)
-			y.must(err)
-			y.inBackground(func() {
-				_ = other.Write(y.Context(), func(*state.Tx) error { <-y.Context().Done(); return nil })
-				_ = other.Close()
-			})
-		},
+		"locked": (*yard).lockState,
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, func(y *yard) {

@@ -265,10 +265,13 @@ func TestWatchDeletesACrashingSandboxOnTime(t *testing.T) {
 
 func TestWatchTriesAHoldThatCannotBeRecordedOnceASecond(t *testing.T) {
 	inBubble(t, func(y *yard) {
-		y.must(os.WriteFile(y.path, []byte("this is no database, though it is long enough to have a header"), 0o600))
-		y.watch(rarely(), declaring(filing(y.add("box", ""), schema.Active)))
+		box := y.add("box", "")
+		edit := y.watch(rarely(), declaring(box))
+		after(time.Second)
+		y.lockState()
+		edit(declaring(filing(box, schema.Active)))
 		after(time.Minute)
-		if calls, _ := y.drain(); calls["Observe"] > 65 || calls["Suspend"] > 0 {
+		if calls, _ := y.drain(); calls["Inspect"] < 30 || calls["Inspect"] > 65 || calls["Suspend"] > 0 {
 			t.Errorf("the calls of a minute were %v", calls)
 		}
 	})

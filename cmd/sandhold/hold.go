@@ -84,9 +84,10 @@ func (a *app) adviseAfterHold(p render.Printer, req reconcile.HoldRequest, repor
 	var ids []string
 	names := map[string][]string{}
 	var entries []schema.Sandbox
+	reason := text.Fit(strings.TrimSpace(req.Reason), schema.MaxReasonBytes)
 	for _, s := range report.Sandboxes {
 		i := slices.IndexFunc(s.Holds, func(h reconcile.Hold) bool {
-			return h.State == schema.Active && (h.ID == req.ID || req.ID == "" && h.Reason == strings.TrimSpace(req.Reason))
+			return h.State == schema.Active && (h.ID == req.ID || req.ID == "" && h.Reason == reason)
 		})
 		if i < 0 || s.Holds[i].DeclaredAt != "" {
 			continue

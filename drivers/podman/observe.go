@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/versions"
 
 	"github.com/sandhold/sandhold/drivers"
@@ -28,7 +27,7 @@ const (
 // Observe implements [drivers.Driver].
 func (d *driver) Observe(ctx context.Context, _ []string) (drivers.Snapshot, error) {
 	unsettled := map[string]bool{}
-	snapshot, err := d.Snapshot(ctx, func(ctx context.Context) ([]container.Summary, error) {
+	snapshot, err := d.Snapshot(ctx, func(ctx context.Context) ([]moby.Summary, error) {
 		summaries, err := d.list(ctx)
 		for _, summary := range summaries {
 			if summary.State == stopped { // It lasts a moment, and the list does not say what follows.
@@ -54,7 +53,7 @@ func (d *driver) Observe(ctx context.Context, _ []string) (drivers.Snapshot, err
 }
 
 // list returns every container but the guard's probes.
-func (d *driver) list(ctx context.Context) ([]container.Summary, error) {
+func (d *driver) list(ctx context.Context) ([]moby.Summary, error) {
 	var entries []struct {
 		ID, Image, ImageID, State string
 		Names                     []string
@@ -66,14 +65,14 @@ func (d *driver) list(ctx context.Context) ([]container.Summary, error) {
 	if _, err := d.Raw(ctx, http.MethodGet, libpod+"/containers/json?all=true", nil, &entries); err != nil {
 		return nil, err
 	}
-	var summaries []container.Summary
+	var summaries []moby.Summary
 	for _, e := range entries {
 		// Any container can dress as a probe, but a real one is never started.
 		neverStarted := e.StartedAt <= 0 && moby.Phase(e.State) != schema.Running
 		if neverStarted && len(e.Names) == 1 && looksLikeProbe(e.Names[0], e.Image) {
 			continue
 		}
-		summaries = append(summaries, container.Summary{
+		summaries = append(summaries, moby.Summary{
 			ID: e.ID, Names: e.Names, Image: e.Image, ImageID: e.ImageID, Labels: e.Labels,
 			Created: e.Created.Unix(), State: e.State, Status: detail(e.State, e.ExitCode),
 		})

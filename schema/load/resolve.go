@@ -14,7 +14,8 @@ import (
 func (d *decoder) resolve() schema.Desired {
 	d.joinManifests()
 	desired := schema.Desired{Targets: d.resolveTargets()}
-	owners := map[identity]string{}
+	desired.Sandboxes = slices.Grow(desired.Sandboxes, len(d.sandboxes))
+	owners := make(map[identity]string, len(d.sandboxes))
 	for _, key := range slices.Sorted(maps.Keys(d.sandboxes)) {
 		s := d.sandboxes[key]
 		d.checkFields(key, s)

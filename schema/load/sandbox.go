@@ -151,8 +151,8 @@ func (d *decoder) workdir(n *node) (string, error) {
 	return d.dir.abs(filepath.Join(filepath.Dir(n.At.File), path)), nil
 }
 
-// labelDraft joins labels one by one.
-type labelDraft map[string]setting[string]
+// labelDraft joins labels one by one. A map has room for eight values at least, so these are pointers.
+type labelDraft map[string]*setting[string]
 
 func (d *decoder) labels(into *labelDraft, of field) {
 	for _, f := range d.entries(of) {
@@ -162,9 +162,10 @@ func (d *decoder) labels(into *labelDraft, of field) {
 		if *into == nil {
 			*into = labelDraft{}
 		}
-		label := (*into)[f.Key]
-		set(d, &label, f, anyText)
-		(*into)[f.Key] = label
+		if (*into)[f.Key] == nil {
+			(*into)[f.Key] = &setting[string]{}
+		}
+		set(d, (*into)[f.Key], f, anyText)
 	}
 }
 

@@ -49,7 +49,7 @@ func (c *census) askEngine(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	visits, err := mapInParallel(ctx, running, func(ctx context.Context, s container.Summary) ([]hostedNamespace, error) {
+	visits, err := mapInParallel(ctx, running, func(ctx context.Context, s Summary) ([]hostedNamespace, error) {
 		var visited []hostedNamespace
 		for _, ns := range namespaces {
 			host, err := c.driver.hostOf(ctx, s.ID, ns)

@@ -35,7 +35,7 @@ type Container struct {
 }
 
 // FromSummary returns the Partial container that an entry of a list describes.
-func FromSummary(s container.Summary) Container {
+func FromSummary(s Summary) Container {
 	c := describe(s.ID, s.State, s.Labels, s.Image, s.ImageID, time.Unix(s.Created, 0))
 	c.Detail, c.Partial = strings.ToLower(s.Status), true
 	for _, name := range s.Names {

@@ -131,7 +131,7 @@ func TestEveryStateHasItsPhase(t *testing.T) {
 		"exited": {schema.Suspended, true}, "dead": {schema.Failed, true}, "removing": {schema.Deleting, true},
 		"hibernating": {schema.Unknown, false},
 	} {
-		if sb := FromSummary(container.Summary{State: state}); sb.Phase != want.phase || sb.Stopped() != want.stopped {
+		if sb := FromSummary(Summary{State: state}); sb.Phase != want.phase || sb.Stopped() != want.stopped {
 			t.Errorf("%s is %s; stopped: %t", state, sb.Phase, sb.Stopped())
 		}
 	}
@@ -149,7 +149,7 @@ func TestAReplacementThatWasLeftBehindIsNoLongerInterim(t *testing.T) {
 		age     time.Duration
 		interim bool
 	}{{"created", time.Minute, true}, {"created", time.Hour, false}, {"running", time.Minute, false}, {"exited", time.Minute, false}} {
-		replacement := FromSummary(container.Summary{Names: []string{"/0123456789ab_db"}, State: c.state, Created: time.Now().Add(-c.age).Unix()})
+		replacement := FromSummary(Summary{Names: []string{"/0123456789ab_db"}, State: c.state, Created: time.Now().Add(-c.age).Unix()})
 		placeInProject(&replacement)
 		if replacement.Interim != c.interim || replacement.Exempt == "" {
 			t.Errorf("%+v gives Interim %t and Exempt %q", c, replacement.Interim, replacement.Exempt)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 	"golang.org/x/sync/errgroup"
 
@@ -32,7 +31,7 @@ func (d *Driver) LinksBy(ctx context.Context, of []drivers.Sandbox, find Finder)
 	given = slices.DeleteFunc(given, func(c Container) bool { return c.Phase == schema.Missing })
 	search := linkSearch{
 		driver: d, find: find,
-		containers: map[string]Container{}, projects: map[string][]container.Summary{}, positions: map[[2]drivers.Ref]int{},
+		containers: map[string]Container{}, projects: map[string][]Summary{}, positions: map[[2]drivers.Ref]int{},
 	}
 	for _, c := range given {
 		search.containers[c.NativeID] = c
@@ -52,7 +51,7 @@ type linkSearch struct {
 	find   Finder
 
 	containers map[string]Container // by ID
-	projects   map[string][]container.Summary
+	projects   map[string][]Summary
 
 	links     []drivers.Link
 	positions map[[2]drivers.Ref]int // in links, by dependent and needed

@@ -21,11 +21,11 @@ var fullID = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 // Observe implements [drivers.Driver].
 func (d *Driver) Observe(ctx context.Context, _ []string) (drivers.Snapshot, error) {
-	return d.Snapshot(ctx, func(ctx context.Context) ([]container.Summary, error) { return d.List(ctx) })
+	return d.Snapshot(ctx, func(ctx context.Context) ([]Summary, error) { return d.List(ctx) })
 }
 
 // Snapshot lists the markers while list does the containers.
-func (d *Driver) Snapshot(ctx context.Context, list func(context.Context) ([]container.Summary, error)) (drivers.Snapshot, error) {
+func (d *Driver) Snapshot(ctx context.Context, list func(context.Context) ([]Summary, error)) (drivers.Snapshot, error) {
 	if err := d.agreeOnVersion(ctx); err != nil {
 		return drivers.Snapshot{}, drivers.NoEffect(d.explain(err))
 	}
@@ -51,7 +51,7 @@ func (d *Driver) Snapshot(ctx context.Context, list func(context.Context) ([]con
 }
 
 // readListing describes all containers of the engine, and notes which services are jobs.
-func (d *Driver) readListing(ctx context.Context, summaries []container.Summary) ([]drivers.Sandbox, error) {
+func (d *Driver) readListing(ctx context.Context, summaries []Summary) ([]drivers.Sandbox, error) {
 	sandboxes := make([]drivers.Sandbox, len(summaries))
 	jobs := composeJobs{}
 	for i, summary := range summaries {
@@ -67,13 +67,6 @@ func (d *Driver) readListing(ctx context.Context, summaries []container.Summary)
 	}
 	d.jobs.Store(&jobs)
 	return sandboxes, nil
-}
-
-// List returns the containers that pass the filters, in any state.
-func (d *Driver) List(ctx context.Context, by ...filters.KeyValuePair) ([]container.Summary, error) {
-	return Call(ctx, d, func(c *client.Client) ([]container.Summary, error) {
-		return c.ContainerList(ctx, container.ListOptions{All: true, Filters: filters.NewArgs(by...)})
-	})
 }
 
 // Inspect implements [drivers.Driver].

@@ -19,11 +19,16 @@ const maxErrorBytes = 1 << 20
 
 // Raw makes a request that the Docker API lacks. The body and the result are JSON, or nil.
 func (d *Driver) Raw(ctx context.Context, method, path string, body, result any) (http.Header, error) {
-	header, err := d.raw(ctx, method, path, body, result)
+	header, err := d.raw(ctx, method, path, body, func(answer *json.Decoder) error {
+		if result == nil {
+			return nil
+		}
+		return answer.Decode(result)
+	})
 	return header, d.explain(err)
 }
 
-func (d *Driver) raw(ctx context.Context, method, path string, body, result any) (http.Header, error) {
+func (d *Driver) raw(ctx context.Context, method, path string, body any, read func(*json.Decoder) error) (http.Header, error) {
 	var payload bytes.Buffer
 	if body != nil {
 		if err := json.NewEncoder(&payload).Encode(body); err != nil {
@@ -48,8 +53,5 @@ func (d *Driver) raw(ctx context.Context, method, path string, body, result any)
 		message := cmp.Or(strings.TrimSpace(failure.Message), response.Status)
 		return nil, fmt.Errorf("%s (%w)", message, errhttp.ToNative(response.StatusCode))
 	}
-	if result != nil {
-		err = json.NewDecoder(response.Body).Decode(result)
-	}
-	return response.Header, err
+	return response.Header, read(json.NewDecoder(response.Body))
 }

@@ -88,6 +88,40 @@ func TestOneMarkerThatHangsKeepsNoOtherSandboxRunning(t *testing.T) {
 	})
 }
 
+// terse is a back end whose listing leaves out what would revive a sandbox.
+type terse struct{ drivers.Driver }
+
+func (d terse) Unwrap() drivers.Driver { return d.Driver }
+
+func (d terse) Observe(ctx context.Context, partitions []string) (drivers.Snapshot, error) {
+	snapshot, err := d.Driver.Observe(ctx, partitions)
+	for i := range snapshot.Sandboxes {
+		snapshot.Sandboxes[i].Partial, snapshot.Sandboxes[i].Revival = true, ""
+	}
+	return snapshot, err
+}
+
+func TestOneInspectionThatHangsKeepsBackNoMarkerAndNoOtherStop(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		y.Reconciler = y.over(func(schema.Target) drivers.Driver { return terse{y.fake} })
+		desired := declaring(y.add("quick", ""), y.add("stuck", ""))
+		y.fake.Change("quick", func(sb *drivers.Sandbox) { sb.Revival = "restart policy always" })
+		y.inject(func(ctx context.Context, call drivertest.Call) error {
+			if call.Method == "Inspect" && call.Name == "stuck" {
+				<-ctx.Done()
+			}
+			return ctx.Err()
+		})
+		everything := reconcile.Scope{Labels: func(map[string]string) bool { return true }}
+		y.inBackground(func() { _, _ = y.Hold(y.Context(), desired, reconcile.HoldRequest{Scope: everything, Reason: "test"}) })
+		after(time.Millisecond)
+		y.expect("quick", schema.Suspended)
+		if calls, _ := y.drain(); calls["Mark"] != 2 || y.fake.Get("quick").Revival != "" {
+			t.Errorf("the calls were %v, and they left %+v", calls, y.fake.Get("quick"))
+		}
+	})
+}
+
 func TestWatchKillsAnOutsideStartWhileOtherStopsHang(t *testing.T) {
 	inBubble(t, func(y *yard) {
 		desired := y.fleet(80)

@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -61,27 +60,40 @@ func (d dock) expect(n int, kind, action string) (wait func() time.Time) {
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
+// Both times of the hold count from the start of the process.
 func BenchmarkStubbornFleetAgainstBareCalls(b *testing.B) {
-	const size, grace = 90, 3 * time.Second
+	const size, grace, rounds = 90, 3 * time.Second, 3
 	d := newDock(b)
 	d.start("box-", size, stubborn)
-	var volumes []time.Duration
-	for _, concurrency := range []int{4, 16, size} {
-		volumes = append(volumes, timed(func() {
-			each(b, size, concurrency, func(i int) (*http.Response, error) {
-				return d.createVolume(fmt.Sprint("bare-", concurrency, "-", i), nil)
+	// A marker's size, since Docker stores and returns the labels.
+	labels := map[string]string{"padding": strings.Repeat("x", 400)}
+	made := 0
+	volumes := func(concurrency int) func() time.Duration {
+		return func() time.Duration {
+			made++
+			return timed(func() {
+				each(b, size, concurrency, func(i int) (*http.Response, error) { return d.createVolume(fmt.Sprint("bare-", made, "-", i), labels) })
 			})
-		}))
+		}
 	}
-	kills := timed(func() { d.callEach("box-", size, 16, "kill") })
-	d.callEach("box-", size, 4, "start")
-
-	lastMarker := d.expect(size, "volume", "create")
-	began := time.Now()
-	d.run("sandhold", "hold", "--target", "docker", "--match", "stubborn=yes", "--reason", "bench", "--grace", grace.String())
-	took := time.Since(began)
-	figure("hold 90 stubborn containers: to the last marker / bare volume calls", milliseconds(lastMarker().Sub(began)), milliseconds(slices.Min(volumes)), "ms")
-	figure("the same: to the last stop, less one grace period / bare kills", milliseconds(took-grace), milliseconds(kills), "ms")
+	kills := func() time.Duration {
+		d.run("docker", "volume", "prune", "--force")
+		d.callEach("box-", size, 4, "start")
+		defer d.callEach("box-", size, 4, "start")
+		return timed(func() { d.callEach("box-", size, 16, "kill") })
+	}
+	var stopped time.Duration
+	markers := func() time.Duration {
+		lastMarker := d.expect(size, "volume", "create")
+		began := time.Now()
+		d.run("sandhold", "hold", "--target", "docker", "--match", "stubborn=yes", "--reason", "bench", "--grace", grace.String(),
+			"--hold-id", fmt.Sprint("H", made), "--state", fmt.Sprint("state-", made, ".db"))
+		stopped = time.Since(began) - grace
+		return lastMarker().Sub(began)
+	}
+	took := race(rounds, kills, markers, func() time.Duration { return stopped }, volumes(4), volumes(16), volumes(size))
+	figure("hold 90 stubborn containers: to the last marker / bare volume calls", took[1].median(), min(took[3].median(), took[4].median(), took[5].median()), "ms")
+	figure("the same: to the last stop, less one grace period / bare kills", took[2].median(), took[0].median(), "ms")
 }
 
 func BenchmarkEscapeDuringStopsAgainstIdle(b *testing.B) {

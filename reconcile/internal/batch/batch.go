@@ -33,7 +33,7 @@ type Batch struct {
 // Plan decides on each of the sandboxes. For those where it could matter, it then reads what
 // the listing left out and how they are tied to others, and decides again.
 func Plan(ctx context.Context, found *survey.Survey, sandboxes []*rules.Facts, planner rules.Planner) Batch {
-	b := PlanHolds(ctx, found, sandboxes, planner)
+	b := plan(ctx, found, sandboxes, planner, needsDetails)
 	var linked []drivers.Sandbox
 	for _, p := range b.Only((*rules.Plan).NeedsLinks).Plans {
 		linked = append(linked, p.Facts.Seen)
@@ -51,15 +51,29 @@ func Plan(ctx context.Context, found *survey.Survey, sandboxes []*rules.Facts, p
 }
 
 // PlanHolds is Plan for holds that are carried out at once. It leaves the links to the
-// runner, which reads them while it writes the markers.
+// runner. It does not inspect a sandbox that is about to be stopped, since its transition
+// will, and one slow answer here would keep back every marker.
 func PlanHolds(ctx context.Context, found *survey.Survey, sandboxes []*rules.Facts, planner rules.Planner) Batch {
+	return plan(ctx, found, sandboxes, planner, func(p *rules.Plan) bool {
+		stop, stops := rules.Find(p.Steps, rules.Stop)
+		return needsDetails(p) && (!stops || !stop.Enforces)
+	})
+}
+
+// needsDetails reports whether what a listing leaves out could change the plan.
+func needsDetails(p *rules.Plan) bool {
+	return p.Facts.Held() || len(p.Steps) > 0 || p.NeedsStopTime()
+}
+
+// plan decides on each sandbox, and again on those that it has had to inspect.
+func plan(ctx context.Context, found *survey.Survey, sandboxes []*rules.Facts, planner rules.Planner, inspect func(*rules.Plan) bool) Batch {
 	b := Batch{Survey: *found, Plans: make([]*rules.Plan, len(sandboxes))}
 	b.Survey.Facts = nil
 	var again []int
 	var incomplete []*rules.Facts
 	for i, f := range sandboxes {
 		b.Plans[i] = planner(f)
-		if f.Seen.Partial && (b.Plans[i].Facts.Held() || len(b.Plans[i].Steps) > 0 || b.Plans[i].NeedsStopTime()) {
+		if f.Seen.Partial && inspect(b.Plans[i]) {
 			again, incomplete = append(again, i), append(incomplete, f)
 		}
 	}

@@ -78,16 +78,20 @@ func (r Runner) runTransitions(ctx context.Context, b Batch) map[*rules.Plan]rul
 
 // runHolds writes every marker, and then stops every sandbox. The result is closed when the stops begin.
 func runHolds(ctx context.Context, b Batch, held []*task, running *sync.WaitGroup) <-chan struct{} {
-	// The links are read beside the markers, so that they add little to the time of a hold.
+	marked, allMarked := context.WithTimeout(ctx, markersFirst)
+	// The links are read beside a few markers, so that they add little to the time of a hold.
+	// They come after many, since they would then slow the markers down.
 	var links map[string]rules.Links
 	linked := make(chan struct{})
 	running.Go(func() {
 		defer close(linked)
+		if len(held) > markersAtOnce {
+			<-marked.Done()
+		}
 		bounded, cancel := context.WithTimeout(ctx, linksPatience)
 		defer cancel()
 		links = currentLinks(bounded, b, held)
 	})
-	marked, allMarked := context.WithTimeout(ctx, markersFirst)
 	early, marking, stopping := semaphore.NewWeighted(markersAtOnce), NewHoldSlots(), NewHoldSlots()
 	var unmarked sync.WaitGroup
 	unmarked.Add(len(held))

@@ -219,10 +219,10 @@ func (t *Transition) pending() []rules.Step {
 	return slices.DeleteFunc(slices.Clone(t.steps), func(s rules.Step) bool { return s.Outcome != "" })
 }
 
-// begun announces a step, and lists it if the plan did not.
+// begun announces a step. If the plan did not list it, it goes before the steps that are yet to come.
 func (t *Transition) begun(step rules.Step) {
-	if !slices.ContainsFunc(t.pending(), step.Matches) {
-		t.steps = append(t.steps, step)
+	if pending := t.pending(); !slices.ContainsFunc(pending, step.Matches) {
+		t.steps = slices.Insert(t.steps, len(t.steps)-len(pending), step)
 	}
 	t.config.Progress(step.Change)
 }

@@ -106,6 +106,20 @@ func TestLifetimesSpareWhatWasHeldOrHasNoKnownTimes(t *testing.T) {
 	}
 }
 
+func TestABackEndsOwnDeletionAtMaxAgeIsAWarningUnlessTheFilesAskForIt(t *testing.T) {
+	y := newYard(t)
+	y.member("box", day, 0)
+	y.fake.Change("box", func(sb *drivers.Sandbox) {
+		sb.Warnings = []string{"at " + sb.Created.Add(3*day).UTC().Format(time.RFC3339) + " the cluster deletes it"}
+	})
+	for policy, want := range map[schema.ShutdownPolicy]int{"": 1, schema.Delete: 0} {
+		plan, err := y.Plan(t.Context(), dev(schema.Sandbox{MaxAge: 3 * day, ShutdownPolicy: policy}), reconcile.Options{})
+		if y.must(err); len(plan.Problems) != want {
+			t.Errorf("under the policy %q the warnings are %v", policy, plan.Problems)
+		}
+	}
+}
+
 func TestOneGroupsDeleteDoesNotApplyAtAnothersTime(t *testing.T) {
 	y := newYard(t)
 	y.member("box", day, 0)

@@ -103,6 +103,9 @@ func (e expiry) cappedAt(at time.Time, policy schema.ShutdownPolicy) expiry {
 	if e.Expired && policy != schema.Retain {
 		return e // A new time on the Sandbox would pass for a revival.
 	}
+	if policy == "" && e.Sandbox.ShutdownPolicy == schema.Delete {
+		return e // The cluster would delete at a time that only asks for a stop. sandhold stops it itself.
+	}
 	earlier := func(l lifecycle) bool { return !l.ShutdownTime.IsZero() && l.ShutdownTime.Before(at) }
 	if policy == schema.Retain && earlier(e.Claim) {
 		at = e.Claim.ShutdownTime // Retain takes the time off the claim.

@@ -21,6 +21,11 @@ func TestMaxAgeNeverExtendsALifeNorArmsAnothersTimer(t *testing.T) {
 		{expiry{}, schema.Sandbox{}, "shutdownTime none → 04"},
 		{expiry{Sandbox: until(9)}, schema.Sandbox{ShutdownPolicy: schema.Delete}, "shutdownTime 09 → 04, shutdownPolicy Retain → Delete"},
 		{expiry{Sandbox: until(2)}, schema.Sandbox{ShutdownPolicy: schema.Delete}, ""},
+		{expiry{Sandbox: lifecycle{ShutdownTime: day(9), ShutdownPolicy: schema.Delete}}, schema.Sandbox{}, ""},
+		{
+			expiry{Sandbox: lifecycle{ShutdownTime: day(9), ShutdownPolicy: schema.Delete}}, schema.Sandbox{ShutdownPolicy: schema.Retain},
+			"shutdownTime 09 → 04, shutdownPolicy Delete → Retain",
+		},
 		{expiry{Sandbox: until(2)}, schema.Sandbox{ShutdownTime: day(9)}, "shutdownTime 02 → 04"},
 		{expiry{}, schema.Sandbox{ShutdownTime: day(3)}, "shutdownTime none → 03"},
 		{expiry{Claimed: true, Claim: until(2)}, schema.Sandbox{ShutdownPolicy: schema.Delete}, "shutdownTime none → 04"},

@@ -71,9 +71,10 @@ func (p *Plan) NeedsStopTime() bool { return p.Request.Settings && p.Facts.linge
 // noteWarnings passes on what the back end says, and adds the lifetimes that cannot count.
 func (p *Plan) noteWarnings() {
 	f := &p.Facts
+	// The back end warns of any expiry that deletes. A report lists ours among what is due.
+	deletionIsDue := f.aged() && f.Settings().ShutdownPolicy == schema.Delete
 	for _, warning := range f.Seen.Warnings {
-		// The back end warns of any expiry that deletes. A report lists ours among what is due.
-		if !f.aged() || !strings.Contains(warning, Stamp(f.shutdownTime())) {
+		if !deletionIsDue || !strings.Contains(warning, Stamp(f.shutdownTime())) {
 			p.notef(report.CodeNotice, "%s", warning)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 // GitHub refuses a comment of more than 65,536 characters. The seven sections share less
 // than 60,000 bytes, which leaves room for their headings and for the longest fences.
 const (
-	sectionBytes = 8_000
+	sectionBytes = 7_000
 	lineRunes    = 400
 	wrapRunes    = 120
 )

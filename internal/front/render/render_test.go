@@ -47,6 +47,7 @@ func sample(word string, action schema.Action, phase schema.Phase, outcome schem
 				Held: true, Holds: []reconcile.Hold{{Hold: hold, DeclaredAt: word}},
 			}},
 			Problems: []reconcile.Problem{{Severity: reconcile.Failure, Name: word, Message: word}},
+			Due:      []reconcile.Due{{Name: word, Address: address, Action: schema.ActionDelete, Time: time.Unix(1, 0).UTC(), Reason: word}},
 		}, schema.Event{
 			Time: time.Unix(1, 0), Key: word, Address: address, Action: action, Reason: word, Detail: word, Outcome: outcome,
 			Origin: schema.Origin{Actor: word, Commit: word, RunURL: word},
@@ -112,7 +113,7 @@ func TestMarkdownFitsACommentAndPutsWhatMattersFirst(t *testing.T) {
 			one.Changes[0].Name += fmt.Sprint(i)
 			one.Changes[0].Command = word
 			fleet.Changes, fleet.Sandboxes = append(fleet.Changes, one.Changes...), append(fleet.Sandboxes, one.Sandboxes...)
-			fleet.Problems = append(fleet.Problems, one.Problems...)
+			fleet.Problems, fleet.Due = append(fleet.Problems, one.Problems...), append(fleet.Due, one.Due...)
 		}
 		page := printed(func(p render.Printer) { p.Markdown(&fleet, "Plan") })
 		if len(page) >= 60_000 {
@@ -134,7 +135,7 @@ func TestMarkdownFitsACommentAndPutsWhatMattersFirst(t *testing.T) {
 		outside := strings.Join(prose, "")
 		_, sections, _ := strings.Cut(outside, "#### ")
 		if strings.ContainsAny(outside, "@<`") || !strings.HasPrefix(sections, "Holds and releases (1500)") ||
-			!strings.Contains(outside, "Destroys 500 sandboxes") || strings.Count(outside, "more are not shown") != 6 {
+			!strings.Contains(outside, "Destroys 500 sandboxes") || strings.Count(outside, "more are not shown") != 7 {
 			t.Errorf("%.9q: outside the code blocks stands:\n%s", word, outside)
 		}
 	}

@@ -43,16 +43,8 @@ metadata: {name: pool, namespace: %[1]s}
 spec: {replicas: 1, sandboxTemplateRef: {name: template}}
 `, namespace, kuberig.Blueprint))
 	c.Kubectl(c.t, "wait", "--namespace", namespace, "sandboxwarmpool/pool", "--for", "jsonpath={.status.readyReplicas}=1", "--timeout", "3m")
-	const program = `
-import sys
-from k8s_agent_sandbox import SandboxClient
-for claim in sys.argv[2:]:
-    name, _, label = claim.partition(":")
-    labels = dict([label.split("=")]) if label else None
-    SandboxClient().create_sandbox(warmpool="pool", namespace=sys.argv[1], claim_name=name, labels=labels)
-`
 	admin := "KUBECONFIG=" + rig.Lookup(c.Env())("RIG_ADMIN_KUBECONFIG")
-	_, err := rig.Command([]string{admin}, program, append([]string{rig.Tool(c.t, "sandbox-sdk/bin/python"), "-", namespace}, claims...)...)
+	_, err := rig.Command([]string{admin}, "", append([]string{rig.Tool(c.t, "sandbox-sdk/bin/python"), "testdata/claim.py", namespace}, claims...)...)
 	rig.Must(c.t, err)
 }
 

@@ -21,8 +21,10 @@ import (
 	"github.com/sandhold/sandhold/state"
 )
 
-func formatOne(t testing.TB, name string) []byte {
-	content, err := os.ReadFile(filepath.Join("testdata", "format1", name))
+func formatOne(t testing.TB, name string) []byte { return stored(t, "format1/"+name) }
+
+func stored(t testing.TB, name string) []byte {
+	content, err := os.ReadFile(filepath.Join("testdata", name))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -95,11 +97,29 @@ func TestASavedPlanOfFormatOneIsReadWholeAndApplied(t *testing.T) {
 	})
 }
 
+func TestASavedPlanWithLifetimesIsReadWholeAndApplied(t *testing.T) {
+	text := stored(t, "format2/plan.json")
+	saved, err := planfile.Read(bytes.NewReader(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantSameJSON(t, text, saved)
+
+	inLab(t, schema.Running, "", func(l *lab, m *laptop) {
+		earlier := time.Now().Add(-48 * time.Hour)
+		l.Add(drivers.Sandbox{Ref: drivers.Ref{Name: "aged"}, Phase: schema.Running, Created: earlier})
+		l.Add(drivers.Sandbox{Ref: drivers.Ref{Name: "idle"}, Phase: schema.Suspended, StoppedAt: earlier})
+		plan, _ := m.LoadPlan(m.ctx, bytes.NewReader(text), Options{}) // Apply reports the plan's problems.
+		m.ended(m.Apply(m.ctx, plan)).want("suspend done, delete done")
+	})
+}
+
 func FuzzSavedPlan(f *testing.F) {
 	text := formatOne(f, "plan.json")
 	f.Add(text)
+	f.Add(stored(f, "format2/plan.json"))
 	for _, edit := range [][2]string{
-		{`"formatVersion": 1`, `"formatVersion": 2`}, {`"lab/waking"`, `"lab/guarded"`}, {`"address": "lab/idle",`, ``},
+		{`"formatVersion": 1`, `"formatVersion": 3`}, {`"lab/waking"`, `"lab/guarded"`}, {`"address": "lab/idle",`, ``},
 		{`"from": "Suspended",`, ``}, {`"action": "resume"`, `"action": "delete"`}, {`"lab/old"`, `"lab/idle"`}, {`20000000000`, `-1`},
 	} {
 		f.Add(bytes.ReplaceAll(text, []byte(edit[0]), []byte(edit[1])))

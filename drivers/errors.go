@@ -12,6 +12,9 @@ var (
 
 	// ErrForbidden is wrapped by errors which mean that the caller lacks a right on the back end.
 	ErrForbidden = errors.New("forbidden")
+
+	// ErrInvalidName is wrapped by errors which mean that no sandbox can have such a name.
+	ErrInvalidName = NoEffect(errors.New("invalid name"))
 )
 
 // NoEffect returns err, with the same text, marked as having changed nothing.

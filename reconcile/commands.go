@@ -86,7 +86,7 @@ func (r *Reconciler) Status(ctx context.Context, desired schema.Desired, req Sta
 	})
 	if !looked.Load() && desired.Err == nil && all.Err() == nil {
 		code := CodeNotice
-		if req.Check { // A check in the wrong folder must not pass for a clean bill of health.
+		if req.Check || req.Namespace != "" { // A check or a search in the wrong folder must not pass for a clean bill of health.
 			code = CodeNotFound
 		}
 		all = problem(code, "no target was looked at, since neither files nor the state name one: pass -f or --target")

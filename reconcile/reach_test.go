@@ -95,3 +95,13 @@ func TestAHoldThatIsFoundInAnotherTargetsNamespaceKeepsItsFile(t *testing.T) {
 		t.Errorf("a hold that is nowhere gives %v", err)
 	}
 }
+
+func TestANameWithoutANamespaceIsNotHeldOnATargetOfEveryNamespace(t *testing.T) {
+	y, r, desired := twoTargets(t, "a", schema.AllNamespaces)
+	req := reconcile.HoldRequest{Scope: reconcile.Scope{Names: []string{"two/box", "two/*/box", "two/b/box"}}, Reason: "test"}
+	report, err := r.Hold(t.Context(), desired, req)
+	if code := codeOf(report, err); code != reconcile.CodeInvalid || rowsOf(report) != "hold b/box, suspend b/box" {
+		t.Errorf("got %q, and: %s", code, rowsOf(report))
+	}
+	y.expect("c/box", schema.Running)
+}

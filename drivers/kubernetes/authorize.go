@@ -19,6 +19,9 @@ const releaseVerb = "release-hold"
 
 // MayMark sends Mark's patches as dry runs, which pass through RBAC and the guard alike.
 func (d *driver) MayMark(ctx context.Context, sb drivers.Sandbox, records []schema.Record) error {
+	if _, err := d.parse(sb.Name); errors.Is(err, drivers.ErrInvalidName) {
+		return nil // An older sandhold has recorded a hold on a typo. It binds nothing.
+	}
 	return d.change(ctx, sb.Ref, func(l *located) error {
 		l.dryRun = true
 		err := l.mark(ctx, records)

@@ -119,17 +119,14 @@ func (d *driver) parse(name string) (place, error) {
 	p.namespace, p.name, _ = strings.Cut(d.Qualify(name), "/")
 	p.name, p.claimed = strings.CutPrefix(p.name, schema.ClaimPrefix)
 	if len(validation.IsDNS1123Subdomain(p.name)) > 0 {
-		return p, drivers.NoEffect(fmt.Errorf("%q is not a Kubernetes name: use a-z, 0-9, '-' and '.'", p.name))
-	}
-	if p.namespace == schema.AllNamespaces {
-		return p, drivers.NoEffect(fmt.Errorf("its target spans every namespace, so say which one %s is in: write TARGET/NAMESPACE/NAME", p.name))
+		return p, fmt.Errorf("%w: %q is not a Kubernetes name: use a-z, 0-9, '-' and '.'", drivers.ErrInvalidName, p.name)
 	}
 	return p, checkNamespace(p.namespace)
 }
 
 func checkNamespace(namespace string) error {
 	if len(validation.IsDNS1123Label(namespace)) > 0 {
-		return drivers.NoEffect(fmt.Errorf("%q is not a Kubernetes namespace: use up to 63 of a-z, 0-9 and '-'", namespace))
+		return fmt.Errorf("%w: %q is not a Kubernetes namespace: use up to 63 of a-z, 0-9 and '-'", drivers.ErrInvalidName, namespace)
 	}
 	return nil
 }

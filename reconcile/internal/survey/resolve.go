@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -166,6 +167,9 @@ func (r *resolver) ask(ctx context.Context, name string) error {
 	case err != nil:
 	case entry.Match != nil:
 		e.askedGroups = append(e.askedGroups, name)
+	case e.Backend.Layout.Of(entry.Address.Name) == partition.All:
+		return report.Problemf(report.CodeInvalid, "%s does not say which namespace its sandbox is in: write %s/NAMESPACE/%s",
+			name, entry.Address.Target, path.Base(entry.Address.Name))
 	default:
 		e.asked = append(e.asked, entry.Address)
 	}

@@ -240,8 +240,8 @@ func (s *sources) inspectAsked(ctx context.Context) {
 		})
 	}
 	err := group.Wait()
-	if errors.Is(err, drivers.ErrForbidden) && len(s.partitions()) > 1 {
-		return // A listing tells which of them is forbidden.
+	if errors.Is(err, drivers.ErrInvalidName) || errors.Is(err, drivers.ErrForbidden) && len(s.partitions()) > 1 {
+		return // A listing shows that the name is Missing, or which of the partitions is forbidden.
 	}
 	s.readState(ctx, func(tx *state.Tx) error { return s.readHoldsOf(tx, seen) })
 	records := slices.Concat(markers...)

@@ -42,6 +42,10 @@ const servedSession = `0 status
 3 status --held --check
 0 hold group --reason memory --hold-id G --freeze
 0 hold --target docker --image agent:1 --match name=loose --reason matched --hold-id M
+0 hold --target docker --image agent:1 --except-labels name=a --reason most --hold-id E --dry-run
+1 hold --target docker --claim-labels team=ml --reason nowhere
+0 status -A --target docker
+1 status -n team --target docker
 1 hold --image agent:1 --reason nowhere
 1 hold a --reason=
 4 release a --hold-id typo

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/internal/testing/rig"
 	"github.com/sandhold/sandhold/internal/testing/rig/containerrig"
@@ -116,7 +118,37 @@ func BenchmarkEscapeDuringStopsAgainstIdle(b *testing.B) {
 	figure("outside start to stopped: during 33 graceful stops / idle", busy.median(), idle.median(), "ms")
 }
 
-// Each past hold is of a container that is gone, and is known only by its marker.
+// The first release left three volumes for each closed hold. An apply tidies for a limited time, so it takes several.
+func BenchmarkTidyingAfterAnUpgrade(b *testing.B) {
+	const holds, fewEnough = 10_000, 100
+	d := newDock(b)
+	driver := d.engine.Open(b)
+	defer driver.Close()
+	var marking errgroup.Group
+	marking.SetLimit(8)
+	for i := range 3 * holds {
+		sb := containerrig.Gone(i / 3)
+		record := schema.Record{Name: sb.Name, Hold: schema.Hold{ID: fmt.Sprint("h-", i/3), State: schema.HoldState(i % 3)}}
+		marking.Go(func() error { return driver.Mark(b.Context(), sb, []schema.Record{record}) })
+	}
+	rig.Must(b, marking.Wait())
+	d.write("sandboxes.yaml", "sandboxes: {box: {target: docker}}", "", 0)
+	d.engine.Create(b, "box")
+
+	var took time.Duration
+	for applies, volumes := 1, 3*holds; volumes >= fewEnough; applies++ {
+		took += d.timing("sandhold", "apply", "--auto-approve")()
+		before := volumes
+		volumes = len(d.engine.Volumes(b))
+		fmt.Printf("10,000 closed holds of the first release: %d volumes after apply %d, and %s in all\n", volumes, applies, took.Round(time.Second))
+		if volumes == before {
+			b.Fatal("that apply tidied nothing")
+		}
+	}
+}
+
+// Each past hold is of a container that is gone, and is known only by its marker. The volumes
+// do not have sandhold's own names, so the apply spends no time on tidying them.
 func BenchmarkManyPastHoldsAgainstFew(b *testing.B) {
 	firstApply := func(holds int) (apply, holdBeside time.Duration) {
 		d := newDock(b)

@@ -31,6 +31,7 @@ linters:
           list-mode: strict
           allow:
             - cmp$
+            - crypto/sha256$
             - errors$
             - fmt$
             - slices$

@@ -109,8 +109,10 @@ type Sandbox struct {
 	Conditions []schema.Condition
 	// Labels are the back end's own.
 	Labels map[string]string
-	// ClaimLabels and PodLabels are those of the objects that go with it on Kubernetes.
+	// ClaimLabels and PodLabels are those of its claim and its pod template, on Kubernetes.
 	ClaimLabels, PodLabels map[string]string
+	// LivePodLabels are those of its pod, while it has one. They count as MoreImages do.
+	LivePodLabels map[string]string
 	// Images are what it runs, as the back end names them: references, then IDs.
 	Images []string
 	// Command is what a start would run, quoted as for a shell. Only a [Creator] sets it.

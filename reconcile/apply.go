@@ -7,6 +7,7 @@ import (
 	"github.com/sandhold/sandhold/reconcile/internal/batch"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/internal/survey"
+	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -42,7 +43,8 @@ func (r *Reconciler) Converge(ctx context.Context, desired schema.Desired, opts 
 	}
 	if opts.MaxChanges == nil {
 		return conclude(filesProblems(desired, opts), r.surveyor().Each(ctx, desired, opts.scope(), func(found *survey.Survey) *Report {
-			return r.runAndTidy(ctx, r.planFiles(ctx, found, desired, opts).Compact(), applyTidying)
+			b := r.planFiles(ctx, found, desired, opts).Compact()
+			return report.Merge(r.runAndTidy(ctx, b, applyTidying), searchedNamespaces(found))
 		}))
 	}
 	onlyEnforces := func(p *rules.Plan) bool { return p.Enforces() && p.Elective() == 0 }
@@ -55,7 +57,7 @@ func (r *Reconciler) Converge(ctx context.Context, desired schema.Desired, opts 
 		headStart.Go(func() {
 			r.run(ctx, b.With(later.Only((*rules.Plan).Enforces).Restrict((*rules.Plan).HoldsOnly).Plans...))
 		})
-		return later, r.run(ctx, b.With(b.Only(onlyEnforces).Plans...))
+		return later, report.Merge(r.run(ctx, b.With(b.Only(onlyEnforces).Plans...)), searchedNamespaces(found))
 	})
 	plan, _ = plan.finish(opts.MaxChanges, filesProblems(desired, opts)) // Apply reports the plan's problems.
 	return r.Apply(ctx, plan)

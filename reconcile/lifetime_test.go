@@ -192,3 +192,27 @@ func TestImportWritesOneGroupForAService(t *testing.T) {
 		t.Errorf("the entries %s give the plan: %s", entries, rowsOf(&plan.Report))
 	}
 }
+
+func TestAPlanDeletesNoMemberThatHasBeenPinnedSince(t *testing.T) {
+	for _, policy := range []schema.Sandbox{{MaxAge: day, ShutdownPolicy: schema.Delete}, {DeleteAfterSuspended: day}} {
+		y := newYard(t)
+		y.member("pinned", 9*day, 8*day)
+		y.member("forgotten", 9*day, 8*day)
+		files := dev(policy)
+		files.Sandboxes[0].Match.Except = &schema.Match{Labels: map[string]string{"pinned": "true"}}
+		plan, err := y.Plan(t.Context(), files, reconcile.Options{})
+		y.must(err)
+		var saved bytes.Buffer
+		y.must(plan.Save(&saved))
+
+		y.fake.Change("pinned", func(sb *drivers.Sandbox) { sb.Labels = map[string]string{"tier": "dev", "pinned": "true"} })
+		loaded, _ := y.LoadPlan(t.Context(), &saved, reconcile.Options{})
+		for _, stale := range []*reconcile.Plan{loaded, plan} {
+			if code := codeOf(y.Apply(t.Context(), stale)); code != reconcile.CodeStale {
+				t.Errorf("the plan gives %q", code)
+			}
+			y.expect("pinned", schema.Suspended)
+			y.expect("forgotten", schema.Missing)
+		}
+	}
+}

@@ -48,10 +48,15 @@ type Plan struct {
 // plans only to enforce the recorded holds. The plan is usable even with an error.
 func (r *Reconciler) Plan(ctx context.Context, desired schema.Desired, opts Options) (*Plan, error) {
 	plan := r.collect(ctx, desired, opts.scope(), func(found *survey.Survey) (batch.Batch, *Report) {
-		return r.planFiles(ctx, found, desired, opts).Compact(), &Report{}
+		return r.planFiles(ctx, found, desired, opts).Compact(), searchedNamespaces(found)
 	})
 	plan.preview = !opts.At.IsZero()
 	return plan.finish(opts.MaxChanges, filesProblems(desired, opts))
+}
+
+// searchedNamespaces says where holds were looked for, on a back end where that can be in doubt.
+func searchedNamespaces(found *survey.Survey) *Report {
+	return &Report{Searched: slices.DeleteFunc(found.Search(), func(s Search) bool { return len(s.Namespaces) == 0 })}
 }
 
 func (opts Options) scope() survey.Scope {

@@ -105,3 +105,25 @@ func TestANameWithoutANamespaceIsNotHeldOnATargetOfEveryNamespace(t *testing.T) 
 	}
 	y.expect("c/box", schema.Running)
 }
+
+func TestAPlanSaysWhereItLookedForHolds(t *testing.T) {
+	y, r, desired := twoTargets(t, "a", "b")
+	desired.Sandboxes = []schema.Sandbox{{Key: "box", Address: schema.Address{Target: "one", Name: "a/box"}}}
+	plan, err := r.Plan(t.Context(), desired, reconcile.Options{Namespace: "a"})
+	if y.must(err); len(plan.Searched) != 1 || !slices.Equal(plan.Searched[0].Namespaces, []string{"a"}) {
+		t.Errorf("it searched %v", plan.Searched)
+	}
+}
+
+func TestOnlyACommandGoesByTheLabelsOfALivePod(t *testing.T) {
+	y, r, desired := twoTargets(t, "a", "b")
+	match := &schema.Match{PodLabels: map[string]string{"debug": "on"}}
+	y.fake.Change("a/box", func(sb *drivers.Sandbox) { sb.LivePodLabels = match.PodLabels })
+	desired.Sandboxes = []schema.Sandbox{{Key: "group", Address: schema.Address{Target: "one"}, Match: match, Mode: schema.ModeSuspended}}
+	_, err := r.Converge(t.Context(), desired, reconcile.Options{})
+	y.must(err)
+	y.expect("a/box", schema.Running)
+	_, err = r.Hold(t.Context(), desired, reconcile.HoldRequest{Scope: reconcile.Scope{Targets: []string{"one"}, Match: match}, Reason: "test"})
+	y.must(err)
+	y.expect("a/box", schema.Suspended)
+}

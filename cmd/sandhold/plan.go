@@ -47,7 +47,11 @@ not even a state file.`,
 			if blind(&plan.Report) {
 				return
 			}
-			if p.Plan(&plan.Report); out != "" && unsaved == nil {
+			p.Plan(&plan.Report)
+			if len(plan.Changes) == 0 {
+				p.Searched(&plan.Report, false)
+			}
+			if out != "" && unsaved == nil {
 				p.Linef("To make exactly these changes: %s", text.Command("sandhold", "apply", out))
 			}
 		}}}, nil

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"regexp"
 	"strings"
@@ -177,5 +180,24 @@ func TestAnInterruptedCommandSaysThatTheServerGoesOn(t *testing.T) {
 	code := m.elsewhere().execute(ctx, &stderr, &stderr, "hold docker/a --reason r --server unix://"+m.serve("--listen unix://"+m.dir+"/api.sock"))
 	if code != exitError || !strings.Contains(stderr.String(), "interrupted; if the request arrived the server finishes it") {
 		t.Errorf("exit %d: %s", code, &stderr)
+	}
+}
+
+// The first release's server has no namespace beside the match, and refuses JSON that has one.
+func TestAHoldInOneNamespaceIsSentAsEveryServerKnowsIt(t *testing.T) {
+	bodies := make(chan string, 1)
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		bodies <- strings.ReplaceAll(string(body), " ", "")
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	server.Config.Protocols = &http.Protocols{}
+	server.Config.Protocols.SetHTTP1(true)
+	server.Config.Protocols.SetUnencryptedHTTP2(true)
+	server.Start()
+	defer server.Close()
+	newMachine(t).run("hold --target prod --image agent --namespace team --reason r --server " + server.URL)
+	if body := <-bodies; strings.Count(body, "team") != 1 || !strings.Contains(body, `"image":"agent","namespace":"team"`) {
+		t.Errorf("the request is %s", body)
 	}
 }

@@ -1,7 +1,6 @@
 package kubernetes
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -57,7 +56,7 @@ func describe(b binding, near surroundings, now time.Time) drivers.Sandbox {
 	sb := drivers.Sandbox{
 		Ref:       b.ref(),
 		Labels:    s.Labels,
-		PodLabels: podLabels(s, pods),
+		PodLabels: s.Spec.PodTemplate.Metadata.Labels,
 		Created:   expiry.Created,
 		Version:   b.markerVersion(),
 		Settings:  expiry,
@@ -71,7 +70,10 @@ func describe(b binding, near surroundings, now time.Time) drivers.Sandbox {
 	if b.claim != nil {
 		sb.Alias, sb.ClaimLabels = s.place().String(), b.claim.Labels
 	}
-	if sb.Phase == schema.Suspended || sb.Phase == schema.Expired {
+	if len(pods) > 0 && pods[0].ownedBy(s) {
+		sb.LivePodLabels = pods[0].Labels
+	}
+	if (sb.Phase == schema.Suspended || sb.Phase == schema.Expired) && !b.awaitsClaim() {
 		sb.StoppedAt = stoppedAt(s)
 	}
 	if pool := s.pool(); pool != "" {
@@ -90,18 +92,6 @@ func describe(b binding, near surroundings, now time.Time) drivers.Sandbox {
 	}
 	sb.MoreImages = moreImages(spec, pods)
 	return sb
-}
-
-// podLabels returns those of the template, which a stopped sandbox has too, and of its pod.
-func podLabels(s *sandbox, pods []*pod) map[string]string {
-	declared := s.Spec.PodTemplate.Metadata.Labels
-	if len(pods) == 0 || !pods[0].ownedBy(s) {
-		return declared
-	}
-	labels := map[string]string{}
-	maps.Copy(labels, declared)
-	maps.Copy(labels, pods[0].Labels)
-	return labels
 }
 
 func moreImages(spec podSpec, pods []*pod) (images []string) {

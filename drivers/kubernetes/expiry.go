@@ -28,11 +28,17 @@ func (b binding) expiry(now time.Time) expiry {
 	if b.claim != nil {
 		e.Claim, e.Claimed = b.claim.Spec.Lifecycle, true
 		e.Created = b.claim.CreationTimestamp
+	} else if b.awaitsClaim() {
+		e.Created = time.Time{}
 	}
 	ready, fresh := s.condition(conditionReady) // The controller's clock may be ahead of ours.
 	e.Expired = e.Sandbox.past(now) || e.Claim.past(now) || fresh && ready.Reason == reasonExpired
 	return e
 }
+
+// awaitsClaim reports whether a claim has taken the Sandbox, and does not name it yet. Its
+// own times may then be from a warm pool, and the labels that would pin it are not known.
+func (b binding) awaitsClaim() bool { return b.claim == nil && b.sandbox.claimName() != "" }
 
 // disposals lists the settings that will delete the storage. Any expiry of a claim does:
 // its Retain keeps only the claim.

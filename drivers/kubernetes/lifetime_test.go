@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/schema"
 )
@@ -66,5 +68,21 @@ func TestTheStopTimeIsNeverEarly(t *testing.T) {
 		if got := stoppedAt(s); !got.Equal(want) {
 			t.Errorf("%s gives %s, want %s", conditions, got, want)
 		}
+	}
+}
+
+func TestASandboxHasNoTimesUntilItsClaimNamesIt(t *testing.T) {
+	start := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+	s := &sandbox{metadata: metadata{Name: "pooled", CreationTimestamp: start}}
+	s.Spec.OperatingMode = schema.ModeSuspended
+	stopped := parseCondition("Suspended=True/PodTerminated", 0)
+	stopped.LastTransitionTime.Time = start
+	s.Status.Conditions = append(s.Status.Conditions, stopped)
+	if sb := describe(bind(s, nil), surroundings{}, start); sb.Created.IsZero() || sb.StoppedAt.IsZero() {
+		t.Errorf("without an owner it is %+v", sb)
+	}
+	s.OwnerReferences = []metav1.OwnerReference{{APIVersion: claimGroup + "/" + beta, Kind: "SandboxClaim", Name: "c", UID: "c", Controller: new(true)}}
+	if sb := describe(bind(s, nil), surroundings{}, start); !sb.Created.IsZero() || !sb.StoppedAt.IsZero() {
+		t.Errorf("just claimed it is %+v", sb)
 	}
 }

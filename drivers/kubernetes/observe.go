@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -32,8 +33,25 @@ type observation struct {
 	read     listing
 }
 
-// Observe reads Sandboxes first, and pods last, so that a pod made meanwhile is not missed.
+// Observe gives the search for holds elsewhere half of its time. If that search fails, the
+// namespaces that were asked for are still observed, and the snapshot says that only they were.
 func (d *driver) Observe(ctx context.Context, names []string) (drivers.Snapshot, error) {
+	asked := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == drivers.WhereverHeld })
+	deadline, bounded := ctx.Deadline()
+	if len(asked) == len(names) || len(asked) == 0 || !bounded {
+		return d.observe(ctx, names)
+	}
+	search, cancel := context.WithTimeout(ctx, time.Until(deadline)/2)
+	defer cancel()
+	snapshot, err := d.observe(search, names)
+	if _, denied := errors.AsType[*drivers.DeniedError](err); err == nil || denied {
+		return snapshot, err
+	}
+	return d.observe(ctx, asked)
+}
+
+// observe reads Sandboxes first, and pods last, so that a pod made meanwhile is not missed.
+func (d *driver) observe(ctx context.Context, names []string) (drivers.Snapshot, error) {
 	s, err := d.in(ctx, wholeCluster)
 	if err != nil {
 		return drivers.Snapshot{}, err

@@ -7,6 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -182,4 +186,29 @@ func TestASandboxHasTheLabelsImagesAndTimesOfItsObjects(t *testing.T) {
 	}
 	_, err = f.driver.(drivers.NamespaceLabeler).NamespaceLabels(f.ctx, []string{namespace})
 	f.refuses(err, "rbac.yaml")
+}
+
+func TestAFailedSearchForHoldsBlindsNoNamespaceThatWasAskedFor(t *testing.T) {
+	f := parallel(t)
+	f.Apply(t, sandboxManifest("box", stubborn+"  operatingMode: Suspended"))
+	f.holdIn(f.Namespace, schema.Active)
+	server, client := f.client("KUBECONFIG")
+	upstream, err := url.Parse(server)
+	f.must(err)
+	proxy := &httputil.ReverseProxy{Transport: client.Transport, Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(upstream) }}
+	failing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/sandboxes") && !strings.Contains(r.URL.Path, "/namespaces/") {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	defer failing.Close()
+	ctx, cancel := context.WithTimeout(f.ctx, time.Minute)
+	defer cancel()
+	d := open(t, schema.Target{Namespace: f.Namespace}, "KUBECONFIG="+writeKubeconfig(t, failing.URL))
+	snapshot, err := d.Observe(ctx, []string{f.Namespace + "/", drivers.WhereverHeld})
+	if f.must(err); len(snapshot.Markers) != 1 || !slices.Equal(snapshot.Searched, []string{f.Namespace}) {
+		t.Errorf("it found %v, and searched %q", snapshot.Markers, snapshot.Searched)
+	}
 }

@@ -80,6 +80,9 @@ func (s Server) Hold(ctx context.Context, _ schema.Desired, req reconcile.HoldRe
 		Names: req.Names, Selector: s.selector(req.Scope), Targets: req.Targets, Namespace: req.Namespace, Match: wire.EncodeMatch(req.Match),
 		Reason: req.Reason, HoldId: req.ID, Freeze: req.Freeze, DryRun: req.DryRun,
 	}
+	if hold.Match != nil && req.Namespace != "" && req.Namespace != schema.AllNamespaces {
+		hold.Match.Namespace, hold.Namespace = req.Namespace, "" // Every version of the server knows it there.
+	}
 	if req.Grace != nil {
 		hold.Grace = durationpb.New(*req.Grace)
 	}

@@ -56,6 +56,8 @@ type sandbox struct {
 	MaxAge               time.Duration         `json:"maxAgeNanos,omitempty"`
 	DeleteAfterSuspended time.Duration         `json:"deleteAfterSuspendedNanos,omitempty"`
 	Workdir              string                `json:"workdir,omitempty"`
+	// LabelDigest is there for a member of a group that may delete it.
+	LabelDigest string `json:"labelDigest,omitempty"`
 	// Command is left out unless a row stores it, since it may have secrets in it.
 	Command []string `json:"command,omitempty"`
 }
@@ -85,7 +87,7 @@ func save(p *rules.Plan) sandbox {
 	saved := sandbox{
 		Name: f.Name(), Address: f.Address, Mode: p.Request.Mode, Settings: p.Request.Settings, GracePeriod: settings.GracePeriod,
 		ShutdownTime: settings.ShutdownTime, ShutdownPolicy: settings.ShutdownPolicy, Workdir: settings.Workdir,
-		MaxAge: settings.MaxAge, DeleteAfterSuspended: settings.DeleteAfterSuspended,
+		MaxAge: settings.MaxAge, DeleteAfterSuspended: settings.DeleteAfterSuspended, LabelDigest: f.JoinedWith,
 	}
 	for _, hold := range f.Holds {
 		saved.KnownHolds = append(saved.KnownHolds, hold.ID)
@@ -149,6 +151,7 @@ func (file File) Replay(base rules.Request) (schema.Desired, rules.Planner) {
 	return desired, func(f *rules.Facts) *rules.Plan {
 		s, request := byKey[f.Declared.Key], base
 		request.Mode, request.Settings = s.Mode, s.Settings
+		f.JoinedWith = s.LabelDigest
 		if s.Command == nil && f.Backend.Creates {
 			f.Backend.Diff = nil // It would differ from a command that was not saved.
 		}

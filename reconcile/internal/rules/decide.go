@@ -15,8 +15,15 @@ import (
 // Decide returns the steps that take the sandbox from what was seen to what is wanted. If
 // it is there already there are none, and so nothing is written (promise 6).
 func Decide(found *Facts, r Request) *Plan {
+	stale := r.Settings && found.relabelled()
+	if stale {
+		r.Settings, r.Mode = false, ""
+	}
 	p := &Plan{Found: found, Facts: *found, Request: r}
 	f := &p.Facts
+	if stale {
+		p.notef(report.CodeStale, "its labels have changed since the plan was made, so it may have left its group; plan again")
+	}
 	p.note(f.Conflict)
 	spentID := p.planHolds()
 	p.noteWarnings()

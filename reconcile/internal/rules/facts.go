@@ -26,6 +26,8 @@ type Facts struct {
 	// Its key is empty unless the sandbox has an entry of its own.
 	Declared schema.Sandbox
 	Groups   []string
+	// JoinedWith is the [LabelDigest] by which it was found in a group that may delete it.
+	JoinedWith string
 	// Conflict is set when the files cannot agree on the sandbox.
 	Conflict error
 	// Creatable is set when the back end can make the sandbox from its entry.
@@ -143,6 +145,12 @@ func (f *Facts) mode(now time.Time) schema.Mode {
 // has ever been held (promise 7).
 func (f *Facts) Settings() schema.Sandbox {
 	settings := f.Declared
+	if f.exempt() && settings.ShutdownTime.IsZero() {
+		settings.ShutdownPolicy = ""
+	}
+	if f.exempt() {
+		settings.MaxAge, settings.DeleteAfterSuspended = 0, 0
+	}
 	if len(f.Holds)+len(settings.Holds) == 0 {
 		return settings
 	}

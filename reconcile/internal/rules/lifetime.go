@@ -1,10 +1,13 @@
 package rules
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/internal/base/duration"
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
@@ -14,12 +17,7 @@ import (
 // tells, so they need no state. Where it tells none, they do nothing.
 
 // shutdownTime is when the sandbox expires, or zero if it does not.
-func (f *Facts) shutdownTime() time.Time {
-	if f.exempt() {
-		return f.Declared.ShutdownTime
-	}
-	return f.Declared.ShutdownTimeOf(f.Seen.Created)
-}
+func (f *Facts) shutdownTime() time.Time { return f.Settings().ShutdownTimeOf(f.Seen.Created) }
 
 func (f *Facts) expired(now time.Time) bool {
 	return !f.shutdownTime().IsZero() && !now.Before(f.shutdownTime())
@@ -40,7 +38,7 @@ func (f *Facts) expiry() string {
 // lingers reports whether deleteAfterSuspended is counting for the sandbox.
 func (f *Facts) lingers() bool {
 	down := f.Seen.Phase == schema.Suspended || f.Seen.Phase == schema.Expired
-	return down && f.Settings().DeleteAfterSuspended > 0 && !f.exempt() && !f.Intends(schema.ActionResume)
+	return down && f.Settings().DeleteAfterSuspended > 0 && !f.Intends(schema.ActionResume)
 }
 
 // deleteTime is when deleteAfterSuspended removes the sandbox if it stays stopped, or zero.
@@ -114,4 +112,16 @@ func (p *Plan) Due() []report.Due {
 		add(f.deleteTime(), schema.ActionDelete, "deleteAfterSuspended", f.Declared.DeleteAfterSuspended)
 	}
 	return due
+}
+
+// LabelDigest changes with the labels that groups go by.
+func LabelDigest(sb drivers.Sandbox) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", sb.Labels, sb.ClaimLabels, sb.PodLabels)))
+}
+
+// relabelled reports whether the sandbox may have left its group since it was found there.
+// Someone may have pinned it while a plan to delete it was waiting for approval.
+func (f *Facts) relabelled() bool {
+	seen := f.Seen.Phase != schema.Missing && f.Seen.Phase != schema.Unknown && f.Seen.Phase != schema.Deleting
+	return f.JoinedWith != "" && seen && f.JoinedWith != LabelDigest(f.Seen)
 }

@@ -98,6 +98,9 @@ func joinGroup(f *rules.Facts, group *schema.Sandbox) {
 	d.GracePeriod = cmp.Or(d.GracePeriod, group.GracePeriod)
 	d.ShutdownTime, d.ShutdownPolicy = cmp.Or(d.ShutdownTime, group.ShutdownTime), cmp.Or(d.ShutdownPolicy, group.ShutdownPolicy)
 	d.MaxAge, d.DeleteAfterSuspended = cmp.Or(d.MaxAge, group.MaxAge), cmp.Or(d.DeleteAfterSuspended, group.DeleteAfterSuspended)
+	if group.ShutdownPolicy == schema.Delete || group.DeleteAfterSuspended > 0 {
+		f.JoinedWith = rules.LabelDigest(f.Seen)
+	}
 	labels := map[string]string{}
 	maps.Copy(labels, group.Labels)
 	maps.Copy(labels, d.Labels)

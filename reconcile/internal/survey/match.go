@@ -42,17 +42,18 @@ func (s *sources) readNamespaceLabels(ctx context.Context) {
 	})
 }
 
-// matches fails if it cannot tell. A command's match, with anyImage, goes by [drivers.Sandbox.MoreImages] too.
-func (s *sources) matches(m schema.Match, sb drivers.Sandbox, anyImage bool) (bool, error) {
+// matches fails if it cannot tell. With live, as for a command, it also goes by the images
+// and labels that a stop takes away.
+func (s *sources) matches(m schema.Match, sb drivers.Sandbox, live bool) (bool, error) {
 	layout := s.backend.Layout
 	if sb.Phase == schema.Missing || sb.NativeID == "" || !layout.OfMatch(m).Includes(layout.Of(sb.Name)) {
 		return false, nil
 	}
-	met, unknown := s.meets(m, sb, anyImage)
+	met, unknown := s.meets(m, sb, live)
 	if m.Except == nil || !met && unknown == nil {
 		return met, unknown
 	}
-	excepted, err := s.meets(*m.Except, sb, anyImage)
+	excepted, err := s.meets(*m.Except, sb, live)
 	if excepted {
 		return false, nil
 	} else if err != nil {
@@ -62,13 +63,14 @@ func (s *sources) matches(m schema.Match, sb drivers.Sandbox, anyImage bool) (bo
 }
 
 // meets leaves the match's namespace and its exception aside.
-func (s *sources) meets(m schema.Match, sb drivers.Sandbox, anyImage bool) (bool, error) {
+func (s *sources) meets(m schema.Match, sb drivers.Sandbox, live bool) (bool, error) {
 	if len(m.ClaimLabels)+len(m.PodLabels)+len(m.NamespaceLabels) > 0 && !s.backend.Layout.Divided() {
 		return false, errors.New("only Kubernetes has the labels of claims, pods and namespaces")
 	}
 	isAsked := func(image string) bool { return s.images.same(image, m.Image) }
-	runsImage := m.Image == "" || slices.ContainsFunc(sb.Images, isAsked) || anyImage && slices.ContainsFunc(sb.MoreImages, isAsked)
-	if !runsImage || !hasAll(sb.Labels, m.Labels) || !hasAll(sb.ClaimLabels, m.ClaimLabels) || !hasAll(sb.PodLabels, m.PodLabels) {
+	runsImage := m.Image == "" || slices.ContainsFunc(sb.Images, isAsked) || live && slices.ContainsFunc(sb.MoreImages, isAsked)
+	hasPodLabels := hasAll(sb.PodLabels, m.PodLabels) || live && hasAll(sb.LivePodLabels, m.PodLabels)
+	if !runsImage || !hasPodLabels || !hasAll(sb.Labels, m.Labels) || !hasAll(sb.ClaimLabels, m.ClaimLabels) {
 		return false, nil
 	} else if len(m.NamespaceLabels) == 0 {
 		return true, nil

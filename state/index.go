@@ -84,13 +84,20 @@ func (s *Store) IndexHistory(ctx context.Context) error {
 		var entries []entry
 		err := s.Read(ctx, func(tx *Tx) (err error) {
 			backlog, err = tx.timelineBacklog()
-			if err == nil && backlog > 0 {
+			if err == nil && backlog > 0 && backlog != math.MaxInt64 {
 				entries, rest, err = tx.entriesUpTo(backlog)
 			}
 			return err
 		})
 		if err != nil || backlog == 0 {
 			return err
+		}
+		if backlog == math.MaxInt64 {
+			// Migrate first. Until then, what the first release adds would be in no backlog and no timeline.
+			if err := s.Write(ctx, func(*Tx) error { return nil }); err != nil {
+				return err
+			}
+			continue
 		}
 		if err := s.forEntries(ctx, entries, "INSERT OR IGNORE INTO timeline VALUES (?, ?, ?, ?)"); err != nil {
 			return err

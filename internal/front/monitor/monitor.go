@@ -103,6 +103,8 @@ func (m *Monitor) Surveyed(target string, report *reconcile.Report) {
 	m.changed = make(chan struct{})
 	if report == nil {
 		delete(m.passes, target)
+		m.metrics.violations.DeleteLabelValues(target)
+		m.metrics.actions.DeletePartialMatch(map[string]string{"target": target})
 		return
 	}
 	current := pass{report, time.Now()}

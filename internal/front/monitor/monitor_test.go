@@ -65,8 +65,8 @@ func TestMetricsFollowTheLastPass(t *testing.T) {
 			t.Errorf("no %s", want)
 		}
 	}
-	if m.Surveyed("lab", nil); strings.Contains(get(m, "/metrics").Body.String(), `sandhold_held{target="lab"}`) {
-		t.Error("a target that is no longer watched keeps its gauges")
+	if m.Surveyed("lab", nil); strings.Contains(get(m, "/metrics").Body.String(), `target="lab"`) {
+		t.Error("a target that is no longer watched keeps its metrics")
 	}
 }
 

@@ -51,12 +51,12 @@ func placeInProject(c *Container) {
 	if replaced, ok := ReplacedName(c.Name); ok {
 		c.Exempt = "it is Compose's temporary replacement for " + replaced
 		c.Interim = time.Since(c.unstartedSince) < deployPatience
-	} else if isOneOff(c.Sandbox) {
+	} else if isOneOff(*c) {
 		c.Exempt = "it is a one-off container"
 	}
 }
 
-func isOneOff(sb drivers.Sandbox) bool { return sb.Labels[composeOneOffLabel] == "True" }
+func isOneOff(c Container) bool { return c.ownLabels[composeOneOffLabel] == "True" }
 
 // service is one service of one project.
 type service struct{ project, name string }
@@ -73,16 +73,16 @@ var conditions = map[string]drivers.Milestone{
 }
 
 // dependencies reads the label, a list of SERVICE[:CONDITION[:RESTART]].
-func dependencies(sb drivers.Sandbox) []dependency {
-	label := sb.Labels[composeDependsOnLabel]
-	if sb.Project == "" || label == "" {
+func dependencies(c Container) []dependency {
+	label := c.ownLabels[composeDependsOnLabel]
+	if c.Project == "" || label == "" {
 		return nil
 	}
 	var all []dependency
 	for entry := range strings.SplitSeq(label, ",") {
 		name, rest, _ := strings.Cut(entry, ":")
 		condition, _, _ := strings.Cut(rest, ":")
-		all = append(all, dependency{on: service{sb.Project, name}, awaits: conditions[condition]})
+		all = append(all, dependency{on: service{c.Project, name}, awaits: conditions[condition]})
 	}
 	return all
 }
@@ -90,8 +90,8 @@ func dependencies(sb drivers.Sandbox) []dependency {
 // composeJobs are the services that others wait for to complete, such as migrations.
 type composeJobs map[service]bool
 
-func (jobs composeJobs) learnFrom(sb drivers.Sandbox) {
-	for _, d := range dependencies(sb) {
+func (jobs composeJobs) learnFrom(c Container) {
+	for _, d := range dependencies(c) {
 		if d.awaits == drivers.MilestoneCompleted {
 			jobs[d.on] = true
 		}

@@ -27,6 +27,8 @@ type Container struct {
 	Ties   []Tie
 
 	imageID string
+	// ownLabels lacks those that it only has from its image, where that could matter.
+	ownLabels map[string]string
 	// unstartedSince is when it was created, if it has never been started.
 	unstartedSince time.Time
 	// pid is that of its first process, as the engine's machine knows it.

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+
+	"github.com/containerd/errdefs"
 )
 
 // readLabels fills in who runs the container: its Owner, and its place in a Compose project.
@@ -12,41 +14,39 @@ import (
 // A container inherits the labels of its image. Those must not count, or an image could
 // keep its containers from being stopped.
 func (d *Driver) readLabels(ctx context.Context, c *Container) error {
-	labels := c.Labels
+	c.ownLabels = c.Labels
+	imageGone := false
 	// Compose labels a container with its image's ID, which no image can know in advance.
-	surelyComposed := c.imageID != "" && labels[composeImageLabel] == c.imageID
-	if owner(labels) != "" || composed(labels) && !surelyComposed {
+	surelyComposed := c.imageID != "" && c.Labels[composeImageLabel] == c.imageID
+	if owner(c.Labels) != "" || composed(c.Labels) && !surelyComposed {
 		inherited, err := d.labelsOfImage(ctx, c.imageID)
-		if err != nil {
+		if err != nil && !answered(err) { // It must remain in reach whatever has become of its image.
 			return err
 		}
-		labels = maps.Clone(labels)
-		maps.DeleteFunc(labels, func(key, value string) bool { return inherited[key] == value })
+		imageGone = errdefs.IsNotFound(err)
+		c.ownLabels = maps.Clone(c.Labels)
+		maps.DeleteFunc(c.ownLabels, func(key, value string) bool { return inherited[key] == value })
 	}
-	c.Owner = owner(labels)
-	if composed(labels) {
+	if !imageGone { // Otherwise the owner's label may have been the image's.
+		c.Owner = owner(c.ownLabels)
+	}
+	if composed(c.ownLabels) {
 		placeInProject(c)
 	}
 	return nil
 }
 
-// labelsOfImage returns none if the engine has none to give, since the container must
-// remain in reach whatever has become of its image.
 func (d *Driver) labelsOfImage(ctx context.Context, id string) (map[string]string, error) {
 	if id == "" {
 		return nil, nil // Podman can run a plain folder.
 	}
-	labels, err := d.imageLabels.get(id, func() (map[string]string, error) {
+	return d.imageLabels.get(id, func() (map[string]string, error) {
 		var image struct {
 			Config struct{ Labels map[string]string }
 		}
 		_, err := d.Raw(ctx, http.MethodGet, "/images/"+id+"/json", nil, &image)
 		return image.Config.Labels, err
 	})
-	if answered(err) {
-		return nil, nil
-	}
-	return labels, err
 }
 
 func owner(labels map[string]string) string {

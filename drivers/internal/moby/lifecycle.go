@@ -71,6 +71,9 @@ func (d *Driver) Resume(ctx context.Context, sb drivers.Sandbox) error {
 	case c.Phase == schema.Missing:
 		return errGone
 	}
+	if err := d.refuseReplacement(ctx, c); err != nil {
+		return drivers.NoEffect(err)
+	}
 	changed, err := d.restorePolicy(ctx, c)
 	if err == nil {
 		err = d.Do(ctx, func(api *client.Client) error {

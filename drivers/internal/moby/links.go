@@ -73,7 +73,7 @@ func (s *linkSearch) addNeeds(ctx context.Context, given []Container) error {
 		}
 	}
 	for _, c := range given {
-		for _, dependency := range dependencies(c.Sandbox) {
+		for _, dependency := range dependencies(c) {
 			replicas, err := s.replicas(ctx, dependency.on)
 			if err != nil {
 				return err
@@ -195,7 +195,7 @@ func (s *linkSearch) replicas(ctx context.Context, of service) ([]Container, err
 			return nil, err
 		}
 		_, replacement := ReplacedName(c.Name)
-		if c.Project == of.project && !replacement && !isOneOff(c.Sandbox) {
+		if c.Project == of.project && !replacement && !isOneOff(c) {
 			replicas = append(replicas, c)
 		}
 	}

@@ -276,4 +276,9 @@ func inheritedLabels(b box) {
 	if listed, seen := b.listed("pod").Owner, b.See("pod").Owner; listed != "Kubernetes" || seen != listed {
 		b.Errorf("a label of its own gives the owners %q and %q", listed, seen)
 	}
+
+	b.client("create", "--name", "composed", "--label", "io.podman.compose.config-hash=2", shield)
+	if sb := b.listed("composed"); sb.Project != "shop" || sb.Exempt != "" {
+		b.Errorf("under podman-compose, its image makes it %+v", sb)
+	}
 }

@@ -60,7 +60,7 @@ func (d *Driver) readListing(ctx context.Context, summaries []Summary) ([]driver
 			return nil, err
 		}
 		sandboxes[i] = c.Sandbox
-		jobs.learnFrom(c.Sandbox)
+		jobs.learnFrom(c)
 	}
 	for i := range sandboxes {
 		jobs.exempt(&sandboxes[i])

@@ -45,7 +45,8 @@ func (t *processTable) guests(id string, pid int, ns namespace) (guests []string
 			continue
 		}
 		others := slices.DeleteFunc(containerID.FindAllString(cgroups, -1), func(other string) bool { return strings.Contains(own, other) })
-		if len(others) == 0 {
+		// A container may name the cgroups below its own as it likes.
+		if len(others) == 0 || strings.Contains(cgroups, id) {
 			return nil, false
 		}
 		guests = append(guests, others...)

@@ -20,7 +20,7 @@ func TestTheKernelIsBelievedOnlyWhereItShowsEveryGuest(t *testing.T) {
 	}{
 		"alone":                      {[]process{first, first, {"/docker/" + guest, "two"}}, nil, true},
 		"with a guest":               {[]process{first, {"/docker-" + guest + ".scope", "one"}}, []string{guest}, true},
-		"with a guest in its cgroup": {[]process{first, {"/docker/" + host + "/" + guest, "one"}}, []string{guest}, true},
+		"with a guest in its cgroup": {[]process{first, {"/docker/" + host + "/" + guest, "one"}}, nil, false},
 		"with a nameless guest":      {[]process{first, {"/user.slice", "one"}}, nil, false},
 		"beside a hidden process":    {[]process{first, {"/", ""}}, nil, false},
 		"on another machine":         {[]process{{"/init.scope", "one"}}, nil, false},

@@ -35,10 +35,11 @@ func (d *Driver) archiveClosedHolds(ctx context.Context) error {
 	// These go first, since a Podman that has run out of locks cannot create an archive.
 	superseded, rest := splitSuperseded(spent)
 	stuck := d.removeVolumes(ctx, volumeNames(superseded))
-	if err := d.writeArchives(ctx, all, rest); err != nil {
+	stuckArchive, err := d.writeArchives(ctx, all, rest)
+	if err != nil {
 		return err
 	}
-	return cmp.Or(d.removeVolumes(ctx, volumeNames(rest)), stuck)
+	return cmp.Or(d.removeVolumes(ctx, volumeNames(rest)), stuck, stuckArchive)
 }
 
 // spentMarkers returns sandhold's own single markers of holds that are Closed in any copy,
@@ -82,8 +83,9 @@ func splitSuperseded(spent []Marker) (superseded, rest []Marker) {
 	return superseded, rest
 }
 
-// writeArchives merges the spent markers and the archives among all, shelf by shelf.
-func (d *Driver) writeArchives(ctx context.Context, all, spent []Marker) error {
+// writeArchives merges the spent markers and the archives among all, shelf by shelf. An
+// outdated archive that the engine will not remove does no harm, and is returned as stuck.
+func (d *Driver) writeArchives(ctx context.Context, all, spent []Marker) (stuck, err error) {
 	parts := map[shelf][]*archive{}
 	stored := map[shelf][]string{}
 	archived := map[entry]bool{}
@@ -103,11 +105,13 @@ func (d *Driver) writeArchives(ctx context.Context, all, spent []Marker) error {
 		}
 	}
 	for _, s := range slices.Sorted(maps.Keys(parts)) {
-		if err := d.replaceArchives(ctx, stored[s], pack(parts[s])); err != nil {
-			return err
+		outdated, err := d.ensureArchives(ctx, stored[s], pack(parts[s]))
+		if err != nil {
+			return stuck, err
 		}
+		stuck = cmp.Or(stuck, d.removeVolumes(ctx, outdated))
 	}
-	return nil
+	return stuck, nil
 }
 
 // pack merges the parts into few archives. It never splits a part, so each archive that
@@ -127,8 +131,8 @@ next:
 	return packed
 }
 
-// replaceArchives makes a shelf's volumes those of the packed archives.
-func (d *Driver) replaceArchives(ctx context.Context, stored []string, packed []*archive) error {
+// ensureArchives gives each of a shelf's packed archives a volume, and returns its other volumes.
+func (d *Driver) ensureArchives(ctx context.Context, stored []string, packed []*archive) (outdated []string, err error) {
 	for _, a := range packed {
 		name, labels := a.volume()
 		if i := slices.Index(stored, name); i >= 0 {
@@ -137,13 +141,13 @@ func (d *Driver) replaceArchives(ctx context.Context, stored []string, packed []
 		}
 		v, err := d.EnsureVolume(ctx, name, labels)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if !maps.Equal(v.Labels, labels) {
-			return errForeignVolume(name)
+			return nil, errForeignVolume(name)
 		}
 	}
-	return d.removeVolumes(ctx, stored)
+	return stored, nil
 }
 
 // removeVolumes goes on past a volume that the engine will not remove, such as one in use.

@@ -238,3 +238,17 @@ func TestTidyingGoesOnPastWhatItMayNotRemove(t *testing.T) {
 		t.Errorf("Tidy gives %v, and leaves %q", err, slices.Sorted(maps.Keys(s.volumes)))
 	}
 }
+
+func TestAnArchiveInUseKeepsNoMarkerFromBeingTidied(t *testing.T) {
+	s := untidyStore(t)
+	for name := range s.volumes {
+		if strings.HasPrefix(name, archivePrefix+string(shelfOf("box-0"))) {
+			s.inUse = name
+		}
+	}
+	want := s.holds()
+	err := serve(t, s.ServeHTTP).Tidy(t.Context())
+	if !strings.Contains(fmt.Sprint(err), s.inUse) || len(s.volumes) != tidiedVolumes+1 || !maps.Equal(s.holds(), want) {
+		t.Errorf("Tidy gives %v, and leaves %q", err, slices.Sorted(maps.Keys(s.volumes)))
+	}
+}

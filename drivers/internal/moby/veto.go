@@ -2,6 +2,7 @@ package moby
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/internal/base/ledger"
@@ -35,4 +36,21 @@ func StartVeto(driver schema.Driver, sb drivers.Sandbox, records []schema.Record
 		return veto
 	}
 	return StartVeto(driver, drivers.Sandbox{Ref: drivers.Ref{Name: replaced}}, records)
+}
+
+// refuseReplacement keeps sandhold from the one start that only StartVeto knows to be held.
+func (d *Driver) refuseReplacement(ctx context.Context, c Container) error {
+	replaced, isReplacement := ReplacedName(c.Name)
+	if !isReplacement {
+		return nil
+	}
+	original := drivers.Sandbox{Ref: drivers.Ref{Name: replaced}}
+	records, err := d.Markers(ctx, original)
+	if err != nil {
+		return err
+	}
+	if hold, held := ledger.First(ledger.New(records).Binding(original), schema.Active); held {
+		return fmt.Errorf("it is Compose's replacement for %s, which is held by %s", replaced, hold.ID)
+	}
+	return nil
 }

@@ -35,12 +35,13 @@ generate:
 	scripts/generate
 
 # Each scenario syncs a database, so it runs in memory where there is a place for that.
+# A scenario takes one turn at a time, so a second core would only spin.
 CHECKS = 100000
 FLEET_CHECKS = 10000
 soak: export TMPDIR = $(firstword $(wildcard /dev/shm) /tmp)
 soak:
-	GOGC=800 go test ./reconcile -run '^TestSimulation$$' -timeout 0 -rapid.checks=$(CHECKS)
-	GOGC=800 go test ./reconcile -run SimulationOf -timeout 0 -rapid.checks=$(FLEET_CHECKS)
+	GOGC=800 go test ./reconcile -cpu 1 -run '^TestSimulation$$' -timeout 0 -rapid.checks=$(CHECKS)
+	GOGC=800 go test ./reconcile -cpu 1 -run SimulationOf -timeout 0 -rapid.checks=$(FLEET_CHECKS)
 	go test ./... -run '$(SLOW)' -timeout 0
 
 bench:

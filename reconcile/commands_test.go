@@ -199,3 +199,19 @@ func TestNoLimitOnTextKeepsAHoldFromStopping(t *testing.T) {
 		}
 	}
 }
+
+func TestADeleteSparesASandboxThatTookTheNameWhileItLooked(t *testing.T) {
+	y := newYard(t)
+	y.add("box", "")
+	y.hold("box")
+	y.inject(func(_ context.Context, call drivertest.Call) error {
+		if call.Method == "Observe" {
+			y.fake.Add(drivers.Sandbox{Ref: drivers.Ref{Name: "box"}, Phase: schema.Suspended})
+		}
+		return nil
+	})
+	if code := codeOf(y.Delete(t.Context(), schema.Desired{}, reconcile.DeleteRequest{Name: "docker/box"})); code != reconcile.CodeStale {
+		t.Errorf("got %q", code)
+	}
+	y.expect("box", schema.Suspended)
+}

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -70,6 +71,7 @@ func ForResume(f *Facts, r Request, keepReleased bool) *Plan {
 // ForDelete removes a sandbox. A nativeID that is set refuses any other sandbox of that name.
 func ForDelete(f *Facts, r Request, nativeID string) *Plan {
 	r.Delete = true
+	nativeID = cmp.Or(nativeID, f.FirstID)
 	missing := f.Seen.Phase == schema.Missing
 	switch {
 	case missing && !f.InFiles() && f.LastAction != schema.ActionDelete && !f.Intends(schema.ActionDelete):

@@ -35,6 +35,8 @@ type Facts struct {
 	// Selected tells whether the operation asked for the sandbox, or only enforces its holds.
 	// Named is set if it asked by name, and not by way of a group or a selector.
 	Selected, Named bool
+	// FirstID is the native ID that had the name when the operation first looked, if that is known.
+	FirstID string
 	// FormerName is set if the sandbox was found by a name that it no longer has.
 	FormerName string
 

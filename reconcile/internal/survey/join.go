@@ -186,7 +186,7 @@ func (s *sources) joinAsked() {
 		if f.Declared.Key == "" {
 			f.Address.Target = address.Target
 		}
-		f.Selected, f.Named, f.FormerName = true, true, ""
+		f.Selected, f.Named, f.FormerName, f.FirstID = true, true, "", s.firstIDs[address.Name]
 		if !hasName(f.Seen, address.Name) && !f.Creatable {
 			f.FormerName = address.Name
 		}

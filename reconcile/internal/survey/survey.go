@@ -138,7 +138,9 @@ type sources struct {
 	snapshot   drivers.Snapshot
 	// partial is set when only the sandboxes asked for were looked at.
 	partial bool
-	images  images
+	// firstIDs are the native IDs that the asked names had before the listing.
+	firstIDs map[string]string
+	images   images
 	// searched is where no marker was missed. alsoListed is what the back end listed beyond
 	// the survey's partitions, and leftToPeers is where another endpoint has a hold.
 	searched, alsoListed, leftToPeers partition.Set
@@ -253,6 +255,10 @@ func (s *sources) inspectAsked(ctx context.Context) {
 		return sb.Phase == schema.Missing || !s.scope.Urgent && slices.ContainsFunc(holds.Binding(sb), rules.IsOpen)
 	}
 	if err == nil && slices.ContainsFunc(seen, needsListing) {
+		s.firstIDs = map[string]string{}
+		for _, sb := range seen {
+			s.firstIDs[sb.Name] = sb.NativeID
+		}
 		return
 	}
 	seen = slices.DeleteFunc(seen, func(sb drivers.Sandbox) bool {

@@ -38,6 +38,7 @@ linters:
             - strings$
             - time$
             - github.com/sandhold/sandhold/drivers$
+            - github.com/sandhold/sandhold/internal/base/duration$
             - github.com/sandhold/sandhold/internal/base/ledger$
             - github.com/sandhold/sandhold/internal/base/text$
             - github.com/sandhold/sandhold/reconcile/report$

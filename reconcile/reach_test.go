@@ -31,15 +31,15 @@ func (w wideOpen) Observe(ctx context.Context, names []string) (drivers.Snapshot
 	return all, err
 }
 
-// twoTargets has a target for each of two namespaces, and a running "box" in a, b and c.
-func twoTargets(t *testing.T, first, second string) (*yard, *reconcile.Reconciler, schema.Desired) {
+// twoTargets has a target for the namespace a and one for the second, and a running "box" in a, b and c.
+func twoTargets(t *testing.T, second string) (*yard, *reconcile.Reconciler, schema.Desired) {
 	y := newYard(t)
 	for _, name := range []string{"a/box", "b/box", "c/box"} {
 		y.member(name, day, 0)
 	}
 	r := y.over(func(target schema.Target) drivers.Driver { return wideOpen{namespaced{y.fake, target.Namespace}} })
 	return y, r, schema.Desired{Targets: map[string]schema.Target{
-		"one": {Driver: schema.Kubernetes, Namespace: first}, "two": {Driver: schema.Kubernetes, Namespace: second},
+		"one": {Driver: schema.Kubernetes, Namespace: "a"}, "two": {Driver: schema.Kubernetes, Namespace: second},
 	}}
 }
 
@@ -49,7 +49,7 @@ func (y *yard) markElsewhere(name string) {
 }
 
 func TestAHoldThatNoFileNamesIsEnforcedOnceAndItsNeighboursAreLeftAlone(t *testing.T) {
-	y, r, desired := twoTargets(t, "a", "b")
+	y, r, desired := twoTargets(t, "b")
 	y.member("c/neighbour", day, 0)
 	y.markElsewhere("c/box")
 	plan, err := r.Plan(t.Context(), desired, reconcile.Options{})
@@ -59,7 +59,7 @@ func TestAHoldThatNoFileNamesIsEnforcedOnceAndItsNeighboursAreLeftAlone(t *testi
 }
 
 func TestAGroupOfEveryNamespaceSharesThemWithAnotherTarget(t *testing.T) {
-	y, r, desired := twoTargets(t, "a", schema.AllNamespaces)
+	y, r, desired := twoTargets(t, schema.AllNamespaces)
 	y.member("a/pet", day, 0)
 	group := dev(schema.Sandbox{Mode: schema.ModeSuspended}).Sandboxes[0]
 	group.Address.Target = "two"
@@ -83,7 +83,7 @@ func TestAGroupOfEveryNamespaceSharesThemWithAnotherTarget(t *testing.T) {
 }
 
 func TestAHoldThatIsFoundInAnotherTargetsNamespaceKeepsItsFile(t *testing.T) {
-	y, r, desired := twoTargets(t, "a", "b")
+	y, r, desired := twoTargets(t, "b")
 	y.markElsewhere("b/box")
 	desired.Sandboxes = []schema.Sandbox{filing(schema.Sandbox{Key: "box", Address: schema.Address{Target: "two", Name: "box"}}, schema.Active)}
 	req := reconcile.ReleaseRequest{Scope: reconcile.Scope{Targets: []string{"one"}}, ID: "H1", All: true}
@@ -97,7 +97,7 @@ func TestAHoldThatIsFoundInAnotherTargetsNamespaceKeepsItsFile(t *testing.T) {
 }
 
 func TestANameWithoutANamespaceIsNotHeldOnATargetOfEveryNamespace(t *testing.T) {
-	y, r, desired := twoTargets(t, "a", schema.AllNamespaces)
+	y, r, desired := twoTargets(t, schema.AllNamespaces)
 	req := reconcile.HoldRequest{Scope: reconcile.Scope{Names: []string{"two/box", "two/*/box", "two/b/box"}}, Reason: "test"}
 	report, err := r.Hold(t.Context(), desired, req)
 	if code := codeOf(report, err); code != reconcile.CodeInvalid || rowsOf(report) != "hold b/box, suspend b/box" {
@@ -107,7 +107,7 @@ func TestANameWithoutANamespaceIsNotHeldOnATargetOfEveryNamespace(t *testing.T) 
 }
 
 func TestAPlanSaysWhereItLookedForHolds(t *testing.T) {
-	y, r, desired := twoTargets(t, "a", "b")
+	y, r, desired := twoTargets(t, "b")
 	desired.Sandboxes = []schema.Sandbox{{Key: "box", Address: schema.Address{Target: "one", Name: "a/box"}}}
 	plan, err := r.Plan(t.Context(), desired, reconcile.Options{Namespace: "a"})
 	if y.must(err); len(plan.Searched) != 1 || !slices.Equal(plan.Searched[0].Namespaces, []string{"a"}) {
@@ -116,7 +116,7 @@ func TestAPlanSaysWhereItLookedForHolds(t *testing.T) {
 }
 
 func TestOnlyACommandGoesByTheLabelsOfALivePod(t *testing.T) {
-	y, r, desired := twoTargets(t, "a", "b")
+	y, r, desired := twoTargets(t, "b")
 	match := &schema.Match{PodLabels: map[string]string{"debug": "on"}}
 	y.fake.Change("a/box", func(sb *drivers.Sandbox) { sb.LivePodLabels = match.PodLabels })
 	desired.Sandboxes = []schema.Sandbox{{Key: "group", Address: schema.Address{Target: "one"}, Match: match, Mode: schema.ModeSuspended}}

@@ -84,14 +84,13 @@ type lives struct {
 
 func (l *lives) play(moves []lifeMove) {
 	l.fake.Intercept = func(_ context.Context, call drivertest.Call, next func() error) error {
-		if call.Method == "Delete" {
+		switch method := call.Method; method {
+		case "Delete":
 			l.judgeDelete(call.Name)
+		case "Suspend", "Resume":
+			defer func() { l.setPhase(call.Name, l.fake.Get(call.Name).Phase) }()
 		}
-		err := next()
-		if call.Method == "Suspend" || call.Method == "Resume" {
-			l.setPhase(call.Name, l.fake.Get(call.Name).Phase)
-		}
-		return err
+		return next()
 	}
 	l.machine, l.other = l.newMachine(), l.newMachine()
 	l.truth = map[string]*life{"a": {}, "b": {}}

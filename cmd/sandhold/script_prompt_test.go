@@ -2,6 +2,7 @@ package main
 
 import (
 	"os/exec"
+	"slices"
 	"strconv"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -14,7 +15,7 @@ func promptedCmd(ts *testscript.TestScript, negated bool, args []string) {
 	}
 	s := ts.Value(stageKey{}).(*stage)
 	cmd := exec.CommandContext(s.Context(), "sandhold", args...)
-	cmd.Dir, cmd.Env = ts.MkAbs("."), append(s.env, "NO_COLOR=1")
+	cmd.Dir, cmd.Env = ts.MkAbs("."), slices.Concat(s.env, []string{"NO_COLOR=1"})
 	s.prompt = onTerminal(s.TB, cmd).expect("[y/N]")
 }
 

@@ -29,7 +29,7 @@ func (f *fixture) guard(opts drivers.GuardOptions) {
 	f.Helper()
 	var installer drivers.Guarder = f.driver
 	if opts.ProtectStorage { // That takes the right to list the Sandboxes of the whole cluster.
-		installer = f.admin(schema.Target{}).(drivers.Guarder)
+		installer = f.admin().(drivers.Guarder)
 	}
 	f.take(installer.PlanInstall(f.ctx, opts))
 }
@@ -230,22 +230,23 @@ func TestProtectedVolumesOutliveTheirNamespaceUntilTheRelease(t *testing.T) {
 		t.Fatalf("the volume has %q, or is being deleted", got)
 	}
 
-	admin := f.admin(schema.Target{}) // The namespace's RoleBindings are gone.
+	admin := f.admin() // The namespace's RoleBindings are gone.
 	for _, sb := range held {
 		f.must(admin.Mark(f.ctx, sb, []schema.Record{record(sb, "INC-1", schema.Released)}))
 	}
 	f.awaitEmpty()
 }
 
-func (f *fixture) admin(target schema.Target) drivers.Driver {
+func (f *fixture) admin() drivers.Driver {
 	f.Helper()
-	return open(f.TB, target, "KUBECONFIG="+rig.Lookup(f.Env())("RIG_ADMIN_KUBECONFIG"), "SANDHOLD_GUARD_NAMESPACE="+f.Namespace)
+	return open(f.TB, schema.Target{}, "KUBECONFIG="+rig.Lookup(f.Env())("RIG_ADMIN_KUBECONFIG"), "SANDHOLD_GUARD_NAMESPACE="+f.Namespace)
 }
 
 func TestStorageIsNotCalledProtectedWithoutThePolicyForVolumes(t *testing.T) {
 	f := parallel(t)
 	f.Apply(t, sandboxManifest("box", stubborn+"  operatingMode: Suspended"))
 	f.guard(drivers.GuardOptions{ProtectStorage: true})
+	f.verify(true, true)
 	steps, err := f.driver.PlanInstall(f.ctx, drivers.GuardOptions{})
 	f.must(err)
 	f.contains(steps[len(steps)-1].Summary, "NO LONGER PROTECTS")

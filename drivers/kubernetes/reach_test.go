@@ -35,7 +35,7 @@ func (f *fixture) neighbour(suffix string) string {
 func (f *fixture) holdIn(namespace string, state schema.HoldState) {
 	f.Helper()
 	sb := drivers.Sandbox{Ref: drivers.Ref{Name: namespace + "/box"}}
-	f.must(f.admin(schema.Target{}).Mark(f.ctx, sb, []schema.Record{record(sb, "INC-1", state)}))
+	f.must(f.admin().Mark(f.ctx, sb, []schema.Record{record(sb, "INC-1", state)}))
 }
 
 // ours returns the names of the sandboxes in the fixture's neighbours, without the common prefix.
@@ -180,7 +180,7 @@ func TestASandboxHasTheLabelsImagesAndTimesOfItsObjects(t *testing.T) {
 	}
 
 	namespace := f.neighbour("ml")
-	labels, err := f.admin(schema.Target{}).(drivers.NamespaceLabeler).NamespaceLabels(f.ctx, []string{namespace})
+	labels, err := f.admin().(drivers.NamespaceLabeler).NamespaceLabels(f.ctx, []string{namespace})
 	if f.must(err); labels[namespace]["team"] != "ml" {
 		t.Errorf("the namespace has the labels %v", labels[namespace])
 	}

@@ -95,7 +95,7 @@ func holdState(n *node) (state schema.HoldState, err error) {
 	return state, err
 }
 
-func (d *decoder) resolveHolds(key string, s *sandboxDraft) (holds []schema.DeclaredHold) {
+func (d *decoder) resolveHolds(s *sandboxDraft) (holds []schema.DeclaredHold) {
 	if len(s.holds) == 0 {
 		return nil
 	}

@@ -19,7 +19,7 @@ func (d *decoder) resolve() schema.Desired {
 	for _, key := range slices.Sorted(maps.Keys(d.sandboxes)) {
 		s := d.sandboxes[key]
 		d.checkFields(key, s)
-		holds := d.resolveHolds(key, s)
+		holds := d.resolveHolds(s)
 		target, ok := d.targetOf(key, s, desired)
 		if !ok {
 			continue

@@ -106,6 +106,20 @@ func TestLifetimesSpareWhatWasHeldOrHasNoKnownTimes(t *testing.T) {
 	}
 }
 
+func TestAGroupsShutdownTimePassesOverExemptMembers(t *testing.T) {
+	y := newYard(t)
+	y.member("job", 9*day, 8*day)
+	y.fake.Change("job", func(sb *drivers.Sandbox) { sb.Exempt = "it is a one-off" })
+	desired := dev(schema.Sandbox{ShutdownTime: time.Unix(1, 0), ShutdownPolicy: schema.Delete})
+	report, err := y.Status(t.Context(), desired, reconcile.StatusRequest{})
+	if y.must(err); !report.Sandboxes[0].ShutdownTime.IsZero() {
+		t.Errorf("status says that it expires at %s", report.Sandboxes[0].ShutdownTime)
+	}
+	_, err = y.Resume(t.Context(), desired, reconcile.ResumeRequest{Scope: reconcile.Scope{Names: []string{"docker/job"}}})
+	y.must(err)
+	y.expect("job", schema.Running)
+}
+
 func TestABackEndsOwnDeletionAtMaxAgeIsAWarningUnlessTheFilesAskForIt(t *testing.T) {
 	y := newYard(t)
 	y.member("box", day, 0)

@@ -114,7 +114,7 @@ func (p *Plan) wantRunning(why string) {
 		const cause = "expired on its back end; it stays down until its shutdown time is moved"
 		drift := f.drift()
 		switch {
-		case p.Request.Settings && (drift.Revives || drift.Summary != "" && !f.Declared.ShutdownTime.IsZero()):
+		case p.Request.Settings && (drift.Revives || drift.Summary != "" && !f.Settings().ShutdownTime.IsZero()):
 			p.resume(revival)
 		case p.Request.Explicit:
 			p.notef(report.CodeUnsafe, cause)

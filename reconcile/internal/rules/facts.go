@@ -147,10 +147,8 @@ func (f *Facts) mode(now time.Time) schema.Mode {
 // has ever been held (promise 7).
 func (f *Facts) Settings() schema.Sandbox {
 	settings := f.Declared
-	if f.exempt() && settings.ShutdownTime.IsZero() {
-		settings.ShutdownPolicy = ""
-	}
 	if f.exempt() {
+		settings.ShutdownTime, settings.ShutdownPolicy = time.Time{}, ""
 		settings.MaxAge, settings.DeleteAfterSuspended = 0, 0
 	}
 	if len(f.Holds)+len(settings.Holds) == 0 {

@@ -24,7 +24,7 @@ func (f *Facts) expired(now time.Time) bool {
 }
 
 // aged reports whether it is maxAge that sets the shutdown time.
-func (f *Facts) aged() bool { return !f.shutdownTime().Equal(f.Declared.ShutdownTime) }
+func (f *Facts) aged() bool { return !f.shutdownTime().Equal(f.Settings().ShutdownTime) }
 
 // expiry is the reason for what is done to a sandbox that has expired.
 func (f *Facts) expiry() string {

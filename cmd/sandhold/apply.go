@@ -42,8 +42,12 @@ A row that has gone stale is refused, and the others go ahead.`,
 		}
 		_ = w.store.SweepLocks() // Files that stay are harmless, and the next apply tries again.
 		return outcome{report, view{heading: "Applied", text: func(p render.Printer) {
-			if !blind(report) {
-				p.Applied(report)
+			if blind(report) {
+				return
+			}
+			p.Applied(report)
+			if len(report.Changes) == 0 {
+				p.Searched(report, false)
 			}
 		}}}, err
 	})

@@ -124,9 +124,9 @@ func TestOneInspectionThatHangsKeepsBackNoMarkerAndNoOtherStop(t *testing.T) {
 
 func TestWatchKillsAnOutsideStartWhileOtherStopsHang(t *testing.T) {
 	inBubble(t, func(y *yard) {
-		desired := y.fleet(80)
+		desired := y.fleet(450) // More holds than there are slots for their stops.
 		for i, entry := range desired.Sandboxes {
-			if desired.Sandboxes[i].Mode = schema.ModeSuspended; i < 40 {
+			if desired.Sandboxes[i].Mode = schema.ModeSuspended; i < 410 {
 				desired.Sandboxes[i] = filing(entry, schema.Active)
 			}
 		}
@@ -157,13 +157,35 @@ func TestWatchEnforcesRecordedHoldsWhileItsFilesLoad(t *testing.T) {
 	})
 }
 
-func TestStopsComeBeforeThePastIsLearned(t *testing.T) {
-	y := newYard(t)
-	var past []schema.Record
+// markPast leaves more Closed holds in the markers than one transaction stores.
+func (y *yard) markPast() (past []schema.Record) {
 	for i := range 600 {
 		past = append(past, schema.Record{Name: fmt.Sprint("old-", i), Hold: schema.Hold{ID: "h", State: schema.Closed}})
 	}
-	y.must(y.fake.Mark(t.Context(), drivers.Sandbox{}, past))
+	y.must(y.fake.Mark(y.Context(), drivers.Sandbox{}, past))
+	return past
+}
+
+func TestAnotherProcessHoldsWhileThePastIsLearned(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		past, desired := y.markPast(), declaring(y.add("box", ""))
+		learner := y.over(func(schema.Target) drivers.Driver { return y.fake })
+		y.inBackground(func() { _, _ = learner.Converge(y.Context(), desired, reconcile.Options{}) })
+		after(0)
+		y.hold("box")
+		y.expect("box", schema.Suspended)
+		after(time.Second)
+		_, events := y.drain()
+		held := slices.IndexFunc(events, func(e schema.Event) bool { return e.Address.Name == "box" })
+		if held <= 0 || held >= len(past) || len(events) != 3+len(past) {
+			t.Errorf("the hold is event %d of %d", held, len(events))
+		}
+	})
+}
+
+func TestStopsComeBeforeThePastIsLearned(t *testing.T) {
+	y := newYard(t)
+	past := y.markPast()
 	_, err := y.Converge(t.Context(), declaring(filing(y.add("box", ""), schema.Active)), reconcile.Options{})
 	y.must(err)
 	_, events := y.drain()
@@ -173,14 +195,45 @@ func TestStopsComeBeforeThePastIsLearned(t *testing.T) {
 	}
 }
 
+func (y *yard) removeState() {
+	y.must(errors.Join(os.Remove(y.path), os.RemoveAll(y.path+"-wal"), os.RemoveAll(y.path+"-shm")))
+}
+
+func TestWatchKeepsEveryTargetWithAHoldWhenItsStateIsDeleted(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		other := &drivertest.Fake{Endpoint: "other"}
+		other.Add(drivers.Sandbox{Ref: drivers.Ref{Name: "box"}, Phase: schema.Running})
+		y.add("box", "")
+		y.Reconciler = y.over(func(target schema.Target) drivers.Driver {
+			return map[schema.Driver]drivers.Driver{schema.Docker: y.fake, schema.Podman: other}[target.Driver]
+		})
+		_, err := y.Hold(y.Context(), schema.Desired{}, reconcile.HoldRequest{Scope: reconcile.Scope{Names: []string{"docker/box", "podman/box"}}, Reason: "test"})
+		y.must(err)
+		config := rarely()
+		config.HoldsOnly = true
+		y.watch(config, schema.Desired{})
+		after(5 * time.Second)
+		y.removeState()
+		for range 3 {
+			for _, engine := range []*drivertest.Fake{y.fake, other} {
+				engine.Change("box", func(sb *drivers.Sandbox) { sb.Phase = schema.Running })
+				if after(10 * time.Second); engine.Get("box").Phase != schema.Suspended {
+					t.Fatalf("the held sandbox on %q runs", engine.Endpoint)
+				}
+			}
+		}
+		if report, _ := y.Status(y.Context(), schema.Desired{}, reconcile.StatusRequest{}); len(report.Sandboxes) != 2 {
+			t.Errorf("the new state leads to %d sandboxes", len(report.Sandboxes))
+		}
+	})
+}
+
 func TestWatchEnforcesMarkersWhateverBecomesOfItsState(t *testing.T) {
-	remove := func(y *yard) {
-		y.must(errors.Join(os.Remove(y.path), os.RemoveAll(y.path+"-wal"), os.RemoveAll(y.path+"-shm")))
-	}
 	for name, spoil := range map[string]func(*yard){
-		"deleted": remove,
+		"deleted": (*yard).removeState,
+		"emptied": func(y *yard) { y.must(os.Truncate(y.path, 0)) },
 		"corrupt": func(y *yard) {
-			remove(y)
+			y.removeState()
 			y.must(os.WriteFile(y.path, []byte("this is no database, though it is long enough to have a header"), 0o600))
 		},
 		"locked": (*yard).lockState,
@@ -230,6 +283,23 @@ func TestWatchEnforcesAHoldThatReachedOnlyTheState(t *testing.T) {
 		if report, _ := cutOff.Hold(y.Context(), schema.Desired{}, request); !report.Sandboxes[0].Held {
 			t.Fatal(report.Problems)
 		}
+		after(2 * time.Second)
+		y.expect("box", schema.Suspended)
+	})
+}
+
+func TestWatchEnforcesANewHoldAsSoonAsItsTargetIsBack(t *testing.T) {
+	inBubble(t, func(y *yard) {
+		y.watch(rarely(), declaring(y.add("box", schema.ModeRunning)))
+		after(time.Minute)
+		y.inject(func(context.Context, drivertest.Call) error { return errors.New("down") })
+		request := reconcile.HoldRequest{Scope: reconcile.Scope{Names: []string{"docker/box"}}, Reason: "test"}
+		if report, _ := y.Hold(y.Context(), schema.Desired{}, request); !report.Sandboxes[0].Held {
+			t.Fatal(report.Problems)
+		}
+		after(10 * time.Minute)
+		y.expect("box", schema.Running)
+		y.inject(nil)
 		after(2 * time.Second)
 		y.expect("box", schema.Suspended)
 	})

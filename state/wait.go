@@ -18,10 +18,8 @@ const (
 	// and so would miss the gaps that another writer leaves.
 	busyRetry = 2 * time.Millisecond
 
-	// batchRows bounds one transaction of a long piece of work, and batchPause is the least
-	// gap that such work leaves for other processes.
-	batchRows  = 2000
-	batchPause = 3 * busyRetry
+	// batchRows bounds one transaction of a long piece of work.
+	batchRows = 2000
 )
 
 // errBusy means what SQLITE_BUSY does: someone else is at it, so try again.
@@ -51,9 +49,7 @@ func gaveUp(ctx context.Context) error {
 	return fmt.Errorf("it is locked, and the wait for it ended: %w", context.Cause(ctx))
 }
 
-// writeBatch makes one write of a long piece of work, and then rests for as long as that
-// took. So the lock is free at least half of the time, which lets in even a writer that
-// tries seldom, as earlier versions do.
+// writeBatch makes one write of a long piece of work, and then leaves a gap for other writers.
 func (s *Store) writeBatch(ctx context.Context, do func(*Tx) error) error {
 	var began time.Time
 	err := s.Write(ctx, func(tx *Tx) error {
@@ -61,7 +57,7 @@ func (s *Store) writeBatch(ctx context.Context, do func(*Tx) error) error {
 		return do(tx)
 	})
 	if err == nil {
-		_ = wait.For(ctx, max(batchPause, time.Since(began))) // This batch counts, and the next sees that ctx has ended.
+		wait.AfterTurn(ctx, time.Since(began)) // This batch counts, and the next sees that ctx has ended.
 	}
 	return err
 }

@@ -3,7 +3,9 @@
 package partition
 
 import (
+	"fmt"
 	"path"
+	"regexp"
 	"slices"
 
 	"github.com/sandhold/sandhold/drivers"
@@ -19,6 +21,16 @@ const (
 	// All stands for every partition of a back end that has namespaces.
 	All ID = schema.AllNamespaces
 )
+
+var namespaceSyntax = regexp.MustCompile(`^(\*|[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)?$`)
+
+// CheckNamespace accepts the name of a namespace, "*" for all of them, and "" for no choice.
+func CheckNamespace(name string) error {
+	if !namespaceSyntax.MatchString(name) {
+		return fmt.Errorf("%.80q is not a namespace: use up to 63 of a-z, 0-9 and '-'", name)
+	}
+	return nil
+}
 
 // Includes reports whether other is id, or a part of it.
 func (id ID) Includes(other ID) bool { return id == other || id == All }

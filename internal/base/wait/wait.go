@@ -23,3 +23,11 @@ func Every(ctx context.Context, rest time.Duration, do func()) {
 		_ = For(ctx, rest)
 	}
 }
+
+// leastRest is three times the pause after which a waiting writer tries the state's lock again.
+const leastRest = 6 * time.Millisecond
+
+// AfterTurn is for a long piece of work that takes the state's lock again and again. It rests
+// for as long as the last turn took. So the lock is free at least half of the time, which lets
+// in even a writer that tries seldom, as earlier versions do.
+func AfterTurn(ctx context.Context, took time.Duration) { _ = For(ctx, max(leastRest, took)) }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/sandhold/sandhold/internal/base/wait"
 	"github.com/sandhold/sandhold/reconcile/internal/journal"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/state"
@@ -18,8 +20,16 @@ const adoptAtOnce = 250
 // else. An empty state may have thousands to learn, so this comes after the transitions.
 func (r Runner) Adopt(ctx context.Context, b Batch) error {
 	learners := b.Only(func(p *rules.Plan) bool { return onlyPast(p) && len(p.Facts.Unstored()) > 0 }).Plans
+	var began time.Time
 	for chunk := range slices.Chunk(learners, adoptAtOnce) {
-		if err := r.Transitions.Journal.Write(ctx, func(tx *journal.Tx) error { return tx.StoreHolds(chunk...) }); err != nil {
+		if !began.IsZero() {
+			wait.AfterTurn(ctx, time.Since(began))
+		}
+		err := r.Transitions.Journal.Write(ctx, func(tx *journal.Tx) error {
+			began = time.Now()
+			return tx.StoreHolds(chunk...)
+		})
+		if err != nil {
 			return err
 		}
 	}

@@ -54,7 +54,8 @@ func (b Batch) newNames(knownTargets []state.Target, knownKeys []state.Key) *nam
 	e, changes := b.Survey.Endpoint, &nameChanges{}
 	if e.Recalled {
 		// A state that was emptied under a watcher has to learn again where its holds are.
-		if len(knownTargets) == 0 && slices.ContainsFunc(b.Plans, func(p *rules.Plan) bool { return p.Facts.Held() }) {
+		forgotten := !slices.ContainsFunc(knownTargets, func(t state.Target) bool { return slices.Contains(e.Targets, t) })
+		if forgotten && slices.ContainsFunc(b.Plans, func(p *rules.Plan) bool { return p.Facts.Held() }) {
 			changes.targets = e.Targets
 		}
 		return changes

@@ -44,6 +44,13 @@ func (e *Endpoint) ID() string {
 	return fmt.Sprint(e.Target(), " ", e.Backend.Info.Endpoint, " ", e.Backend.Layout.Home())
 }
 
+// SamePlace reports whether two endpoints reach one back end, with one home partition.
+func (e *Endpoint) SamePlace(other *Endpoint) bool { return e.isAt(other.Backend) }
+
+func (e *Endpoint) isAt(b *backend.Backend) bool {
+	return e.Backend.Info.Endpoint == b.Info.Endpoint && e.Backend.Layout.Home() == b.Layout.Home()
+}
+
 // Focus returns the endpoint as if a scope had named this one sandbox. It keeps the groups,
 // and the entries that may be that sandbox's.
 func (e *Endpoint) Focus(name string, mayBe func(*schema.Sandbox) bool) *Endpoint {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -71,13 +70,11 @@ func (s Surveyor) Resolve(ctx context.Context, desired schema.Desired, scope Sco
 	return inScope, errors.Join(append(unknown, err)...)
 }
 
-var namespaceSyntax = regexp.MustCompile(`^(\*|[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)?$`)
-
 // keepNamespace returns the endpoints that can have sandboxes in the scope's namespace.
 func keepNamespace(endpoints []*Endpoint, scope Scope) ([]*Endpoint, error) {
-	switch {
-	case !namespaceSyntax.MatchString(scope.Namespace):
-		return nil, report.Problemf(report.CodeInvalid, "%.80q is not a namespace: use up to 63 of a-z, 0-9 and '-'", scope.Namespace)
+	switch err := partition.CheckNamespace(scope.Namespace); {
+	case err != nil:
+		return nil, report.Problemf(report.CodeInvalid, "%v", err)
 	case scope.Namespace != "" && len(scope.Names) > 0:
 		return nil, report.Problemf(report.CodeInvalid, "a name says where its sandbox is, so it takes no namespace: write TARGET/NAMESPACE/NAME")
 	case scope.Namespace == "" || scope.partition() == partition.All || len(endpoints) == 0:
@@ -266,8 +263,7 @@ func (r *resolver) add(name string, target schema.Target, pinned string) *Endpoi
 		}
 	}
 	i := slices.IndexFunc(r.endpoints, func(e *Endpoint) bool {
-		samePlace := e.Backend.Info.Endpoint == b.Info.Endpoint && e.Backend.Layout.Home() == b.Layout.Home()
-		return samePlace && (b.Broken == nil && e.Backend.Broken == nil || e.serves(name))
+		return e.isAt(b) && (b.Broken == nil && e.Backend.Broken == nil || e.serves(name))
 	})
 	if i < 0 {
 		i = len(r.endpoints)

@@ -5,6 +5,7 @@ package watch
 import (
 	"context"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -118,11 +119,11 @@ func (s *supervisor) assign(ctx context.Context, desired schema.Desired, edited 
 	for _, e := range endpoints {
 		inUse[e.ID()] = true
 	}
-	stateEmptied := s.lastSerial(ctx) == 0
 	for id, w := range s.watchers {
 		switch e := w.endpoint(); {
 		case inUse[id]:
-		case unresolved != nil, e.Recalled && stateEmptied && w.holdsAny(): // Only this watcher still knows of it.
+		case unresolved != nil, e.Recalled && w.holdsAny() && !slices.ContainsFunc(endpoints, e.SamePlace):
+			// The state has lost the target, and only this watcher still knows of it.
 			endpoints = append(endpoints, e)
 		default:
 			w.stop()

@@ -48,8 +48,9 @@ type watcher struct {
 	// Holds have a queue and slots of their own, so that they never wait for other work.
 	holds, changes workqueue.TypedDelayingInterface[string]
 	slots          batch.Slots
-	// holdSlots only keeps a huge hold within the limit on open files.
-	holdSlots batch.Slots
+	// holdSlots and escapeSlots only keep a huge hold within the limit on open files. A first
+	// stop keeps its slot for a whole grace period, so what has been seen stopped counts apart.
+	holdSlots, escapeSlots batch.Slots
 	// Only passes use projects. They leave their batch in latest.
 	projects projects
 	latest   chan batch.Batch
@@ -71,7 +72,8 @@ func newWatcher(ctx context.Context, config *Config, first assignment) *watcher 
 	w := &watcher{
 		config: config, id: first.endpoint.ID(), runner: config.Runner, due: make(chan struct{}, 1), slots: config.Runner.NewSlots(),
 		holds: workqueue.NewTypedDelayingQueue[string](), changes: workqueue.NewTypedDelayingQueue[string](),
-		held: map[string]heldSandbox{}, passed: make(chan struct{}), latest: make(chan batch.Batch, 1), holdSlots: batch.NewHoldSlots(),
+		held: map[string]heldSandbox{}, passed: make(chan struct{}), latest: make(chan batch.Batch, 1),
+		holdSlots: batch.NewHoldSlots(), escapeSlots: batch.NewHoldSlots(),
 	}
 	w.ctx, w.stop = context.WithCancel(ctx)
 	w.runner.Waker = &backend.Waker{}

@@ -145,7 +145,7 @@ func (w *watcher) mustWait(p *rules.Plan, before []*rules.Plan) bool {
 // enforce looks at one held sandbox, and does what its hold needs. A failure is tried
 // again at an even pace: a hold's stop never backs off.
 func (w *watcher) enforce(name string) {
-	defer w.holdSlots.TakeOne(w.ctx)()
+	defer w.slotsOfHeld(name).TakeOne(w.ctx)()
 	w.mu.Lock()
 	job, known := w.assignment, w.held[name]
 	w.mu.Unlock()
@@ -170,6 +170,15 @@ func (w *watcher) enforce(name string) {
 	} else {
 		backend.Nudge(w.due)
 	}
+}
+
+func (w *watcher) slotsOfHeld(name string) batch.Slots {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.held[name].containedBy != "" {
+		return w.escapeSlots
+	}
+	return w.holdSlots
 }
 
 // change carries out what the last pass planned for one sandbox, unless it has to back off.

@@ -69,6 +69,12 @@ func TestOutputThatNobodyReadsKeepsNeitherAStopNorSIGTERMFromWorking(t *testing.
 	}
 }
 
+func TestASignalledCommandIsGivenLessThanFiveSeconds(t *testing.T) {
+	if limit := exitPatience + lastWords; limit >= 5*time.Second {
+		t.Errorf("it may take %s to end", limit)
+	}
+}
+
 func TestAnAuditLogThatTakesNothingInIsReported(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, "a")

@@ -157,6 +157,26 @@ func TestTenThousandClosedHoldsLeaveFewVolumes(t *testing.T) {
 	}
 }
 
+func TestAGuardAllowsAStartWithoutReadingTheArchives(t *testing.T) {
+	s := untidyStore(t)
+	must(t, serve(t, s.ServeHTTP).Tidy(t.Context()))
+	d := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Query().Get("filters"), MarkerLabel) {
+			http.Error(w, "the archives are too many to list", http.StatusGatewayTimeout)
+			return
+		}
+		s.ServeHTTP(w, r)
+	})
+	judged := 0
+	veto, err := d.Veto(t.Context(), func(markers []Marker) (string, error) {
+		judged = len(markers)
+		return "", nil
+	})
+	if veto != "" || err != nil || judged != 4 {
+		t.Errorf("the guard says %q, %v, after reading %d markers for the 4 of open holds", veto, err, judged)
+	}
+}
+
 // Before each write the tidier could be killed, so everything must be readable then. Or it
 // could be slow, while another tidier does all the work and more holds are closed.
 func TestTidyingChangesNoHoldAtAnyInstant(t *testing.T) {

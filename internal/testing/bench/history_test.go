@@ -87,6 +87,8 @@ func BenchmarkLongHistoryAgainstNew(b *testing.B) {
 		took = race(41, d.timing("sandhold", command, "docker/victim-0", "--state", long), d.timing("sandhold", command, "docker/victim-1", "--state", fresh))
 		figure(command+" NAME: 1,000,000 events / a new state", took[0].median(), took[1].median(), "ms")
 	}
+	figure("peak memory of history NAME: 1,000,000 events / a new state",
+		d.peakOf("history", "docker/victim-0", "--state", long), d.peakOf("history", "docker/victim-1", "--state", fresh), "MiB")
 }
 
 func BenchmarkHoldBesideReadersAgainstIdle(b *testing.B) {

@@ -43,6 +43,15 @@ func listing(b *testing.B, containers int) (host string) {
 	return "unix://" + socket
 }
 
+// peakOf runs sandhold, and returns the most that it had resident, in MiB. It goes through
+// time, since a child of this process would start with this one's peak.
+func (d desk) peakOf(args ...string) float64 {
+	measured := []string{"time", "--quiet", "--format", "%M", "sh", "-c", `exec "$0" "$@" >output.txt`, rig.Tool(d, "bench/sandhold")}
+	kib, err := strconv.ParseFloat(d.run(append(measured, args...)...), 64)
+	rig.Must(d, err)
+	return kib / 1024
+}
+
 func BenchmarkLargeFleetAgainstSmall(b *testing.B) {
 	peak := map[int]float64{}
 	plan := func(size int) func() time.Duration {
@@ -50,12 +59,7 @@ func BenchmarkLargeFleetAgainstSmall(b *testing.B) {
 		d.write("sandboxes.yaml", "sandboxes:\n", "  box-%d:\n    target: docker\n    mode: Running\n    labels: {team: ml}\n", size)
 		d.run("sandhold", "apply", "--auto-approve")
 		return func() time.Duration {
-			return timed(func() {
-				// A child of this process would start with this one's peak.
-				kib, err := strconv.ParseFloat(d.run("time", "--quiet", "--format", "%M", "sh", "-c", `exec "$0" plan --detailed-exitcode >plan.txt`, rig.Tool(b, "bench/sandhold")), 64)
-				rig.Must(b, err)
-				peak[size] = max(peak[size], kib/1024)
-			})
+			return timed(func() { peak[size] = max(peak[size], d.peakOf("plan", "--detailed-exitcode")) })
 		}
 	}
 	took := race(7, plan(100_000), plan(10_000))

@@ -215,3 +215,21 @@ func TestADeleteSparesASandboxThatTookTheNameWhileItLooked(t *testing.T) {
 	}
 	y.expect("box", schema.Suspended)
 }
+
+func TestAResumeRemembersAHoldWhoseMarkerIsLostWhileItLooks(t *testing.T) {
+	y := newYard(t)
+	y.add("box", "")
+	y.force("box", schema.Suspended)
+	y.markElsewhere("box")
+	y.inject(func(_ context.Context, call drivertest.Call) error {
+		if call.Method == "Observe" {
+			y.fake.DropMarkers()
+		}
+		return nil
+	})
+	request := reconcile.ResumeRequest{Scope: reconcile.Scope{Names: []string{"docker/box"}}}
+	if code := codeOf(y.Resume(t.Context(), schema.Desired{}, request)); code != reconcile.CodeHeld {
+		t.Errorf("got %q", code)
+	}
+	y.expect("box", schema.Suspended)
+}

@@ -33,7 +33,7 @@ func (s *sources) join() {
 			stored = append(stored, row.Record)
 		}
 	}
-	holds := ledger.New(stored, s.snapshot.Markers)
+	holds := ledger.New(stored, s.firstMarkers, s.snapshot.Markers)
 	s.followRenames(holds)
 	s.joinEntries()
 	s.joinBorrowed()

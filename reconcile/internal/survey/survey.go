@@ -138,9 +138,11 @@ type sources struct {
 	snapshot   drivers.Snapshot
 	// partial is set when only the sandboxes asked for were looked at.
 	partial bool
-	// firstIDs are the native IDs that the asked names had before the listing.
-	firstIDs map[string]string
-	images   images
+	// firstIDs and firstMarkers are what the asked names had before the listing. A hold that
+	// was seen then binds even if its marker has been lost since (promise 1).
+	firstIDs     map[string]string
+	firstMarkers []schema.Record
+	images       images
 	// searched is where no marker was missed. alsoListed is what the back end listed beyond
 	// the survey's partitions, and leftToPeers is where another endpoint has a hold.
 	searched, alsoListed, leftToPeers partition.Set
@@ -255,7 +257,7 @@ func (s *sources) inspectAsked(ctx context.Context) {
 		return sb.Phase == schema.Missing || !s.scope.Urgent && slices.ContainsFunc(holds.Binding(sb), rules.IsOpen)
 	}
 	if err == nil && slices.ContainsFunc(seen, needsListing) {
-		s.firstIDs = map[string]string{}
+		s.firstIDs, s.firstMarkers = map[string]string{}, slices.Concat(markers...)
 		for _, sb := range seen {
 			s.firstIDs[sb.Name] = sb.NativeID
 		}

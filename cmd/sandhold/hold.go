@@ -58,11 +58,12 @@ recorded but the stop was not seen.`,
 		report, _ := w.Hold(ctx, desired, req)
 		return outcome{report, view{text: func(p render.Printer) {
 			switch {
+			case blind(report):
 			case !req.DryRun:
 				p.Outcome(report)
 				p.Searched(report, false)
 				a.adviseAfterHold(p, req, report)
-			case !blind(report):
+			default:
 				p.Plan(report)
 				p.Searched(report, false)
 				p.Linef("This was a dry run: nothing is held.")

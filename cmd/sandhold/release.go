@@ -29,9 +29,7 @@ A hold that a file declares Active is released in that file.`,
 			report, _ := w.Release(ctx, desired, req)
 			return outcome{report, view{text: func(p render.Printer) {
 				p.Outcome(report)
-				if len(report.Sandboxes) > 0 { // Otherwise the error says where it looked.
-					p.Searched(report, false)
-				}
+				p.Searched(report, false)
 				var down []string
 				for _, s := range report.Sandboxes {
 					if len(s.Holds) > 0 && s.Holds[0].State == schema.Released && s.Phase != schema.Missing && s.Phase != schema.Running {

@@ -52,7 +52,7 @@ func (s *sources) noteEmpty(group *schema.Sandbox) {
 	if s.backend.Layout.Divided() {
 		message += " in " + report.Search{Target: group.Address.Target, Namespaces: []string{string(id)}}.String()
 	}
-	if kind := s.labelsElsewhere(*group.Match); kind != "" {
+	if kind := s.labelsElsewhere(*group.Match, false); kind != "" {
 		message += fmt.Sprintf("; labels looks at the Sandbox itself, but a %s has those labels: write %sLabels", kind, kind)
 	}
 	notice := report.Problemf(report.CodeNotice, "%s", message)
@@ -73,7 +73,7 @@ func (s *sources) joinMatch() {
 	}
 	if undecided != nil {
 		s.survey.Notices = append(s.survey.Notices, *report.Problemf(report.CodeFailed, "cannot tell what matches on target %s: %v", s.endpoint.Target(), undecided))
-	} else if kind := s.labelsElsewhere(*s.scope.Match); kind != "" && !chosen {
+	} else if kind := s.labelsElsewhere(*s.scope.Match, true); kind != "" && !chosen {
 		s.survey.Notices = append(s.survey.Notices, *report.Problemf(report.CodeNotice, "no Sandbox has those labels, but a %s has: pass them as --%s-labels", kind, kind))
 	}
 }

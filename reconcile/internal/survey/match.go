@@ -69,8 +69,7 @@ func (s *sources) meets(m schema.Match, sb drivers.Sandbox, live bool) (bool, er
 	}
 	isAsked := func(image string) bool { return s.images.same(image, m.Image) }
 	runsImage := m.Image == "" || slices.ContainsFunc(sb.Images, isAsked) || live && slices.ContainsFunc(sb.MoreImages, isAsked)
-	hasPodLabels := hasAll(sb.PodLabels, m.PodLabels) || live && hasAll(sb.LivePodLabels, m.PodLabels)
-	if !runsImage || !hasPodLabels || !hasAll(sb.Labels, m.Labels) || !hasAll(sb.ClaimLabels, m.ClaimLabels) {
+	if !runsImage || !hasPodLabels(sb, m.PodLabels, live) || !hasAll(sb.Labels, m.Labels) || !hasAll(sb.ClaimLabels, m.ClaimLabels) {
 		return false, nil
 	} else if len(m.NamespaceLabels) == 0 {
 		return true, nil
@@ -80,6 +79,10 @@ func (s *sources) meets(m schema.Match, sb drivers.Sandbox, live bool) (bool, er
 		return false, fmt.Errorf("the labels of namespaces cannot be read: %w", s.namespaceLabelsErr)
 	}
 	return hasAll(labels, m.NamespaceLabels), nil
+}
+
+func hasPodLabels(sb drivers.Sandbox, wanted map[string]string, live bool) bool {
+	return hasAll(sb.PodLabels, wanted) || live && hasAll(sb.LivePodLabels, wanted)
 }
 
 func hasAll(labels, wanted map[string]string) bool {
@@ -93,14 +96,14 @@ func hasAll(labels, wanted map[string]string) bool {
 
 // labelsElsewhere is for a match that has found nothing. It returns "claim" or "pod" if some
 // of those have the labels that the match looks for on the sandboxes themselves.
-func (s *sources) labelsElsewhere(m schema.Match) string {
+func (s *sources) labelsElsewhere(m schema.Match, live bool) string {
 	layout, where := s.backend.Layout, ""
 	for _, f := range s.survey.Facts {
 		switch {
 		case len(m.Labels) == 0, !layout.OfMatch(m).Includes(layout.Of(f.Seen.Name)), hasAll(f.Seen.Labels, m.Labels):
 		case hasAll(f.Seen.ClaimLabels, m.Labels):
 			return "claim"
-		case hasAll(f.Seen.PodLabels, m.Labels):
+		case hasPodLabels(f.Seen, m.Labels, live):
 			where = "pod"
 		}
 	}

@@ -282,6 +282,20 @@ func TestASuspendThatWaitedForApprovalSparesWhatAHoldFrozeMeanwhile(t *testing.T
 	})
 }
 
+func TestASuspendSparesWhatAHoldFrozeWhileItsRestartPolicyWasSwitchedOff(t *testing.T) {
+	eachHolder(t, func(l *lab, m, holder *laptop) {
+		l.Change("box", func(sb *drivers.Sandbox) { sb.Phase, sb.Revival = schema.Running, "restart policy always" })
+		l.entry.Mode = schema.ModeSuspended
+		l.on(func(_ context.Context, next func() error) error {
+			l.on(nil, "DisarmRevival")
+			holder.freeze()
+			return next()
+		}, "DisarmRevival")
+		m.apply().want("suspend refused, HELD")
+		l.wantPhase(schema.Paused)
+	})
+}
+
 func TestAFrozenSandboxIsNotSuspendedWhileItsMarkerCannotBeRead(t *testing.T) {
 	inLab(t, schema.Running, schema.ModeSuspended, func(l *lab, m *laptop) {
 		plan, _ := m.Plan(m.ctx, l.files(), Options{})

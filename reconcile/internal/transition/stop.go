@@ -45,9 +45,17 @@ func (t *Transition) requestStop(ctx context.Context, step rules.Step) error {
 		t.note(err)
 		return t.contain(ctx, step)
 	}
-	if !step.Enforces { // A hold has a step of its own for this.
+	if !step.Enforces && t.facts.Seen.Revival != "" { // A hold has a step of its own for this.
 		if err := t.disarm(ctx, step); err != nil {
 			t.note(fmt.Errorf("it may come back by itself: %w", err))
+		}
+		// That can take seconds, in which a hold may have asked for a freeze (promise 7).
+		_ = t.readHolds(ctx, &t.facts) // What cannot be read now was read in begin.
+		if err := t.stillWanted(step); err != nil {
+			if !it.inherited {
+				t.note(t.settle(ctx, it.event, schema.Abandoned, "no longer wanted, so the stop was not requested"))
+			}
+			return err
 		}
 	}
 	if err := t.contain(ctx, step); err != nil {

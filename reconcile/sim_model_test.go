@@ -161,8 +161,7 @@ func (m *model) clearOfFreeze(w *witness, f fact) bool {
 		if w.is("watch") {
 			state, known = joined(reading.holds, m.disks[w.host].holds)[holdKey{f.box, "f"}]
 		}
-		// Switching off a restart policy may come between the reading and the stop.
-		fresh := reading.box == f.box && f.at.Sub(reading.at) <= time.Second+2*time.Millisecond
+		fresh := reading.box == f.box && f.at.Sub(reading.at) <= time.Millisecond
 		return fresh && (!known || state != schema.Active)
 	})
 }

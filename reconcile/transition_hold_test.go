@@ -296,6 +296,18 @@ func TestASuspendSparesWhatAHoldFrozeWhileItsRestartPolicyWasSwitchedOff(t *test
 	})
 }
 
+func TestAFrozenSandboxIsNotSuspendedIfItsMarkerCannotBeReadAgainBeforeTheStop(t *testing.T) {
+	inLab(t, schema.Paused, schema.ModeSuspended, func(l *lab, m *laptop) {
+		l.Change("box", func(sb *drivers.Sandbox) { sb.Revival = "restart policy always" })
+		l.on(func(_ context.Context, next func() error) error {
+			l.on(refusing, "Markers")
+			return next()
+		}, "DisarmRevival")
+		m.apply().want("suspend failed, FAILED")
+		l.wantPhase(schema.Paused)
+	})
+}
+
 func TestAFrozenSandboxIsNotSuspendedWhileItsMarkerCannotBeRead(t *testing.T) {
 	inLab(t, schema.Running, schema.ModeSuspended, func(l *lab, m *laptop) {
 		plan, _ := m.Plan(m.ctx, l.files(), Options{})

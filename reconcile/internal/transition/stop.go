@@ -50,10 +50,9 @@ func (t *Transition) requestStop(ctx context.Context, step rules.Step) error {
 			t.note(fmt.Errorf("it may come back by itself: %w", err))
 		}
 		// That can take seconds, in which a hold may have asked for a freeze (promise 7).
-		_ = t.readHolds(ctx, &t.facts) // What cannot be read now was read in begin.
-		if err := t.stillWanted(step); err != nil {
+		if err := t.decideAgain(ctx, step); err != nil {
 			if !it.inherited {
-				t.note(t.settle(ctx, it.event, schema.Abandoned, "no longer wanted, so the stop was not requested"))
+				t.note(t.settle(ctx, it.event, schema.Abandoned, "the stop was called off after a second look at the holds"))
 			}
 			return err
 		}
@@ -63,6 +62,14 @@ func (t *Transition) requestStop(ctx context.Context, step rules.Step) error {
 	}
 	t.note(t.end(ctx, it, nil))
 	return nil
+}
+
+// decideAgain reads the holds afresh, and fails unless the step may still be taken.
+func (t *Transition) decideAgain(ctx context.Context, step rules.Step) error {
+	if err := t.readHolds(ctx, &t.facts); err != nil && step.NeedsMarker(t.facts.Seen) {
+		return err
+	}
+	return t.stillWanted(step)
 }
 
 // contain asks the back end for the stop or the freeze, and waits to see it (promise 4).

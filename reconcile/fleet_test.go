@@ -79,8 +79,8 @@ func TestAStartNeverBringsUpWhatMustStayDown(t *testing.T) {
 		p.wantEffects("")
 
 		p.entry.Mode = ""
-		if report := p.resumeApp(m).want("resume done"); report.Changes[0].Effect != "also starts box" {
-			t.Errorf("the effect is %q", report.Changes[0].Effect)
+		if changes := p.resumeApp(m).want("resume done").Changes; len(changes) == 0 || changes[0].Effect != "also starts box" {
+			p.t.Errorf("the changes are %+v, want one that also starts box", changes)
 		}
 		p.wantEffects("start box, start app")
 	})

@@ -32,6 +32,7 @@ type witness struct {
 	wasHeld     map[string]bool // by a recorded hold, at some time during the run
 	// wasPlainlyHeld is the same for holds that ask for no freeze.
 	wasPlainlyHeld map[string]bool
+	wasReleased    map[string]bool // and the same for Released holds
 	starting       map[string]bool // a Resume is in flight
 	overtaken      map[string]holdKey
 	placed         bool
@@ -64,7 +65,8 @@ func (m *model) judge(f fact) {
 	case began:
 		m.runs[f.run] = &witness{
 			simRun: f.run, diskAtStart: m.disks[f.run.host], last: map[string]drivers.Sandbox{}, sightings: map[string][]drivers.Sandbox{},
-			wasHeld: map[string]bool{}, wasPlainlyHeld: map[string]bool{}, starting: map[string]bool{}, overtaken: map[string]holdKey{},
+			wasHeld: map[string]bool{}, wasPlainlyHeld: map[string]bool{}, wasReleased: map[string]bool{},
+			starting: map[string]bool{}, overtaken: map[string]holdKey{},
 		}
 	case requested:
 		m.judgeCall(w, f)
@@ -89,6 +91,7 @@ func (m *model) judge(f fact) {
 		for k, state := range joined(w.diskAtStart.holds, w.marked, m.disks[w.host].holds) {
 			w.wasHeld[k.box] = w.wasHeld[k.box] || state == schema.Active
 			w.wasPlainlyHeld[k.box] = w.wasPlainlyHeld[k.box] || state == schema.Active && k.id != "f"
+			w.wasReleased[k.box] = w.wasReleased[k.box] || state == schema.Released
 		}
 	}
 }
@@ -184,7 +187,7 @@ func (m *model) judgeCall(w *witness, f fact) {
 	case "Suspend", "Freeze":
 		delete(w.overtaken, f.box)
 		starts := wish.Mode == schema.ModeRunning || w.told("resume", f.box)
-		undoes := starts && joined(disk.holds, w.marked).any(f.box, schema.Released)
+		undoes := starts && w.wasReleased[f.box]
 		restarts := starts && w.saw(f.box, func(sb drivers.Sandbox) bool { return sb.Phase == schema.Failed })
 		asked := w.told("suspend", f.box) || wish.Mode == schema.ModeSuspended || past(wish, f.at)
 		m.require(w.wasHeld[f.box] || undoes || restarts || asked, 2, "a stop that neither a recorded hold nor a mode asks for")

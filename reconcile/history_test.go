@@ -98,11 +98,18 @@ func TestCallbacksThatNeverReturnDelayNoHold(t *testing.T) {
 
 func TestAKeyIsForgottenOnceNothingCanNeedIt(t *testing.T) {
 	inBubble(t, func(y *yard) {
-		all := declaring(y.add("declared", ""), y.add("exists", ""), y.add("gone", ""), y.add("held", ""))
+		all := declaring(y.add("declared", ""), y.add("exists", ""), y.add("gone", ""), y.add("held", ""),
+			y.add("held-elsewhere", ""), y.add("closed-elsewhere", ""))
 		_, err := y.Converge(y.Context(), all, reconcile.Options{})
 		y.must(err)
+		y.hold("closed-elsewhere")
+		closed, err := y.fake.Markers(y.Context(), y.fake.Get("closed-elsewhere"))
+		y.must(err)
+		closed[0].State = schema.Closed
+		y.must(y.fake.Mark(y.Context(), y.fake.Get("closed-elsewhere"), closed))
 		y.hold("held")
-		for _, name := range []string{"declared", "gone", "held"} {
+		y.markElsewhere("held-elsewhere")
+		for _, name := range []string{"declared", "gone", "held", "held-elsewhere", "closed-elsewhere"} {
 			y.must(y.fake.Delete(y.Context(), y.fake.Get(name)))
 		}
 		_, _ = y.Converge(y.Context(), declaring(all.Sandboxes[0]), reconcile.Options{}) // It reports what is missing.
@@ -112,7 +119,7 @@ func TestAKeyIsForgottenOnceNothingCanNeedIt(t *testing.T) {
 			for _, key := range keys {
 				got = append(got, key.Key)
 			}
-			if !slices.Equal(got, []string{"declared", "exists", "held"}) {
+			if !slices.Equal(got, []string{"declared", "exists", "held", "held-elsewhere"}) {
 				t.Errorf("the keys are %v", got)
 			}
 			return err

@@ -3,7 +3,10 @@ package batch
 import (
 	"slices"
 
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/internal/base/ledger"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
+	"github.com/sandhold/sandhold/schema"
 	"github.com/sandhold/sandhold/state"
 )
 
@@ -82,21 +85,42 @@ func (b Batch) newNames(knownTargets []state.Target, knownKeys []state.Key) *nam
 // retiredKeys returns the keys that nobody can have a use for. It is not enough that these
 // files lack a key, since other files may share the state. Its sandbox must be gone too,
 // and leave no open hold to be released by that key.
-func (b Batch) retiredKeys(tx *state.Tx, known []state.Key) (retired []state.Key, err error) {
+func (b Batch) retiredKeys(tx *state.Tx, known []state.Key) ([]state.Key, error) {
 	e := b.Survey.Endpoint
 	declared := make(map[string]bool, len(e.Entries))
 	for _, entry := range e.Entries {
 		declared[entry.Key] = true
 	}
 	undeclared := slices.DeleteFunc(known, func(key state.Key) bool { return declared[key.Key] })
-	for _, key := range b.Survey.Gone(undeclared) {
-		holds, err := tx.HoldsOf(key.Endpoint, e.Backend.Layout.Qualify(key.Name), "", "")
+	gone := b.Survey.Gone(undeclared)
+	if len(gone) == 0 {
+		return nil, nil
+	}
+	holds, err := b.holdsAfterwards(tx, gone)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(gone, func(key state.Key) bool {
+		sb := drivers.Sandbox{Ref: drivers.Ref{Name: e.Backend.Layout.Qualify(key.Name)}}
+		return slices.ContainsFunc(holds.Binding(sb), rules.IsOpen)
+	}), nil
+}
+
+// holdsAfterwards joins the stored holds under the keys' names with those of the batch,
+// which the state may have yet to learn.
+func (b Batch) holdsAfterwards(tx *state.Tx, keys []state.Key) (ledger.Ledger, error) {
+	var records []schema.Record
+	for _, key := range keys {
+		stored, err := tx.HoldsOf(key.Endpoint, b.Survey.Endpoint.Backend.Layout.Qualify(key.Name), "", "")
 		if err != nil {
-			return nil, err
+			return ledger.Ledger{}, err
 		}
-		if !slices.ContainsFunc(holds, func(h state.Hold) bool { return rules.IsOpen(h.Record) }) {
-			retired = append(retired, key)
+		for _, hold := range stored {
+			records = append(records, hold.Record)
 		}
 	}
-	return retired, nil
+	for _, p := range b.Plans {
+		records = append(records, p.Facts.Holds...)
+	}
+	return ledger.New(records), nil
 }

@@ -147,19 +147,20 @@ func TestOneGroupsDeleteDoesNotApplyAtAnothersTime(t *testing.T) {
 	y.expect("box", schema.Running)
 }
 
+// The lifetimes are short, since the watcher's polls of the state make each simulated day slow.
 func TestWatchWakesForLifetimes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		y := newYard(t)
 		y.member("aging", 0, 0)
 		y.member("idle", 0, time.Second)
-		y.watch(reconcile.WatchConfig{Resync: 100 * day}, dev(schema.Sandbox{MaxAge: 3 * day, DeleteAfterSuspended: 7 * day}))
+		y.watch(reconcile.WatchConfig{Resync: day}, dev(schema.Sandbox{MaxAge: 30 * time.Minute, DeleteAfterSuspended: 70 * time.Minute}))
 		for _, step := range []struct {
 			wait        time.Duration
 			aging, idle schema.Phase
 		}{
-			{3*day - time.Minute, schema.Running, schema.Suspended},
+			{29 * time.Minute, schema.Running, schema.Suspended},
 			{2 * time.Minute, schema.Suspended, schema.Suspended},
-			{4 * day, schema.Suspended, schema.Missing},
+			{40 * time.Minute, schema.Suspended, schema.Missing},
 		} {
 			time.Sleep(step.wait)
 			y.expect("aging", step.aging)

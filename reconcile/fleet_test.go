@@ -86,6 +86,30 @@ func TestAStartNeverBringsUpWhatMustStayDown(t *testing.T) {
 	})
 }
 
+// The stop of box would kill app, and so destroy it.
+func TestNothingIsStartedInsideASandboxThatIsToBeStopped(t *testing.T) {
+	for name, test := range map[string]struct {
+		prepare func(*pair)
+		says    string
+	}{
+		"held":     {func(p *pair) { p.laptop().hold("h") }, "is held by h"},
+		"declared": {func(p *pair) { p.entry.Mode = schema.ModeSuspended }, "declares Suspended"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inPair(t, "pid", schema.Suspended, "", func(p *pair, m *laptop) {
+				test.prepare(p)
+				p.Change("box", func(sb *drivers.Sandbox) { sb.Phase = schema.Running })
+				p.Change("app", func(sb *drivers.Sandbox) { sb.Transient = "it was created with --rm" })
+				p.appMode = schema.ModeRunning
+				ended := p.apply(m)
+				ended.says("it would be killed by a stop of box (pid)")
+				ended.says(test.says)
+				p.wantEffects("stop box")
+			})
+		})
+	}
+}
+
 func TestAHoldOnWhatIsRequiredOverrulesAWaitingPlan(t *testing.T) {
 	inPair(t, "requires", schema.Suspended, "", func(p *pair, m *laptop) {
 		p.appMode = schema.ModeRunning

@@ -37,7 +37,7 @@ func (l Links) Clone() Links { return Links{slices.Clone(l.Needs), slices.Clone(
 // AtStake returns the neighbours whose phase and holds decide whether the step is allowed.
 func (l Links) AtStake(step Step) (neighbours []*Facts) {
 	for i, n := range l.Needs {
-		if step.Verb == Start && n.Starts {
+		if step.Verb == Start && (n.Starts || n.Loss == drivers.LossKilled) {
 			neighbours = append(neighbours, &l.Needs[i].Facts)
 		}
 	}
@@ -57,18 +57,27 @@ func (p *Plan) NeedsLinks() bool {
 }
 
 // indirectStartVeto refuses a start with which the back end would start another sandbox
-// that must stay down (promises 1 and 3).
+// that must stay down (promises 1 and 3). It also refuses one inside a sandbox that runs and
+// has to be stopped, since that stop may not learn of the newcomer that it kills (promise 7).
 func (f *Facts) indirectStartVeto(now time.Time) error {
 	for _, n := range f.Links.Needs {
 		other := &n.Facts
+		var effect string
+		switch {
+		case n.Starts:
+			effect = "that would also start"
+		case n.Loss == drivers.LossKilled && other.Seen.Phase == schema.Running:
+			effect = "it would be killed by a stop of"
+		default:
+			continue
+		}
 		refuse := func(code report.Code, holdID, why string) error {
-			return report.Problemf(code, "not resumed: that would also start %s (%s), which %s", other.Name(), n.Cause, why).About(holdID)
+			return report.Problemf(code, "not resumed: %s %s (%s), which %s", effect, other.Name(), n.Cause, why).About(holdID)
 		}
 		holds := Decide(other, Request{Now: now, Holds: onlyActive(furthest(other.Declared.Holds))}).Facts.Holds
 		active, held := ledger.First(holds, schema.Active)
 		released, wasHeld := ledger.First(holds, schema.Released)
 		switch {
-		case !n.Starts:
 		case held:
 			return refuse(report.CodeHeld, active.ID, fmt.Sprintf(`is held by %s "%s"`, active.ID, active.Reason))
 		case other.expired(now):

@@ -88,6 +88,8 @@ type Ref struct {
 type Snapshot struct {
 	Sandboxes []Sandbox
 	Markers   []schema.Record
+	// Notes are those of a [Noter].
+	Notes []Note
 	// Searched are the namespaces in which no marker was missed, in order. It is just
 	// [schema.AllNamespaces] if that holds of all, and nil where there are no namespaces.
 	Searched []string
@@ -143,6 +145,9 @@ type Sandbox struct {
 	// StoppedAt is when a Suspended or Expired sandbox last stopped, by the back end's clock.
 	// It is never earlier than the truth, and zero if not known or if it has never run.
 	StoppedAt time.Time
+	// StartedAt is when a Running sandbox last started, by the back end's clock. It is never
+	// earlier than the truth, and zero if not known.
+	StartedAt time.Time
 	// Grace is the back end's own grace period.
 	Grace time.Duration
 	// Storage says where the files are, one place an entry.

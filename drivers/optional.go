@@ -102,8 +102,8 @@ type Tidier interface {
 
 // Watcher is a driver whose back end announces changes.
 type Watcher interface {
-	// Watch calls changed whenever a sandbox or a marker may have changed, until the
-	// context ends or the stream breaks. It is the one call that may come with no
+	// Watch calls changed whenever a sandbox, its health or a marker may have changed, until
+	// the context ends or the stream breaks. For notes, see [Announced]. It is the one call that may come with no
 	// deadline. It covers the sandboxes that Observe would for the same names, and calls
 	// changed once with the zero Ref as soon as no later change can be missed. The zero
 	// Ref also stands for any change that cannot be pinned on one sandbox.

@@ -91,6 +91,7 @@ type Reconciler struct {
 	config   Config
 	store    journal.Store
 	backends *backend.Pool
+	bounds   Bounds
 }
 
 // New returns a Reconciler. It contacts nothing.
@@ -109,7 +110,7 @@ func New(config Config) *Reconciler {
 	if config.Audit == nil {
 		config.Audit = func(schema.Event) {}
 	}
-	return &Reconciler{config, config.Store, &backend.Pool{Open: config.Open, Timeout: config.Timeouts.Call}}
+	return &Reconciler{config: config, store: config.Store, backends: &backend.Pool{Open: config.Open, Timeout: config.Timeouts.Call}}
 }
 
 // As returns a view of r that acts for someone else. It shares r's drivers.

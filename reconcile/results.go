@@ -37,6 +37,7 @@ const (
 	CodeSpentHold          = report.CodeSpentHold
 	CodeTooManyHolds       = report.CodeTooManyHolds
 	CodeAgainstFiles       = report.CodeAgainstFiles
+	CodeLeased             = report.CodeLeased
 	CodeStale              = report.CodeStale
 	CodeUnsafe             = report.CodeUnsafe
 	CodeTooManyChanges     = report.CodeTooManyChanges

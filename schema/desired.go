@@ -63,6 +63,8 @@ type Sandbox struct {
 	// Mode is empty when the mode is someone else's to manage, or follows Schedule.
 	Mode     Mode
 	Schedule *Schedule
+	// IdleAfter, unless zero, stops a sandbox that has no lease once it has run for that long.
+	IdleAfter time.Duration
 	// GracePeriod is nil when the back end's own applies.
 	GracePeriod *time.Duration
 	// ShutdownTime is zero when the sandbox does not expire.

@@ -29,6 +29,8 @@ type Fake struct {
 	// Conditional makes it like Kubernetes, with the marker on the sandbox and calls that
 	// depend on its version. Otherwise it is like Docker.
 	Conditional bool
+	// Now is the clock for a sandbox's StartedAt. Nil means [time.Now].
+	Now func() time.Time
 	// Intercept, if set, runs in place of each call. The call takes effect if and when
 	// Intercept calls next, which it may do after returning.
 	Intercept func(ctx context.Context, call Call, next func() error) error
@@ -37,6 +39,7 @@ type Fake struct {
 	sandboxes map[string]*drivers.Sandbox // by native ID
 	named     map[string]string           // native IDs by name
 	markers   map[string][]schema.Record  // by native ID if Conditional, else all under ""
+	notes     map[string][]drivers.Note   // by native ID
 	revivals  map[string]string
 	watchers  map[*func(drivers.Ref)]bool
 	created   int
@@ -115,6 +118,7 @@ func (f *Fake) remove(sb *drivers.Sandbox) {
 	delete(f.sandboxes, sb.NativeID)
 	delete(f.named, sb.Name)
 	delete(f.markers, sb.NativeID)
+	delete(f.notes, sb.NativeID)
 }
 
 func (f *Fake) announce(ref drivers.Ref) {
@@ -170,6 +174,7 @@ func (f *Fake) Observe(ctx context.Context, _ []string) (drivers.Snapshot, error
 	return reply(ctx, f, "Observe", drivers.Ref{}, func() (all drivers.Snapshot) {
 		for _, id := range slices.Sorted(maps.Keys(f.sandboxes)) {
 			all.Sandboxes = append(all.Sandboxes, *f.sandboxes[id])
+			all.Notes = append(all.Notes, f.notesOf(f.sandboxes[id])...)
 		}
 		for _, home := range slices.Sorted(maps.Keys(f.markers)) {
 			all.Markers = append(all.Markers, f.markers[home]...)
@@ -248,9 +253,19 @@ func (f *Fake) Resume(ctx context.Context, seen drivers.Sandbox) error {
 		if saved := f.revivals[sb.NativeID]; saved != "" {
 			sb.Revival = saved
 		}
+		if sb.Stopped() {
+			sb.StartedAt = f.now()
+		}
 		sb.Phase = schema.Running
 		return nil
 	})
+}
+
+func (f *Fake) now() time.Time {
+	if f.Now == nil {
+		return time.Now()
+	}
+	return f.Now()
 }
 
 // Delete implements [drivers.Driver].

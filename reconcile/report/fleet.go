@@ -8,13 +8,15 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// Due is a suspend or a delete that maxAge or deleteAfterSuspended will ask for later.
+// Due is a suspend or a delete that a lifetime, idleAfter or the end of a lease will ask for later.
 type Due struct {
 	Name    string         `json:"name"`
 	Address schema.Address `json:"address"`
 	Action  schema.Action  `json:"action"`
 	Time    time.Time      `json:"time"`
 	Reason  string         `json:"reason"`
+	// Lease is the live lease that puts a suspend off.
+	Lease *schema.Lease `json:"lease,omitempty"`
 }
 
 // Search is where an operation has looked on one target.

@@ -53,6 +53,7 @@ const (
 	CodeSpentHold          Code = "SPENT_HOLD_ID"
 	CodeTooManyHolds       Code = "TOO_MANY_HOLDS" // never given: no limit keeps a hold out
 	CodeAgainstFiles       Code = "AGAINST_FILES"
+	CodeLeased             Code = "LEASED"
 	CodeStale              Code = "STALE_PLAN"
 	CodeUnsafe             Code = "UNSAFE_TRANSITION"
 	CodeTooManyChanges     Code = "TOO_MANY_CHANGES"
@@ -70,7 +71,7 @@ func (c Code) severity() Severity {
 	switch c {
 	case CodeNotice:
 		return Warning
-	case CodeHeld, CodeUnknownHold, CodeSpentHold, CodeTooManyHolds, CodeAgainstFiles, CodeStale, CodeUnsafe, CodeTooManyChanges, CodeForbidden:
+	case CodeHeld, CodeUnknownHold, CodeSpentHold, CodeTooManyHolds, CodeAgainstFiles, CodeLeased, CodeStale, CodeUnsafe, CodeTooManyChanges, CodeForbidden:
 		return Refusal
 	case CodeStopNotConfirmed, CodeMarkerNotConfirmed:
 		return Unconfirmed

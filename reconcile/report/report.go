@@ -21,7 +21,7 @@ type Report struct {
 	Problems  []Problem `json:"problems"`
 	// Unchanged counts the sandboxes that were seen, are not held and need nothing.
 	Unchanged int `json:"unchanged"`
-	// Due is what a plan foresees of the lifetimes, soonest first.
+	// Due is what a plan foresees of lifetimes, leases and idleness, soonest first.
 	Due []Due `json:"due,omitempty"`
 	// Searched says where a status, an import or a command without names has looked.
 	Searched []Search `json:"searched,omitempty"`
@@ -71,6 +71,12 @@ type Status struct {
 	DeleteTime time.Time `json:"deleteTime,omitzero"`
 	// NextChange is when the schedule next changes the mode, unless a hold or expiry overrides that.
 	NextChange time.Time `json:"nextChange,omitzero"`
+	// Lease is set while the sandbox has a live one.
+	Lease *schema.Lease `json:"lease,omitempty"`
+	// IdleAfterSeconds is its idleAfter, and so the length of a lease that states none.
+	IdleAfterSeconds float64 `json:"idleAfterSeconds,omitempty"`
+	// SuspendTime is when a sandbox with a lease or an idleAfter is suspended, unless a lease is taken or renewed.
+	SuspendTime time.Time `json:"suspendTime,omitzero"`
 
 	Phase      schema.Phase       `json:"phase"`
 	Detail     string             `json:"detail,omitempty"`

@@ -84,6 +84,8 @@ package schema
 		// With false it only ever suspends, and leaves the starting to others.
 		resume?: bool
 	}
+	// In place of mode: a lease starts it, and it is suspended when no lease is left. Such as 15m.
+	idleAfter?: #Duration
 	// How long it may take to exit before it is killed, such as 20s.
 	gracePeriod?: #Duration
 	// When it expires, such as 2027-01-31T18:00:00Z.

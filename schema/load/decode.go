@@ -14,7 +14,7 @@ var (
 	fileFields    = []string{"targets", "sandboxes"}
 	targetFields  = []string{"driver", "host", "context", "namespace"}
 	sandboxFields = []string{
-		"target", "name", "namespace", "claim", "match", "mode", "schedule", "gracePeriod",
+		"target", "name", "namespace", "claim", "match", "mode", "schedule", "idleAfter", "gracePeriod",
 		"shutdownTime", "maxAge", "shutdownPolicy", "deleteAfterSuspended", "labels", "holds", "command", "workdir",
 	}
 	exceptFields   = []string{"labels", "claimLabels", "podLabels", "namespaceLabels", "image"}

@@ -116,6 +116,7 @@ func sandboxTree(s schema.Sandbox, target schema.Target) *node {
 		}
 		n.put("schedule", schedule)
 	}
+	n.putLifetime("idleAfter", s.IdleAfter)
 	if s.GracePeriod != nil {
 		n.putText("gracePeriod", s.GracePeriod.String())
 	}

@@ -57,6 +57,7 @@ sandboxes:
       timeZone: Europe/Berlin
       running: ["Mon,Wed 08:00-19:00"]
       resume: false
+    idleAfter: 15m
     maxAge: 3d
     deleteAfterSuspended: 1d12h
   mine:

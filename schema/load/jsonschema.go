@@ -103,7 +103,7 @@ func allowBlanksAndManifests(root rule) {
 func addEntryRules(root rule) {
 	sandbox := at(root, "$defs Sandbox")
 	var rules []rule
-	for _, pair := range [][]string{{"mode", "schedule"}, {"name", "claim"}, {"name", "match"}, {"claim", "match"}} {
+	for _, pair := range [][]string{{"mode", "schedule"}, {"mode", "idleAfter"}, {"name", "claim"}, {"name", "match"}, {"claim", "match"}} {
 		rules = append(rules, rule{"not": rule{"required": pair}})
 	}
 	for _, name := range kinds.Names() {
@@ -139,7 +139,7 @@ func addSelectorRules(root rule) {
 
 func addValueRules(root rule) {
 	sandbox := at(root, "$defs Sandbox")
-	for _, name := range []string{"maxAge", "deleteAfterSuspended", "shutdownTime"} {
+	for _, name := range []string{"idleAfter", "maxAge", "deleteAfterSuspended", "shutdownTime"} {
 		at(sandbox, "properties "+name)["type"] = "string" // A bare number has no unit.
 	}
 	at(sandbox, "properties gracePeriod")["anyOf"] = []rule{{"type": "string"}, {"const": 0}}

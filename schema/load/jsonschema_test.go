@@ -87,6 +87,8 @@ func TestTheDecoderAndTheCUESchemaAgree(t *testing.T) {
 		`"holds": {"a": {"state": "Released"}, "b": {"state": "Closed"}}`:             true,
 		`"holds": {"` + strings.Repeat("a", 64) + `": {"reason": "the ID too long"}}`: false,
 
+		`"idleAfter": "15m"`: true, `"idleAfter": "15"`: false, `"idleAfter": 15`: false,
+
 		`"Name": "n"`: false, `"name": ""`: false, `"name": 7`: false, `"name": null`: false,
 		`"mode": "running"`: false, `"mode": "Stopped"`: false, `"gracePeriod": "30"`: false,
 		`"shutdownTime": "30m"`: false, `"shutdownTime": "2027-01-31T18:00:00"`: false,

@@ -46,6 +46,7 @@ func (d *decoder) checkFields(key string, s *sandboxDraft) {
 		return both
 	}
 	exclusive("mode", s.mode.at, "schedule", s.schedule.at)
+	exclusive("mode", s.mode.at, "idleAfter", s.idleAfter.at)
 	if exclusive("name", s.name.at, "claim", s.claim.at) ||
 		exclusive("name", s.name.at, "match", s.match.at) ||
 		exclusive("claim", s.claim.at, "match", s.match.at) {
@@ -107,6 +108,7 @@ func (d *decoder) resolveSandbox(key string, s *sandboxDraft, target schema.Targ
 		Match:          s.match.value,
 		Mode:           s.mode.value,
 		Schedule:       s.schedule.value,
+		IdleAfter:      s.idleAfter.value,
 		GracePeriod:    s.gracePeriod.value,
 		ShutdownTime:   s.shutdownTime.value,
 		ShutdownPolicy: s.shutdownPolicy.value,

@@ -29,7 +29,7 @@ type sandboxDraft struct {
 	labels         labelDraft
 	holds          map[string]*holdDraft
 
-	maxAge, deleteAfterSuspended setting[time.Duration]
+	idleAfter, maxAge, deleteAfterSuspended setting[time.Duration]
 	// matchFields are those of match and of its except, for checking against the driver.
 	matchFields []field
 }
@@ -79,6 +79,8 @@ func (d *decoder) sandbox(entry field) {
 			set(d, &s.mode, f, mode)
 		case "schedule":
 			set(d, &s.schedule, f, func(*node) (*schema.Schedule, error) { return d.schedule(f) })
+		case "idleAfter":
+			set(d, &s.idleAfter, f, idleAfter)
 		case "gracePeriod":
 			set(d, &s.gracePeriod, f, gracePeriod)
 		case "shutdownTime":

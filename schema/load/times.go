@@ -34,15 +34,20 @@ func gracePeriod(n *node) (*time.Duration, error) {
 	return &period, nil
 }
 
-// lifetime refuses zero, which could be read as "never" and as "at once".
-func lifetime(n *node) (time.Duration, error) {
+func lifetime(n *node) (time.Duration, error) { return limit(n, time.Second, maxLifetime) }
+
+// idleAfter is also the length of a lease that states none.
+func idleAfter(n *node) (time.Duration, error) { return limit(n, schema.MinLease, schema.MaxLease) }
+
+// limit refuses zero, which could be read as "never" and as "at once".
+func limit(n *node, least, most time.Duration) (time.Duration, error) {
 	s, err := anyText(n)
 	if err != nil {
 		return 0, err
 	}
 	span, err := duration.Parse(s)
-	if err == nil && (span < time.Second || span > maxLifetime) {
-		err = fmt.Errorf("%s is not from 1s to %s: for no limit, remove it", s, duration.Format(maxLifetime))
+	if err == nil && (span < least || span > most) {
+		err = fmt.Errorf("%s is not from %s to %s: for no limit, remove it", s, duration.Format(least), duration.Format(most))
 	}
 	return span, err
 }

@@ -48,7 +48,7 @@ package schema
 // How to reach one back end.
 #Target: {
 	// Optional when the target is named after its driver.
-	driver?: "process" | "docker" | "podman" | "kubernetes" | "libvirt"
+	driver?: string
 	// The endpoint, such as unix:///run/docker.sock.
 	host?: #Text
 	// A Docker or kubeconfig context.
@@ -84,6 +84,8 @@ package schema
 		// With false it only ever suspends, and leaves the starting to others.
 		resume?: bool
 	}
+	// In place of mode: a lease starts it, and it is suspended when no lease is left. Such as 15m.
+	idleAfter?: #Duration
 	// How long it may take to exit before it is killed, such as 20s.
 	gracePeriod?: #Duration
 	// When it expires, such as 2027-01-31T18:00:00Z.

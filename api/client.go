@@ -1,5 +1,5 @@
-// Package api connects to the server that "sandhold watch --listen" runs. The messages
-// and the client's methods are in [github.com/sandhold/sandhold/api/sandhold/v1].
+// Package api connects to the server that "sandhold watch --listen" runs. Begin with [New].
+// The messages are in [github.com/sandhold/sandhold/api/sandhold/v1].
 package api
 
 import (
@@ -18,6 +18,7 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/sandhold/sandhold/api/internal/sandhold/v1/sandholdv1connect"
 	sandholdv1 "github.com/sandhold/sandhold/api/sandhold/v1"
 )
 
@@ -34,11 +35,27 @@ type Options struct {
 	Strict bool
 }
 
-// NewClient returns a client for unix:///PATH, https://HOST:PORT or HOST:PORT. The last
+// Client has every method of the service, and gains those that later versions add. The
+// interface that it embeds never grows, so that programs can implement it.
+type Client struct {
+	sandholdv1.SandboxServiceClient
+	whole sandholdv1connect.SandboxServiceClient
+}
+
+// NewClient is [New] for a program that needs only the methods of the interface.
+func NewClient(address string, opts Options) (sandholdv1.SandboxServiceClient, error) {
+	client, err := New(address, opts)
+	if err != nil {
+		return nil, err
+	}
+	return client, nil
+}
+
+// New returns a client for unix:///PATH, https://HOST:PORT or HOST:PORT. The last
 // uses TLS unless HOST is loopback: nothing leaves the machine in clear text.
 //
 // It contacts nothing. The client is safe for concurrent use, and keeps its connections.
-func NewClient(address string, opts Options) (sandholdv1.SandboxServiceClient, error) {
+func New(address string, opts Options) (*Client, error) {
 	if strings.ContainsFunc(opts.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, errors.New("the token has a space, a line break or another character that no token has")
 	}
@@ -63,7 +80,8 @@ func NewClient(address string, opts Options) (sandholdv1.SandboxServiceClient, e
 	if opts.Strict {
 		encoding = append(encoding, connect.WithProtoJSON())
 	}
-	return sandholdv1.NewSandboxServiceClient(caller{transport, opts}, base, encoding...), nil
+	whole := sandholdv1connect.NewSandboxServiceClient(caller{transport, opts}, base, encoding...)
+	return &Client{SandboxServiceClient: whole, whole: whole}, nil
 }
 
 func baseURL(address string, wantTLS bool) (*url.URL, error) {

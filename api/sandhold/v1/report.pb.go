@@ -457,7 +457,7 @@ type Report struct {
 	Problems  []*Problem `protobuf:"bytes,3,rep,name=problems,proto3" json:"problems,omitempty"`
 	// Unchanged counts the sandboxes of a plan that need nothing.
 	Unchanged int32 `protobuf:"varint,4,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
-	// Due is what a plan foresees of the lifetimes, soonest first.
+	// Due is what a plan foresees of lifetimes, leases and idleness, soonest first.
 	Due []*Due `protobuf:"bytes,5,rep,name=due,proto3" json:"due,omitempty"`
 	// Searched says where an operation without names has looked.
 	Searched      []*Search `protobuf:"bytes,6,rep,name=searched,proto3" json:"searched,omitempty"`
@@ -537,14 +537,16 @@ func (x *Report) GetSearched() []*Search {
 	return nil
 }
 
-// Due is a suspend or a delete that maxAge or deleteAfterSuspended will ask for later.
+// Due is a suspend or a delete that a lifetime, idleAfter or the end of a lease will ask for later.
 type Due struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Address       string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
-	Action        Action                 `protobuf:"varint,3,opt,name=action,proto3,enum=sandhold.v1.Action" json:"action,omitempty"`
-	Time          *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
-	Reason        string                 `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Address string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	Action  Action                 `protobuf:"varint,3,opt,name=action,proto3,enum=sandhold.v1.Action" json:"action,omitempty"`
+	Time    *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
+	Reason  string                 `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Lease is the live lease that puts a suspend off.
+	Lease         *Lease `protobuf:"bytes,6,opt,name=lease,proto3" json:"lease,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -612,6 +614,13 @@ func (x *Due) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *Due) GetLease() *Lease {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
 }
 
 // Search is where an operation has looked on one target.
@@ -690,13 +699,19 @@ type Sandbox struct {
 	NextChange *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=next_change,json=nextChange,proto3" json:"next_change,omitempty"`
 	// This is when deleteAfterSuspended removes the sandbox if it stays stopped.
 	DeleteTime *timestamppb.Timestamp `protobuf:"bytes,24,opt,name=delete_time,json=deleteTime,proto3" json:"delete_time,omitempty"`
-	Phase      Phase                  `protobuf:"varint,11,opt,name=phase,proto3,enum=sandhold.v1.Phase" json:"phase,omitempty"`
-	Detail     string                 `protobuf:"bytes,12,opt,name=detail,proto3" json:"detail,omitempty"`
-	Conditions []*Condition           `protobuf:"bytes,13,rep,name=conditions,proto3" json:"conditions,omitempty"`
-	Images     []string               `protobuf:"bytes,14,rep,name=images,proto3" json:"images,omitempty"`
-	Storage    []string               `protobuf:"bytes,15,rep,name=storage,proto3" json:"storage,omitempty"`
-	Intents    []*Intent              `protobuf:"bytes,16,rep,name=intents,proto3" json:"intents,omitempty"`
-	Held       bool                   `protobuf:"varint,17,opt,name=held,proto3" json:"held,omitempty"`
+	// Lease is set while the sandbox has a live one.
+	Lease *Lease `protobuf:"bytes,25,opt,name=lease,proto3" json:"lease,omitempty"`
+	// This is its idleAfter, and so the length of a lease that states none. It is 0 without one.
+	IdleAfterSeconds float64 `protobuf:"fixed64,26,opt,name=idle_after_seconds,json=idleAfterSeconds,proto3" json:"idle_after_seconds,omitempty"`
+	// This is when a sandbox with a lease or an idleAfter is suspended, unless a lease is taken or renewed.
+	SuspendTime *timestamppb.Timestamp `protobuf:"bytes,27,opt,name=suspend_time,json=suspendTime,proto3" json:"suspend_time,omitempty"`
+	Phase       Phase                  `protobuf:"varint,11,opt,name=phase,proto3,enum=sandhold.v1.Phase" json:"phase,omitempty"`
+	Detail      string                 `protobuf:"bytes,12,opt,name=detail,proto3" json:"detail,omitempty"`
+	Conditions  []*Condition           `protobuf:"bytes,13,rep,name=conditions,proto3" json:"conditions,omitempty"`
+	Images      []string               `protobuf:"bytes,14,rep,name=images,proto3" json:"images,omitempty"`
+	Storage     []string               `protobuf:"bytes,15,rep,name=storage,proto3" json:"storage,omitempty"`
+	Intents     []*Intent              `protobuf:"bytes,16,rep,name=intents,proto3" json:"intents,omitempty"`
+	Held        bool                   `protobuf:"varint,17,opt,name=held,proto3" json:"held,omitempty"`
 	// It was seen stopped, with no start under way. Frozen is not stopped.
 	StopConfirmed bool `protobuf:"varint,18,opt,name=stop_confirmed,json=stopConfirmed,proto3" json:"stop_confirmed,omitempty"`
 	Frozen        bool `protobuf:"varint,19,opt,name=frozen,proto3" json:"frozen,omitempty"`
@@ -819,6 +834,27 @@ func (x *Sandbox) GetDeleteTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Sandbox) GetLease() *Lease {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+func (x *Sandbox) GetIdleAfterSeconds() float64 {
+	if x != nil {
+		return x.IdleAfterSeconds
+	}
+	return 0
+}
+
+func (x *Sandbox) GetSuspendTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SuspendTime
+	}
+	return nil
+}
+
 func (x *Sandbox) GetPhase() Phase {
 	if x != nil {
 		return x.Phase
@@ -910,6 +946,68 @@ func (x *Sandbox) GetGone() []*GoneSandbox {
 	return nil
 }
 
+// Lease says that a sandbox is in use, and should be kept Running until a time.
+type Lease struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Until *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=until,proto3" json:"until,omitempty"`
+	// Holder and reason are those of the request that set until.
+	Holder        string `protobuf:"bytes,2,opt,name=holder,proto3" json:"holder,omitempty"`
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Lease) Reset() {
+	*x = Lease{}
+	mi := &file_sandhold_v1_report_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Lease) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Lease) ProtoMessage() {}
+
+func (x *Lease) ProtoReflect() protoreflect.Message {
+	mi := &file_sandhold_v1_report_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Lease.ProtoReflect.Descriptor instead.
+func (*Lease) Descriptor() ([]byte, []int) {
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Lease) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *Lease) GetHolder() string {
+	if x != nil {
+		return x.Holder
+	}
+	return ""
+}
+
+func (x *Lease) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // GoneSandbox is a held sandbox that no longer exists.
 type GoneSandbox struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -923,7 +1021,7 @@ type GoneSandbox struct {
 
 func (x *GoneSandbox) Reset() {
 	*x = GoneSandbox{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[4]
+	mi := &file_sandhold_v1_report_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -935,7 +1033,7 @@ func (x *GoneSandbox) String() string {
 func (*GoneSandbox) ProtoMessage() {}
 
 func (x *GoneSandbox) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[4]
+	mi := &file_sandhold_v1_report_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -948,7 +1046,7 @@ func (x *GoneSandbox) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GoneSandbox.ProtoReflect.Descriptor instead.
 func (*GoneSandbox) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{4}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GoneSandbox) GetHoldId() string {
@@ -991,7 +1089,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[5]
+	mi := &file_sandhold_v1_report_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1003,7 +1101,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[5]
+	mi := &file_sandhold_v1_report_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1016,7 +1114,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{5}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Hold) GetId() string {
@@ -1096,7 +1194,7 @@ type Condition struct {
 
 func (x *Condition) Reset() {
 	*x = Condition{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[6]
+	mi := &file_sandhold_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1108,7 +1206,7 @@ func (x *Condition) String() string {
 func (*Condition) ProtoMessage() {}
 
 func (x *Condition) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[6]
+	mi := &file_sandhold_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1121,7 +1219,7 @@ func (x *Condition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Condition.ProtoReflect.Descriptor instead.
 func (*Condition) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Condition) GetType() string {
@@ -1164,7 +1262,7 @@ type Intent struct {
 
 func (x *Intent) Reset() {
 	*x = Intent{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[7]
+	mi := &file_sandhold_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1176,7 +1274,7 @@ func (x *Intent) String() string {
 func (*Intent) ProtoMessage() {}
 
 func (x *Intent) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[7]
+	mi := &file_sandhold_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1189,7 +1287,7 @@ func (x *Intent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Intent.ProtoReflect.Descriptor instead.
 func (*Intent) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Intent) GetAction() Action {
@@ -1241,7 +1339,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[8]
+	mi := &file_sandhold_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1253,7 +1351,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[8]
+	mi := &file_sandhold_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1266,7 +1364,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Change) GetName() string {
@@ -1380,7 +1478,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[9]
+	mi := &file_sandhold_v1_report_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1392,7 +1490,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[9]
+	mi := &file_sandhold_v1_report_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1405,7 +1503,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{9}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Problem) GetSeverity() Severity {
@@ -1493,7 +1591,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[10]
+	mi := &file_sandhold_v1_report_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1505,7 +1603,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[10]
+	mi := &file_sandhold_v1_report_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1518,7 +1616,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{10}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Event) GetSerial() int64 {
@@ -1651,18 +1749,19 @@ const file_sandhold_v1_report_proto_rawDesc = "" +
 	"\bproblems\x18\x03 \x03(\v2\x14.sandhold.v1.ProblemR\bproblems\x12\x1c\n" +
 	"\tunchanged\x18\x04 \x01(\x05R\tunchanged\x12\"\n" +
 	"\x03due\x18\x05 \x03(\v2\x10.sandhold.v1.DueR\x03due\x12/\n" +
-	"\bsearched\x18\x06 \x03(\v2\x13.sandhold.v1.SearchR\bsearched\"\xa8\x01\n" +
+	"\bsearched\x18\x06 \x03(\v2\x13.sandhold.v1.SearchR\bsearched\"\xd2\x01\n" +
 	"\x03Due\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12+\n" +
 	"\x06action\x18\x03 \x01(\x0e2\x13.sandhold.v1.ActionR\x06action\x12.\n" +
 	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
-	"\x06reason\x18\x05 \x01(\tR\x06reason\"@\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12(\n" +
+	"\x05lease\x18\x06 \x01(\v2\x12.sandhold.v1.LeaseR\x05lease\"@\n" +
 	"\x06Search\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1e\n" +
 	"\n" +
 	"namespaces\x18\x02 \x03(\tR\n" +
-	"namespaces\"\x94\a\n" +
+	"namespaces\"\xab\b\n" +
 	"\aSandbox\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x10\n" +
@@ -1678,6 +1777,9 @@ const file_sandhold_v1_report_proto_rawDesc = "" +
 	"nextChange\x12;\n" +
 	"\vdelete_time\x18\x18 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"deleteTime\x12(\n" +
+	"\x05lease\x18\x19 \x01(\v2\x12.sandhold.v1.LeaseR\x05lease\x12,\n" +
+	"\x12idle_after_seconds\x18\x1a \x01(\x01R\x10idleAfterSeconds\x12=\n" +
+	"\fsuspend_time\x18\x1b \x01(\v2\x1a.google.protobuf.TimestampR\vsuspendTime\x12(\n" +
 	"\x05phase\x18\v \x01(\x0e2\x12.sandhold.v1.PhaseR\x05phase\x12\x16\n" +
 	"\x06detail\x18\f \x01(\tR\x06detail\x126\n" +
 	"\n" +
@@ -1692,7 +1794,11 @@ const file_sandhold_v1_report_proto_rawDesc = "" +
 	"\x10marker_confirmed\x18\x14 \x01(\bR\x0fmarkerConfirmed\x12:\n" +
 	"\venforcement\x18\x15 \x01(\x0e2\x18.sandhold.v1.EnforcementR\venforcement\x12'\n" +
 	"\x05holds\x18\x16 \x03(\v2\x11.sandhold.v1.HoldR\x05holds\x12,\n" +
-	"\x04gone\x18\x17 \x03(\v2\x18.sandhold.v1.GoneSandboxR\x04gone\"Y\n" +
+	"\x04gone\x18\x17 \x03(\v2\x18.sandhold.v1.GoneSandboxR\x04gone\"i\n" +
+	"\x05Lease\x120\n" +
+	"\x05until\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x16\n" +
+	"\x06holder\x18\x02 \x01(\tR\x06holder\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"Y\n" +
 	"\vGoneSandbox\x12\x17\n" +
 	"\ahold_id\x18\x01 \x01(\tR\x06holdId\x12\x1b\n" +
 	"\tnative_id\x18\x02 \x01(\tR\bnativeId\x12\x14\n" +
@@ -1826,7 +1932,7 @@ func file_sandhold_v1_report_proto_rawDescGZIP() []byte {
 }
 
 var file_sandhold_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_sandhold_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_sandhold_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_sandhold_v1_report_proto_goTypes = []any{
 	(Mode)(0),                     // 0: sandhold.v1.Mode
 	(Phase)(0),                    // 1: sandhold.v1.Phase
@@ -1839,55 +1945,60 @@ var file_sandhold_v1_report_proto_goTypes = []any{
 	(*Due)(nil),                   // 8: sandhold.v1.Due
 	(*Search)(nil),                // 9: sandhold.v1.Search
 	(*Sandbox)(nil),               // 10: sandhold.v1.Sandbox
-	(*GoneSandbox)(nil),           // 11: sandhold.v1.GoneSandbox
-	(*Hold)(nil),                  // 12: sandhold.v1.Hold
-	(*Condition)(nil),             // 13: sandhold.v1.Condition
-	(*Intent)(nil),                // 14: sandhold.v1.Intent
-	(*Change)(nil),                // 15: sandhold.v1.Change
-	(*Problem)(nil),               // 16: sandhold.v1.Problem
-	(*Event)(nil),                 // 17: sandhold.v1.Event
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*Lease)(nil),                 // 11: sandhold.v1.Lease
+	(*GoneSandbox)(nil),           // 12: sandhold.v1.GoneSandbox
+	(*Hold)(nil),                  // 13: sandhold.v1.Hold
+	(*Condition)(nil),             // 14: sandhold.v1.Condition
+	(*Intent)(nil),                // 15: sandhold.v1.Intent
+	(*Change)(nil),                // 16: sandhold.v1.Change
+	(*Problem)(nil),               // 17: sandhold.v1.Problem
+	(*Event)(nil),                 // 18: sandhold.v1.Event
+	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
 }
 var file_sandhold_v1_report_proto_depIdxs = []int32{
-	15, // 0: sandhold.v1.Report.changes:type_name -> sandhold.v1.Change
+	16, // 0: sandhold.v1.Report.changes:type_name -> sandhold.v1.Change
 	10, // 1: sandhold.v1.Report.sandboxes:type_name -> sandhold.v1.Sandbox
-	16, // 2: sandhold.v1.Report.problems:type_name -> sandhold.v1.Problem
+	17, // 2: sandhold.v1.Report.problems:type_name -> sandhold.v1.Problem
 	8,  // 3: sandhold.v1.Report.due:type_name -> sandhold.v1.Due
 	9,  // 4: sandhold.v1.Report.searched:type_name -> sandhold.v1.Search
 	4,  // 5: sandhold.v1.Due.action:type_name -> sandhold.v1.Action
-	18, // 6: sandhold.v1.Due.time:type_name -> google.protobuf.Timestamp
-	0,  // 7: sandhold.v1.Sandbox.mode:type_name -> sandhold.v1.Mode
-	1,  // 8: sandhold.v1.Sandbox.wanted:type_name -> sandhold.v1.Phase
-	18, // 9: sandhold.v1.Sandbox.shutdown_time:type_name -> google.protobuf.Timestamp
-	18, // 10: sandhold.v1.Sandbox.next_change:type_name -> google.protobuf.Timestamp
-	18, // 11: sandhold.v1.Sandbox.delete_time:type_name -> google.protobuf.Timestamp
-	1,  // 12: sandhold.v1.Sandbox.phase:type_name -> sandhold.v1.Phase
-	13, // 13: sandhold.v1.Sandbox.conditions:type_name -> sandhold.v1.Condition
-	14, // 14: sandhold.v1.Sandbox.intents:type_name -> sandhold.v1.Intent
-	3,  // 15: sandhold.v1.Sandbox.enforcement:type_name -> sandhold.v1.Enforcement
-	12, // 16: sandhold.v1.Sandbox.holds:type_name -> sandhold.v1.Hold
-	11, // 17: sandhold.v1.Sandbox.gone:type_name -> sandhold.v1.GoneSandbox
-	2,  // 18: sandhold.v1.Hold.state:type_name -> sandhold.v1.HoldState
-	18, // 19: sandhold.v1.Hold.created_at:type_name -> google.protobuf.Timestamp
-	18, // 20: sandhold.v1.Hold.released_at:type_name -> google.protobuf.Timestamp
-	4,  // 21: sandhold.v1.Intent.action:type_name -> sandhold.v1.Action
-	18, // 22: sandhold.v1.Intent.since:type_name -> google.protobuf.Timestamp
-	4,  // 23: sandhold.v1.Change.action:type_name -> sandhold.v1.Action
-	1,  // 24: sandhold.v1.Change.from:type_name -> sandhold.v1.Phase
-	1,  // 25: sandhold.v1.Change.to:type_name -> sandhold.v1.Phase
-	12, // 26: sandhold.v1.Change.hold:type_name -> sandhold.v1.Hold
-	5,  // 27: sandhold.v1.Change.outcome:type_name -> sandhold.v1.Outcome
-	6,  // 28: sandhold.v1.Problem.severity:type_name -> sandhold.v1.Severity
-	18, // 29: sandhold.v1.Event.time:type_name -> google.protobuf.Timestamp
-	4,  // 30: sandhold.v1.Event.action:type_name -> sandhold.v1.Action
-	5,  // 31: sandhold.v1.Event.outcome:type_name -> sandhold.v1.Outcome
-	18, // 32: sandhold.v1.Event.ended_at:type_name -> google.protobuf.Timestamp
-	1,  // 33: sandhold.v1.Event.phase:type_name -> sandhold.v1.Phase
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	19, // 6: sandhold.v1.Due.time:type_name -> google.protobuf.Timestamp
+	11, // 7: sandhold.v1.Due.lease:type_name -> sandhold.v1.Lease
+	0,  // 8: sandhold.v1.Sandbox.mode:type_name -> sandhold.v1.Mode
+	1,  // 9: sandhold.v1.Sandbox.wanted:type_name -> sandhold.v1.Phase
+	19, // 10: sandhold.v1.Sandbox.shutdown_time:type_name -> google.protobuf.Timestamp
+	19, // 11: sandhold.v1.Sandbox.next_change:type_name -> google.protobuf.Timestamp
+	19, // 12: sandhold.v1.Sandbox.delete_time:type_name -> google.protobuf.Timestamp
+	11, // 13: sandhold.v1.Sandbox.lease:type_name -> sandhold.v1.Lease
+	19, // 14: sandhold.v1.Sandbox.suspend_time:type_name -> google.protobuf.Timestamp
+	1,  // 15: sandhold.v1.Sandbox.phase:type_name -> sandhold.v1.Phase
+	14, // 16: sandhold.v1.Sandbox.conditions:type_name -> sandhold.v1.Condition
+	15, // 17: sandhold.v1.Sandbox.intents:type_name -> sandhold.v1.Intent
+	3,  // 18: sandhold.v1.Sandbox.enforcement:type_name -> sandhold.v1.Enforcement
+	13, // 19: sandhold.v1.Sandbox.holds:type_name -> sandhold.v1.Hold
+	12, // 20: sandhold.v1.Sandbox.gone:type_name -> sandhold.v1.GoneSandbox
+	19, // 21: sandhold.v1.Lease.until:type_name -> google.protobuf.Timestamp
+	2,  // 22: sandhold.v1.Hold.state:type_name -> sandhold.v1.HoldState
+	19, // 23: sandhold.v1.Hold.created_at:type_name -> google.protobuf.Timestamp
+	19, // 24: sandhold.v1.Hold.released_at:type_name -> google.protobuf.Timestamp
+	4,  // 25: sandhold.v1.Intent.action:type_name -> sandhold.v1.Action
+	19, // 26: sandhold.v1.Intent.since:type_name -> google.protobuf.Timestamp
+	4,  // 27: sandhold.v1.Change.action:type_name -> sandhold.v1.Action
+	1,  // 28: sandhold.v1.Change.from:type_name -> sandhold.v1.Phase
+	1,  // 29: sandhold.v1.Change.to:type_name -> sandhold.v1.Phase
+	13, // 30: sandhold.v1.Change.hold:type_name -> sandhold.v1.Hold
+	5,  // 31: sandhold.v1.Change.outcome:type_name -> sandhold.v1.Outcome
+	6,  // 32: sandhold.v1.Problem.severity:type_name -> sandhold.v1.Severity
+	19, // 33: sandhold.v1.Event.time:type_name -> google.protobuf.Timestamp
+	4,  // 34: sandhold.v1.Event.action:type_name -> sandhold.v1.Action
+	5,  // 35: sandhold.v1.Event.outcome:type_name -> sandhold.v1.Outcome
+	19, // 36: sandhold.v1.Event.ended_at:type_name -> google.protobuf.Timestamp
+	1,  // 37: sandhold.v1.Event.phase:type_name -> sandhold.v1.Phase
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_sandhold_v1_report_proto_init() }
@@ -1901,7 +2012,7 @@ func file_sandhold_v1_report_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandhold_v1_report_proto_rawDesc), len(file_sandhold_v1_report_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -760,6 +760,103 @@ func (x *ResumeRequest) GetNamespace() string {
 	return ""
 }
 
+// LeaseRequest takes names or a selector. With neither duration nor until, each lease lasts
+// for its sandbox's idleAfter. A lease is from 1 second to 7 days long.
+type LeaseRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Names    []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	Selector string                 `protobuf:"bytes,2,opt,name=selector,proto3" json:"selector,omitempty"`
+	// Namespace is as in ListSandboxesRequest.
+	Namespace string                 `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Duration  *durationpb.Duration   `protobuf:"bytes,4,opt,name=duration,proto3" json:"duration,omitempty"`
+	Until     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
+	// Anyone who can see the sandbox can read the reason.
+	Reason string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	// End ends the leases, whoever took them, and stops nothing itself.
+	End           bool `protobuf:"varint,7,opt,name=end,proto3" json:"end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LeaseRequest) Reset() {
+	*x = LeaseRequest{}
+	mi := &file_sandhold_v1_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LeaseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LeaseRequest) ProtoMessage() {}
+
+func (x *LeaseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sandhold_v1_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LeaseRequest.ProtoReflect.Descriptor instead.
+func (*LeaseRequest) Descriptor() ([]byte, []int) {
+	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *LeaseRequest) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *LeaseRequest) GetSelector() string {
+	if x != nil {
+		return x.Selector
+	}
+	return ""
+}
+
+func (x *LeaseRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *LeaseRequest) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+func (x *LeaseRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *LeaseRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *LeaseRequest) GetEnd() bool {
+	if x != nil {
+		return x.End
+	}
+	return false
+}
+
 // HoldRequest takes names, a selector, or a match with its targets.
 type HoldRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -786,7 +883,7 @@ type HoldRequest struct {
 
 func (x *HoldRequest) Reset() {
 	*x = HoldRequest{}
-	mi := &file_sandhold_v1_service_proto_msgTypes[11]
+	mi := &file_sandhold_v1_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -798,7 +895,7 @@ func (x *HoldRequest) String() string {
 func (*HoldRequest) ProtoMessage() {}
 
 func (x *HoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_service_proto_msgTypes[11]
+	mi := &file_sandhold_v1_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -811,7 +908,7 @@ func (x *HoldRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldRequest.ProtoReflect.Descriptor instead.
 func (*HoldRequest) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{11}
+	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *HoldRequest) GetNames() []string {
@@ -903,7 +1000,7 @@ type Match struct {
 
 func (x *Match) Reset() {
 	*x = Match{}
-	mi := &file_sandhold_v1_service_proto_msgTypes[12]
+	mi := &file_sandhold_v1_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -915,7 +1012,7 @@ func (x *Match) String() string {
 func (*Match) ProtoMessage() {}
 
 func (x *Match) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_service_proto_msgTypes[12]
+	mi := &file_sandhold_v1_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -928,7 +1025,7 @@ func (x *Match) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Match.ProtoReflect.Descriptor instead.
 func (*Match) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{12}
+	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Match) GetLabels() map[string]string {
@@ -998,7 +1095,7 @@ type ReleaseRequest struct {
 
 func (x *ReleaseRequest) Reset() {
 	*x = ReleaseRequest{}
-	mi := &file_sandhold_v1_service_proto_msgTypes[13]
+	mi := &file_sandhold_v1_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1010,7 +1107,7 @@ func (x *ReleaseRequest) String() string {
 func (*ReleaseRequest) ProtoMessage() {}
 
 func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_service_proto_msgTypes[13]
+	mi := &file_sandhold_v1_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1023,7 +1120,7 @@ func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{13}
+	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReleaseRequest) GetNames() []string {
@@ -1079,7 +1176,7 @@ type DeleteRequest struct {
 
 func (x *DeleteRequest) Reset() {
 	*x = DeleteRequest{}
-	mi := &file_sandhold_v1_service_proto_msgTypes[14]
+	mi := &file_sandhold_v1_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1091,7 +1188,7 @@ func (x *DeleteRequest) String() string {
 func (*DeleteRequest) ProtoMessage() {}
 
 func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_service_proto_msgTypes[14]
+	mi := &file_sandhold_v1_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1104,7 +1201,7 @@ func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRequest) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{14}
+	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DeleteRequest) GetName() string {
@@ -1177,7 +1274,15 @@ const file_sandhold_v1_service_proto_rawDesc = "" +
 	"\rResumeRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x1a\n" +
 	"\bselector\x18\x02 \x01(\tR\bselector\x12\x1c\n" +
-	"\tnamespace\x18\x03 \x01(\tR\tnamespace\"\xb4\x02\n" +
+	"\tnamespace\x18\x03 \x01(\tR\tnamespace\"\xf1\x01\n" +
+	"\fLeaseRequest\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\x12\x1a\n" +
+	"\bselector\x18\x02 \x01(\tR\bselector\x12\x1c\n" +
+	"\tnamespace\x18\x03 \x01(\tR\tnamespace\x125\n" +
+	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\x120\n" +
+	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x16\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x10\n" +
+	"\x03end\x18\a \x01(\bR\x03end\"\xb4\x02\n" +
 	"\vHoldRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x1a\n" +
 	"\bselector\x18\x02 \x01(\tR\bselector\x12\x18\n" +
@@ -1220,7 +1325,7 @@ const file_sandhold_v1_service_proto_rawDesc = "" +
 	"\tnamespace\x18\x06 \x01(\tR\tnamespace\"@\n" +
 	"\rDeleteRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
-	"\tnative_id\x18\x02 \x01(\tR\bnativeId2\xcc\x05\n" +
+	"\tnative_id\x18\x02 \x01(\tR\bnativeId2\x85\x06\n" +
 	"\x0eSandboxService\x12[\n" +
 	"\rListSandboxes\x12!.sandhold.v1.ListSandboxesRequest\x1a\".sandhold.v1.ListSandboxesResponse\"\x03\x90\x02\x01\x12R\n" +
 	"\n" +
@@ -1229,7 +1334,8 @@ const file_sandhold_v1_service_proto_rawDesc = "" +
 	"\x04Plan\x12\x18.sandhold.v1.PlanRequest\x1a\x13.sandhold.v1.Report\"\x03\x90\x02\x01\x12I\n" +
 	"\aHistory\x12\x1b.sandhold.v1.HistoryRequest\x1a\x1c.sandhold.v1.HistoryResponse\"\x03\x90\x02\x01\x12;\n" +
 	"\aSuspend\x12\x1b.sandhold.v1.SuspendRequest\x1a\x13.sandhold.v1.Report\x129\n" +
-	"\x06Resume\x12\x1a.sandhold.v1.ResumeRequest\x1a\x13.sandhold.v1.Report\x125\n" +
+	"\x06Resume\x12\x1a.sandhold.v1.ResumeRequest\x1a\x13.sandhold.v1.Report\x127\n" +
+	"\x05Lease\x12\x19.sandhold.v1.LeaseRequest\x1a\x13.sandhold.v1.Report\x125\n" +
 	"\x04Hold\x12\x18.sandhold.v1.HoldRequest\x1a\x13.sandhold.v1.Report\x12;\n" +
 	"\aRelease\x12\x1b.sandhold.v1.ReleaseRequest\x1a\x13.sandhold.v1.Report\x129\n" +
 	"\x06Delete\x12\x1a.sandhold.v1.DeleteRequest\x1a\x13.sandhold.v1.ReportB9Z7github.com/sandhold/sandhold/api/sandhold/v1;sandholdv1b\x06proto3"
@@ -1246,7 +1352,7 @@ func file_sandhold_v1_service_proto_rawDescGZIP() []byte {
 	return file_sandhold_v1_service_proto_rawDescData
 }
 
-var file_sandhold_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_sandhold_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_sandhold_v1_service_proto_goTypes = []any{
 	(*ListSandboxesRequest)(nil),   // 0: sandhold.v1.ListSandboxesRequest
 	(*ListSandboxesResponse)(nil),  // 1: sandhold.v1.ListSandboxesResponse
@@ -1259,66 +1365,71 @@ var file_sandhold_v1_service_proto_goTypes = []any{
 	(*HistoryResponse)(nil),        // 8: sandhold.v1.HistoryResponse
 	(*SuspendRequest)(nil),         // 9: sandhold.v1.SuspendRequest
 	(*ResumeRequest)(nil),          // 10: sandhold.v1.ResumeRequest
-	(*HoldRequest)(nil),            // 11: sandhold.v1.HoldRequest
-	(*Match)(nil),                  // 12: sandhold.v1.Match
-	(*ReleaseRequest)(nil),         // 13: sandhold.v1.ReleaseRequest
-	(*DeleteRequest)(nil),          // 14: sandhold.v1.DeleteRequest
-	nil,                            // 15: sandhold.v1.Match.LabelsEntry
-	nil,                            // 16: sandhold.v1.Match.ClaimLabelsEntry
-	nil,                            // 17: sandhold.v1.Match.PodLabelsEntry
-	nil,                            // 18: sandhold.v1.Match.NamespaceLabelsEntry
-	(*Sandbox)(nil),                // 19: sandhold.v1.Sandbox
-	(*Problem)(nil),                // 20: sandhold.v1.Problem
-	(*Search)(nil),                 // 21: sandhold.v1.Search
-	(*timestamppb.Timestamp)(nil),  // 22: google.protobuf.Timestamp
-	(*Event)(nil),                  // 23: sandhold.v1.Event
-	(*durationpb.Duration)(nil),    // 24: google.protobuf.Duration
-	(*Report)(nil),                 // 25: sandhold.v1.Report
+	(*LeaseRequest)(nil),           // 11: sandhold.v1.LeaseRequest
+	(*HoldRequest)(nil),            // 12: sandhold.v1.HoldRequest
+	(*Match)(nil),                  // 13: sandhold.v1.Match
+	(*ReleaseRequest)(nil),         // 14: sandhold.v1.ReleaseRequest
+	(*DeleteRequest)(nil),          // 15: sandhold.v1.DeleteRequest
+	nil,                            // 16: sandhold.v1.Match.LabelsEntry
+	nil,                            // 17: sandhold.v1.Match.ClaimLabelsEntry
+	nil,                            // 18: sandhold.v1.Match.PodLabelsEntry
+	nil,                            // 19: sandhold.v1.Match.NamespaceLabelsEntry
+	(*Sandbox)(nil),                // 20: sandhold.v1.Sandbox
+	(*Problem)(nil),                // 21: sandhold.v1.Problem
+	(*Search)(nil),                 // 22: sandhold.v1.Search
+	(*timestamppb.Timestamp)(nil),  // 23: google.protobuf.Timestamp
+	(*Event)(nil),                  // 24: sandhold.v1.Event
+	(*durationpb.Duration)(nil),    // 25: google.protobuf.Duration
+	(*Report)(nil),                 // 26: sandhold.v1.Report
 }
 var file_sandhold_v1_service_proto_depIdxs = []int32{
-	19, // 0: sandhold.v1.ListSandboxesResponse.sandboxes:type_name -> sandhold.v1.Sandbox
-	20, // 1: sandhold.v1.ListSandboxesResponse.problems:type_name -> sandhold.v1.Problem
-	21, // 2: sandhold.v1.ListSandboxesResponse.searched:type_name -> sandhold.v1.Search
-	19, // 3: sandhold.v1.GetSandboxResponse.sandbox:type_name -> sandhold.v1.Sandbox
-	20, // 4: sandhold.v1.GetSandboxResponse.problems:type_name -> sandhold.v1.Problem
-	19, // 5: sandhold.v1.WatchSandboxesResponse.sandboxes:type_name -> sandhold.v1.Sandbox
-	22, // 6: sandhold.v1.PlanRequest.at:type_name -> google.protobuf.Timestamp
-	22, // 7: sandhold.v1.HistoryRequest.since:type_name -> google.protobuf.Timestamp
-	22, // 8: sandhold.v1.HistoryRequest.until:type_name -> google.protobuf.Timestamp
-	23, // 9: sandhold.v1.HistoryResponse.events:type_name -> sandhold.v1.Event
-	20, // 10: sandhold.v1.HistoryResponse.problems:type_name -> sandhold.v1.Problem
-	12, // 11: sandhold.v1.HoldRequest.match:type_name -> sandhold.v1.Match
-	24, // 12: sandhold.v1.HoldRequest.grace:type_name -> google.protobuf.Duration
-	15, // 13: sandhold.v1.Match.labels:type_name -> sandhold.v1.Match.LabelsEntry
-	16, // 14: sandhold.v1.Match.claim_labels:type_name -> sandhold.v1.Match.ClaimLabelsEntry
-	17, // 15: sandhold.v1.Match.pod_labels:type_name -> sandhold.v1.Match.PodLabelsEntry
-	18, // 16: sandhold.v1.Match.namespace_labels:type_name -> sandhold.v1.Match.NamespaceLabelsEntry
-	12, // 17: sandhold.v1.Match.except:type_name -> sandhold.v1.Match
-	0,  // 18: sandhold.v1.SandboxService.ListSandboxes:input_type -> sandhold.v1.ListSandboxesRequest
-	2,  // 19: sandhold.v1.SandboxService.GetSandbox:input_type -> sandhold.v1.GetSandboxRequest
-	4,  // 20: sandhold.v1.SandboxService.WatchSandboxes:input_type -> sandhold.v1.WatchSandboxesRequest
-	6,  // 21: sandhold.v1.SandboxService.Plan:input_type -> sandhold.v1.PlanRequest
-	7,  // 22: sandhold.v1.SandboxService.History:input_type -> sandhold.v1.HistoryRequest
-	9,  // 23: sandhold.v1.SandboxService.Suspend:input_type -> sandhold.v1.SuspendRequest
-	10, // 24: sandhold.v1.SandboxService.Resume:input_type -> sandhold.v1.ResumeRequest
-	11, // 25: sandhold.v1.SandboxService.Hold:input_type -> sandhold.v1.HoldRequest
-	13, // 26: sandhold.v1.SandboxService.Release:input_type -> sandhold.v1.ReleaseRequest
-	14, // 27: sandhold.v1.SandboxService.Delete:input_type -> sandhold.v1.DeleteRequest
-	1,  // 28: sandhold.v1.SandboxService.ListSandboxes:output_type -> sandhold.v1.ListSandboxesResponse
-	3,  // 29: sandhold.v1.SandboxService.GetSandbox:output_type -> sandhold.v1.GetSandboxResponse
-	5,  // 30: sandhold.v1.SandboxService.WatchSandboxes:output_type -> sandhold.v1.WatchSandboxesResponse
-	25, // 31: sandhold.v1.SandboxService.Plan:output_type -> sandhold.v1.Report
-	8,  // 32: sandhold.v1.SandboxService.History:output_type -> sandhold.v1.HistoryResponse
-	25, // 33: sandhold.v1.SandboxService.Suspend:output_type -> sandhold.v1.Report
-	25, // 34: sandhold.v1.SandboxService.Resume:output_type -> sandhold.v1.Report
-	25, // 35: sandhold.v1.SandboxService.Hold:output_type -> sandhold.v1.Report
-	25, // 36: sandhold.v1.SandboxService.Release:output_type -> sandhold.v1.Report
-	25, // 37: sandhold.v1.SandboxService.Delete:output_type -> sandhold.v1.Report
-	28, // [28:38] is the sub-list for method output_type
-	18, // [18:28] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	20, // 0: sandhold.v1.ListSandboxesResponse.sandboxes:type_name -> sandhold.v1.Sandbox
+	21, // 1: sandhold.v1.ListSandboxesResponse.problems:type_name -> sandhold.v1.Problem
+	22, // 2: sandhold.v1.ListSandboxesResponse.searched:type_name -> sandhold.v1.Search
+	20, // 3: sandhold.v1.GetSandboxResponse.sandbox:type_name -> sandhold.v1.Sandbox
+	21, // 4: sandhold.v1.GetSandboxResponse.problems:type_name -> sandhold.v1.Problem
+	20, // 5: sandhold.v1.WatchSandboxesResponse.sandboxes:type_name -> sandhold.v1.Sandbox
+	23, // 6: sandhold.v1.PlanRequest.at:type_name -> google.protobuf.Timestamp
+	23, // 7: sandhold.v1.HistoryRequest.since:type_name -> google.protobuf.Timestamp
+	23, // 8: sandhold.v1.HistoryRequest.until:type_name -> google.protobuf.Timestamp
+	24, // 9: sandhold.v1.HistoryResponse.events:type_name -> sandhold.v1.Event
+	21, // 10: sandhold.v1.HistoryResponse.problems:type_name -> sandhold.v1.Problem
+	25, // 11: sandhold.v1.LeaseRequest.duration:type_name -> google.protobuf.Duration
+	23, // 12: sandhold.v1.LeaseRequest.until:type_name -> google.protobuf.Timestamp
+	13, // 13: sandhold.v1.HoldRequest.match:type_name -> sandhold.v1.Match
+	25, // 14: sandhold.v1.HoldRequest.grace:type_name -> google.protobuf.Duration
+	16, // 15: sandhold.v1.Match.labels:type_name -> sandhold.v1.Match.LabelsEntry
+	17, // 16: sandhold.v1.Match.claim_labels:type_name -> sandhold.v1.Match.ClaimLabelsEntry
+	18, // 17: sandhold.v1.Match.pod_labels:type_name -> sandhold.v1.Match.PodLabelsEntry
+	19, // 18: sandhold.v1.Match.namespace_labels:type_name -> sandhold.v1.Match.NamespaceLabelsEntry
+	13, // 19: sandhold.v1.Match.except:type_name -> sandhold.v1.Match
+	0,  // 20: sandhold.v1.SandboxService.ListSandboxes:input_type -> sandhold.v1.ListSandboxesRequest
+	2,  // 21: sandhold.v1.SandboxService.GetSandbox:input_type -> sandhold.v1.GetSandboxRequest
+	4,  // 22: sandhold.v1.SandboxService.WatchSandboxes:input_type -> sandhold.v1.WatchSandboxesRequest
+	6,  // 23: sandhold.v1.SandboxService.Plan:input_type -> sandhold.v1.PlanRequest
+	7,  // 24: sandhold.v1.SandboxService.History:input_type -> sandhold.v1.HistoryRequest
+	9,  // 25: sandhold.v1.SandboxService.Suspend:input_type -> sandhold.v1.SuspendRequest
+	10, // 26: sandhold.v1.SandboxService.Resume:input_type -> sandhold.v1.ResumeRequest
+	11, // 27: sandhold.v1.SandboxService.Lease:input_type -> sandhold.v1.LeaseRequest
+	12, // 28: sandhold.v1.SandboxService.Hold:input_type -> sandhold.v1.HoldRequest
+	14, // 29: sandhold.v1.SandboxService.Release:input_type -> sandhold.v1.ReleaseRequest
+	15, // 30: sandhold.v1.SandboxService.Delete:input_type -> sandhold.v1.DeleteRequest
+	1,  // 31: sandhold.v1.SandboxService.ListSandboxes:output_type -> sandhold.v1.ListSandboxesResponse
+	3,  // 32: sandhold.v1.SandboxService.GetSandbox:output_type -> sandhold.v1.GetSandboxResponse
+	5,  // 33: sandhold.v1.SandboxService.WatchSandboxes:output_type -> sandhold.v1.WatchSandboxesResponse
+	26, // 34: sandhold.v1.SandboxService.Plan:output_type -> sandhold.v1.Report
+	8,  // 35: sandhold.v1.SandboxService.History:output_type -> sandhold.v1.HistoryResponse
+	26, // 36: sandhold.v1.SandboxService.Suspend:output_type -> sandhold.v1.Report
+	26, // 37: sandhold.v1.SandboxService.Resume:output_type -> sandhold.v1.Report
+	26, // 38: sandhold.v1.SandboxService.Lease:output_type -> sandhold.v1.Report
+	26, // 39: sandhold.v1.SandboxService.Hold:output_type -> sandhold.v1.Report
+	26, // 40: sandhold.v1.SandboxService.Release:output_type -> sandhold.v1.Report
+	26, // 41: sandhold.v1.SandboxService.Delete:output_type -> sandhold.v1.Report
+	31, // [31:42] is the sub-list for method output_type
+	20, // [20:31] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_sandhold_v1_service_proto_init() }
@@ -1333,7 +1444,7 @@ func file_sandhold_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandhold_v1_service_proto_rawDesc), len(file_sandhold_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -26,6 +26,7 @@ func decodeSandbox(s *pb.Sandbox) reconcile.Status {
 		Name: s.Name, Address: decodeAddress(s.Address), Key: s.Key, Groups: s.Groups, Endpoint: s.Endpoint, NativeID: s.NativeId,
 		Mode: modes.decode(s.Mode), Wanted: phases.decodeOptional(s.Wanted),
 		ShutdownTime: DecodeTime(s.ShutdownTime), NextChange: DecodeTime(s.NextChange), DeleteTime: DecodeTime(s.DeleteTime),
+		Lease: decodeLease(s.Lease), IdleAfterSeconds: s.IdleAfterSeconds, SuspendTime: DecodeTime(s.SuspendTime),
 		Phase: phases.decode(s.Phase), Detail: s.Detail, Conditions: Each(s.Conditions, decodeCondition),
 		Images: s.Images, Storage: s.Storage, Intents: Each(s.Intents, decodeIntent),
 		Held: s.Held, StopConfirmed: s.StopConfirmed, Frozen: s.Frozen, MarkerConfirmed: s.MarkerConfirmed,
@@ -38,7 +39,17 @@ func decodeGone(g *pb.GoneSandbox) reconcile.Gone {
 }
 
 func decodeDue(d *pb.Due) reconcile.Due {
-	return reconcile.Due{Name: d.Name, Address: decodeAddress(d.Address), Action: actions.decode(d.Action), Time: DecodeTime(d.Time), Reason: d.Reason}
+	return reconcile.Due{
+		Name: d.Name, Address: decodeAddress(d.Address),
+		Action: actions.decode(d.Action), Time: DecodeTime(d.Time), Reason: d.Reason, Lease: decodeLease(d.Lease),
+	}
+}
+
+func decodeLease(l *pb.Lease) *schema.Lease {
+	if l == nil {
+		return nil
+	}
+	return &schema.Lease{Until: DecodeTime(l.Until), Holder: l.Holder, Reason: l.Reason}
 }
 
 func decodeSearch(s *pb.Search) reconcile.Search {

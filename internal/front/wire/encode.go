@@ -37,6 +37,7 @@ func EncodeSandbox(s reconcile.Status) *pb.Sandbox {
 		Endpoint: Text(s.Endpoint), NativeId: Text(s.NativeID),
 		Mode: modes.encode(s.Mode), Wanted: phases.encodeOptional(s.Wanted),
 		ShutdownTime: EncodeTime(s.ShutdownTime), NextChange: EncodeTime(s.NextChange), DeleteTime: EncodeTime(s.DeleteTime),
+		Lease: encodeLease(s.Lease), IdleAfterSeconds: s.IdleAfterSeconds, SuspendTime: EncodeTime(s.SuspendTime),
 		Phase: phases.encode(s.Phase), Detail: Text(s.Detail), Conditions: Each(s.Conditions, encodeCondition),
 		Images: Each(s.Images, Text), Storage: Each(s.Storage, Text), Intents: Each(s.Intents, encodeIntent),
 		Held: s.Held, StopConfirmed: s.StopConfirmed, Frozen: s.Frozen, MarkerConfirmed: s.MarkerConfirmed,
@@ -49,7 +50,17 @@ func encodeGone(g reconcile.Gone) *pb.GoneSandbox {
 }
 
 func encodeDue(d reconcile.Due) *pb.Due {
-	return &pb.Due{Name: Text(d.Name), Address: Text(d.Address.String()), Action: actions.encode(d.Action), Time: EncodeTime(d.Time), Reason: Text(d.Reason)}
+	return &pb.Due{
+		Name: Text(d.Name), Address: Text(d.Address.String()),
+		Action: actions.encode(d.Action), Time: EncodeTime(d.Time), Reason: Text(d.Reason), Lease: encodeLease(d.Lease),
+	}
+}
+
+func encodeLease(l *schema.Lease) *pb.Lease {
+	if l == nil {
+		return nil
+	}
+	return &pb.Lease{Until: EncodeTime(l.Until), Holder: Text(l.Holder), Reason: Text(l.Reason)}
 }
 
 // EncodeSearch encodes where one target was searched.

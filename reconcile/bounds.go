@@ -8,3 +8,11 @@ type Bounds struct {
 	// Labels are the back end's own, as in a match.
 	Labels map[string]string
 }
+
+// Within returns a view of r to which only the sandboxes within the bounds exist. The bounds
+// take the place of any that r has. The view shares r's drivers.
+func (r *Reconciler) Within(bounds Bounds) *Reconciler {
+	view := *r
+	view.bounds = bounds
+	return &view
+}

@@ -97,12 +97,14 @@ func (s *service) Delete(ctx context.Context, req *pb.DeleteRequest) (*pb.Report
 	return s.reply(ctx, "Delete", report, undone)
 }
 
-// as returns the reconciler that acts in the caller's name.
+// as returns the reconciler that acts in the caller's name, and within the caller's bounds.
 func (s *service) as(ctx context.Context) *reconcile.Reconciler {
-	if name := callerOf(ctx).Name; name != "" {
-		return s.Reconciler.As(schema.Origin{Actor: name})
+	who := callerOf(ctx)
+	view := s.Reconciler.Within(who.Bounds())
+	if who.Name == "" {
+		return view
 	}
-	return s.Reconciler
+	return view.As(schema.Origin{Actor: who.Name})
 }
 
 // reply logs how a change ended, since its caller may be gone.

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"net/http"
 	"path"
 	"strings"
+	"time"
 
 	"connectrpc.com/connect"
 	"connectrpc.com/grpchealth"
@@ -19,8 +21,15 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// maxCalls bounds the calls under way of each method apart, so that no other can crowd out a hold.
-const maxCalls = 128
+const (
+	// maxCalls bounds the calls under way of each method apart, so that no other can crowd out a hold.
+	maxCalls = 128
+	// maxWakes takes its place for leases and wakes, since a proxy's requests queue up while sandboxes start.
+	maxWakes = 16384
+)
+
+// wakePrefix starts the paths that a proxy asks before it passes a request on.
+const wakePrefix = "/wake/"
 
 // healthCheck is open to all, since a probe has no token. Health's Watch is not served:
 // anyone could hold that stream open.
@@ -30,20 +39,26 @@ const healthCheck = "/" + grpchealth.HealthV1ServiceName + "/Check"
 type rule struct {
 	// scope is empty where any token will do.
 	scope tokens.Scope
+	limit int64
 	slots *semaphore.Weighted
+	// refuse writes an error in the form that the path's callers read.
+	refuse func(http.ResponseWriter, *http.Request, error) error
 }
 
 // gate stands before every handler. A path that has no rule is closed.
 type gate struct {
 	rules        map[string]rule
-	tokens       tokens.File
+	tokens       *tokens.Keyring
 	requireToken bool
 	log          *slog.Logger
 }
 
 func newGate(file tokens.File, requireToken bool, log *slog.Logger) *gate {
-	needs := func(scope tokens.Scope) rule { return rule{scope, semaphore.NewWeighted(maxCalls)} }
-	return &gate{tokens: file, requireToken: requireToken, log: log, rules: map[string]rule{
+	asConnect := connect.NewErrorWriter().Write
+	needs := func(scope tokens.Scope) rule {
+		return rule{scope, maxCalls, semaphore.NewWeighted(maxCalls), asConnect}
+	}
+	return &gate{tokens: file.Keyring(), requireToken: requireToken, log: log, rules: map[string]rule{
 		pb.SandboxServiceListSandboxesProcedure:  needs(tokens.Read),
 		pb.SandboxServiceGetSandboxProcedure:     needs(tokens.Read),
 		pb.SandboxServiceWatchSandboxesProcedure: needs(tokens.Read),
@@ -55,6 +70,9 @@ func newGate(file tokens.File, requireToken bool, log *slog.Logger) *gate {
 		pb.SandboxServiceReleaseProcedure:        needs(tokens.Release),
 		pb.SandboxServiceDeleteProcedure:         needs(tokens.Delete),
 
+		"/" + pb.SandboxServiceName + "/Lease": {tokens.Lease, maxWakes, semaphore.NewWeighted(maxWakes), asConnect},
+		wakePrefix:                             {tokens.Lease, maxWakes, semaphore.NewWeighted(maxWakes), refuseProxy},
+
 		"/" + grpcreflect.ReflectV1ServiceName + "/ServerReflectionInfo":      needs(""),
 		"/" + grpcreflect.ReflectV1AlphaServiceName + "/ServerReflectionInfo": needs(""),
 	}}
@@ -62,7 +80,7 @@ func newGate(file tokens.File, requireToken bool, log *slog.Logger) *gate {
 
 // caller is who sent a request.
 type caller struct {
-	tokens.Token
+	*tokens.Token
 	// header is kept, so that a stream can ask whether the token still counts.
 	header http.Header
 }
@@ -70,33 +88,35 @@ type caller struct {
 type callerKey struct{}
 
 func callerOf(ctx context.Context) caller {
-	who, _ := ctx.Value(callerKey{}).(caller)
-	return who
+	return ctx.Value(callerKey{}).(caller) // A handler that is not behind the gate must not run.
 }
 
 // guard turns a request away before any of its body is read.
 func (g *gate) guard(next http.Handler) http.Handler {
-	errorWriter := connect.NewErrorWriter()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == healthCheck {
 			next.ServeHTTP(w, r)
 			return
 		}
-		rule, known := g.rules[r.URL.Path]
+		route := r.URL.Path
+		if strings.HasPrefix(route, wakePrefix) {
+			route = wakePrefix
+		}
+		rule, known := g.rules[route]
 		if !known {
 			http.NotFound(w, r)
 			return
 		}
 		who, err := g.admit(r.Header, rule.scope)
 		if err == nil && !rule.slots.TryAcquire(1) {
-			err = failure(codeBusy, "%d calls of this method are under way, which is the limit; try again", maxCalls)
+			err = failure(codeBusy, "%d calls of this method are under way, which is the limit; try again", rule.limit)
 		}
 		if err != nil {
-			g.log.Warn("request turned away", "method", path.Base(r.URL.Path), "peer", r.RemoteAddr, "actor", who.Name, "error", err)
+			g.log.Warn("request turned away", "method", path.Base(route), "peer", r.RemoteAddr, "actor", who.Name, "error", err)
 			if connect.CodeOf(err) == connect.CodeUnauthenticated {
 				w.Header().Set("WWW-Authenticate", "Bearer")
 			}
-			_ = errorWriter.Write(w, r, err) // The client has gone.
+			_ = rule.refuse(w, r, err) // The client has gone.
 			return
 		}
 		defer rule.slots.Release(1)
@@ -104,33 +124,55 @@ func (g *gate) guard(next http.Handler) http.Handler {
 	})
 }
 
-func (g *gate) admit(header http.Header, scope tokens.Scope) (tokens.Token, error) {
-	who, err := g.identify(header)
-	if err == nil && scope != "" && !who.Has(scope) {
-		err = failure(codeMissingScope, "the token %s lacks the scope %s", who.Name, scope)
+// refuseProxy answers in plain text, with only the statuses that a proxy's auth request expects.
+func refuseProxy(w http.ResponseWriter, _ *http.Request, err error) error {
+	refusal, _ := errors.AsType[*connect.Error](err)
+	status := http.StatusServiceUnavailable
+	switch refusal.Code() {
+	case connect.CodeUnauthenticated:
+		status = http.StatusUnauthorized
+	case connect.CodePermissionDenied, connect.CodeInvalidArgument:
+		status = http.StatusForbidden
+	default:
 	}
-	return who, err
+	maps.Copy(w.Header(), refusal.Meta())
+	http.Error(w, refusal.Message(), status)
+	return nil
+}
+
+// admit returns a token even with an error, for the log to name.
+func (g *gate) admit(header http.Header, scope tokens.Scope) (*tokens.Token, error) {
+	switch who, err := g.identify(header); {
+	case err != nil:
+		return &tokens.Token{}, err
+	case who.Expired(time.Now()):
+		return who, failure(codeUnauthenticated, "the token %s expired at %s: ask for a new one", who.Name, who.ExpiresAt.UTC().Format(time.RFC3339))
+	case scope != "" && !who.Has(scope):
+		return who, failure(codeMissingScope, "the token %s lacks the scope %s", who.Name, scope)
+	default:
+		return who, nil
+	}
 }
 
 // identify checks a token whenever one is sent, even where none is required.
-func (g *gate) identify(header http.Header) (tokens.Token, error) {
+func (g *gate) identify(header http.Header) (*tokens.Token, error) {
 	if len(header.Values("Authorization")) == 0 && !g.requireToken {
-		owner := tokens.Token{Name: header.Get("Sandhold-Actor"), Scopes: tokens.Scopes()}
+		owner := &tokens.Token{Name: header.Get("Sandhold-Actor"), Scopes: tokens.Scopes()}
 		if err := (schema.Hold{ID: "any", Actor: owner.Name}).Validate(); err != nil {
-			return tokens.Token{}, failure(reconcile.CodeInvalid, "%v", err)
+			return nil, failure(reconcile.CodeInvalid, "%v", err)
 		}
 		return owner, nil
 	}
 	scheme, secret, _ := strings.Cut(header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return tokens.Token{}, failure(codeUnauthenticated, `this server needs a token: set SANDHOLD_TOKEN, or send "Authorization: Bearer TOKEN"`)
+		return nil, failure(codeUnauthenticated, `this server needs a token: set SANDHOLD_TOKEN, or send "Authorization: Bearer TOKEN"`)
 	}
 	switch token, err := g.tokens.Find(strings.TrimSpace(secret)); {
 	case errors.Is(err, tokens.ErrUnknown):
-		return token, failure(codeUnauthenticated, "%v", err)
+		return nil, failure(codeUnauthenticated, "%v", err)
 	case err != nil:
 		g.log.Error("problem", "error", err)
-		return token, failure(codeUnavailable, "the server cannot read its tokens; its log says why")
+		return nil, failure(codeUnavailable, "the server cannot read its tokens; its log says why")
 	default:
 		return token, nil
 	}

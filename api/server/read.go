@@ -18,7 +18,7 @@ func (s *service) ListSandboxes(ctx context.Context, req *pb.ListSandboxesReques
 		if err != nil {
 			return all, err
 		}
-		report, _ := s.Reconciler.Status(ctx, s.Files(s.life), reconcile.StatusRequest{Scope: scope, Held: req.Held, Check: req.Check})
+		report, _ := s.as(ctx).Status(ctx, s.Files(s.life), reconcile.StatusRequest{Scope: scope, Held: req.Held, Check: req.Check})
 		return listing[reconcile.Status]{inMemory(report.Sandboxes), report.Problems, report.Searched}, judge(ctx, report, blind)
 	})
 	if err != nil {
@@ -39,7 +39,7 @@ func (s *service) GetSandbox(ctx context.Context, req *pb.GetSandboxRequest) (*p
 	if slices.ContainsFunc(desired.Sandboxes, func(s schema.Sandbox) bool { return s.Key == req.Name && s.Match != nil }) {
 		return nil, failure(reconcile.CodeInvalid, "%s is a group; list its members with ListSandboxes", req.Name)
 	}
-	report, _ := s.Reconciler.Status(ctx, desired, reconcile.StatusRequest{Scope: scope})
+	report, _ := s.as(ctx).Status(ctx, desired, reconcile.StatusRequest{Scope: scope})
 	absent := func(r *reconcile.Report, p reconcile.Problem) bool {
 		return blind(r, p) || p.Code == reconcile.CodeNotFound
 	}
@@ -71,7 +71,7 @@ func (s *service) History(ctx context.Context, req *pb.HistoryRequest) (*pb.Hist
 			return all, err
 		}
 		filter := schema.HistoryFilter{Since: wire.DecodeTime(req.Since), Until: wire.DecodeTime(req.Until), HoldID: req.HoldId}
-		timeline, report := s.Reconciler.Timeline(ctx, s.Files(s.life), scope, filter)
+		timeline, report := s.as(ctx).Timeline(ctx, s.Files(s.life), scope, filter)
 		items := func(ctx context.Context, from string, size int) ([]schema.Event, string, error) {
 			events, next, err := s.readPage(ctx, timeline, from, size)
 			if err == nil && from == "" && len(events) == 0 {

@@ -122,9 +122,13 @@ var flagUses = map[string]flagUse{
 	"guard uninstall": {limits: names{"drivers"}, settings: names{"config-dir", "auto-approve"}},
 	"guard print":     {limits: names{"drivers"}, settings: names{"config-dir", "executable", "protect-storage"}},
 	"guard status":    {limits: names{"drivers"}},
-	"token create":    {settings: names{"scope", "tokens"}}, // A scope widens: a token has none without it.
-	"token list":      {settings: names{"tokens"}},
-	"token revoke":    {settings: names{"tokens"}},
+
+	"token create": {
+		limits:   names{"target", "namespace", "match", "expires"},
+		settings: names{"scope", "tokens"}, // A scope widens: a token has none without it.
+	},
+	"token list":   {settings: names{"tokens"}},
+	"token revoke": {settings: names{"tokens"}},
 
 	"":                      {settings: names{"selector", "drivers", "version"}},
 	"guard":                 inert,

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -25,7 +28,7 @@ func (a *app) tokenCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "token",
 		Short: "Create, list and revoke the API's tokens",
-		Long: `Tokens are kept as hashes, in a file on the server's machine. watch --listen reads it for
+		Long: `Tokens are kept as hashes, in a file on the server's machine. watch --listen checks it for
 every request, so a change needs no restart.`,
 		Example: `  sandhold token create alerts --scope hold
   sandhold token revoke alerts`,
@@ -39,6 +42,8 @@ every request, so a change needs no restart.`,
 
 func (t *tokenRun) createCommand() *cobra.Command {
 	var scopes []string
+	var limits tokens.Limits
+	var life time.Duration
 	cmd := &cobra.Command{
 		Use:   "create NAME --scope SCOPE",
 		Short: "Create a token, and print its secret once",
@@ -48,12 +53,28 @@ func (t *tokenRun) createCommand() *cobra.Command {
   operate   suspend and resume
   hold      hold
   release   release; with operate, also a resume that closes a Released hold
-  delete    delete`,
+  delete    delete
+  lease     lease, and GET /wake/NAME
+
+--target, --namespace and --match confine the token to the sandboxes that meet all of them.
+To its holder, other sandboxes do not exist.`,
 		Example: `  sandhold token create alerts --scope hold
+  sandhold token create team-ml --scope read,lease --target prod --namespace ml --expires 30d
   export SANDHOLD_TOKEN=$(sandhold token create portal --scope read,operate)`,
 		Args: arguments(1, 1),
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("expires") && life <= 0 {
+				return usageError(cmd, "--expires must be more than zero; leave it out for a token that does not expire")
+			}
+			return nil
+		},
 		RunE: t.withFile(func(file tokens.File, args []string) (view, error) {
-			token := tokens.Token{Name: args[0], CreatedAt: t.now().UTC().Truncate(time.Second)}
+			now := t.now().UTC()
+			token := tokens.Token{Name: args[0], CreatedAt: now.Truncate(time.Second), Limits: limits}
+			token.Namespaces = slices.Compact(slices.Sorted(slices.Values(limits.Namespaces)))
+			if life > 0 {
+				token.ExpiresAt = now.Add(life).Truncate(time.Millisecond)
+			}
 			for _, scope := range scopes {
 				if !token.Has(tokens.Scope(scope)) {
 					token.Scopes = append(token.Scopes, tokens.Scope(scope))
@@ -66,7 +87,11 @@ func (t *tokenRun) createCommand() *cobra.Command {
 			}}, err
 		}),
 	}
-	cmd.Flags().StringSliceVar(&scopes, "scope", nil, "read, operate, hold, release or delete; repeatable")
+	cmd.Flags().StringSliceVar(&scopes, "scope", nil, "read, operate, hold, release, delete or lease; repeatable")
+	cmd.Flags().StringVar(&limits.Target, "target", "", "confine it to the sandboxes of this `target`")
+	cmd.Flags().StringSliceVarP(&limits.Namespaces, "namespace", "n", nil, "confine it to this Kubernetes `namespace`; repeatable")
+	cmd.Flags().StringToStringVar(&limits.Match, "match", nil, "confine it to the sandboxes with these labels on their back end")
+	cmd.Flags().DurationVar(&life, "expires", 0, "turn it away after this long, such as 12h or 30d")
 	_ = cmd.MarkFlagRequired("scope")
 	_ = cmd.RegisterFlagCompletionFunc("scope", cobra.FixedCompletions(scopeWords(tokens.Scopes()), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
@@ -75,7 +100,7 @@ func (t *tokenRun) createCommand() *cobra.Command {
 func (t *tokenRun) listCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",
-		Short:   "Show each token's name and scopes",
+		Short:   "Show each token's name, scopes, expiry and bounds",
 		Example: "  sandhold token list",
 		Args:    arguments(0, 0),
 		RunE: t.withFile(func(file tokens.File, _ []string) (view, error) {
@@ -86,9 +111,10 @@ func (t *tokenRun) listCommand() *cobra.Command {
 					return
 				}
 				table := tabwriter.NewWriter(p.Out, 0, 0, 3, ' ', 0)
-				fmt.Fprintln(table, "NAME\tSCOPES\tCREATED")
-				for _, token := range all { // A name or a scope that needs escaping is not valid.
-					fmt.Fprintf(table, "%s\t%s\t%s\n", token.Name, strings.Join(scopeWords(token.Scopes), ","), token.CreatedAt.Format(time.DateOnly))
+				fmt.Fprintln(table, "NAME\tSCOPES\tCREATED\tEXPIRES\tCONFINED TO")
+				for _, token := range all { // A token with text that needs escaping is not valid.
+					fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", token.Name, strings.Join(scopeWords(token.Scopes), ","),
+						token.CreatedAt.Format(time.DateOnly), expiryWords(token.Limits, t.now()), boundsWords(token.Limits))
 				}
 				_ = table.Flush() // The run reports output that was not written.
 			}}, err
@@ -132,6 +158,32 @@ func (a *app) tokenFile(given string) (tokens.File, error) {
 	}
 	state, err := a.stateFile()
 	return tokens.File(filepath.Join(filepath.Dir(state), "tokens.json")), err
+}
+
+func expiryWords(limits tokens.Limits, now time.Time) string {
+	switch at := limits.ExpiresAt.UTC().Format(time.RFC3339); {
+	case limits.ExpiresAt.IsZero():
+		return "never"
+	case limits.Expired(now):
+		return at + " (expired)"
+	default:
+		return at
+	}
+}
+
+// boundsWords gives a token's bounds as the flags that set them.
+func boundsWords(limits tokens.Limits) string {
+	var words []string
+	if limits.Target != "" {
+		words = append(words, "--target", limits.Target)
+	}
+	if len(limits.Namespaces) > 0 {
+		words = append(words, "--namespace", strings.Join(limits.Namespaces, ","))
+	}
+	for _, key := range slices.Sorted(maps.Keys(limits.Match)) {
+		words = append(words, "--match", key+"="+limits.Match[key])
+	}
+	return cmp.Or(strings.Join(words, " "), "-")
 }
 
 func scopeWords(scopes []tokens.Scope) []string {

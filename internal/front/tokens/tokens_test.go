@@ -25,14 +25,14 @@ func TestOnlyTheSecretFindsItsToken(t *testing.T) {
 	stored, err := os.ReadFile(string(file))
 	rig.Must(t, err)
 	for name, secret := range secrets {
-		if token, err := file.Find(secret); err != nil || token.Name != name || !token.Has(Scope(name)) {
+		if token, err := file.Keyring().Find(secret); err != nil || token.Name != name || !token.Has(Scope(name)) {
 			t.Errorf("%s: got %v, %v", name, token, err)
 		}
 		if strings.Contains(string(stored), strings.TrimPrefix(secret, prefix)) {
 			t.Errorf("the file has the secret of %s", name)
 		}
 		for _, wrong := range []string{"", name, hash(secret), secret + "x", strings.ToLower(secret)} {
-			if _, err := file.Find(wrong); !errors.Is(err, ErrUnknown) {
+			if _, err := file.Keyring().Find(wrong); !errors.Is(err, ErrUnknown) {
 				t.Errorf("%q: got %v", wrong, err)
 			}
 		}
@@ -67,7 +67,7 @@ func TestARevocationThroughALinkReachesTheFile(t *testing.T) {
 	file, link := newFile(t), filepath.Join(t.TempDir(), "link")
 	secret, err := file.Create(Token{Name: "a", Scopes: []Scope{Read}})
 	rig.Must(t, errors.Join(err, os.Symlink(string(file), link), File(link).Revoke("a")))
-	if _, err := file.Find(secret); !errors.Is(err, ErrUnknown) {
+	if _, err := file.Keyring().Find(secret); !errors.Is(err, ErrUnknown) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -86,7 +86,7 @@ func TestAFileInDoubtIsNeitherTrustedNorOverwritten(t *testing.T) {
 		if want == "anyone may write" {
 			rig.Must(t, os.Chmod(string(file), 0o666))
 		}
-		_, found := file.Find("secret")
+		_, found := file.Keyring().Find("secret")
 		_, created := file.Create(Token{Name: "b", Scopes: []Scope{Read}})
 		for _, err := range []error{found, created, file.Revoke("a")} {
 			if err == nil || !strings.Contains(err.Error(), want) {

@@ -1,0 +1,109 @@
+package tokens
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+)
+
+const formatVersion = 1
+
+// entry is a token, with the hash of its secret.
+type entry struct {
+	Token
+	sha256 string
+}
+
+func hash(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
+}
+
+type document struct {
+	FormatVersion int      `json:"formatVersion"`
+	Tokens        []record `json:"tokens"`
+}
+
+// record is an entry as it is stored. The first release refuses a whole file that has another
+// field, or the scope lease. So a token that needs either is packed, as JSON, into SHA256.
+// No secret has such a hash: that release turns this one token away, serves the others, and
+// keeps the record as it is when it edits the file.
+type record struct {
+	Name      string    `json:"name"`
+	Scopes    []Scope   `json:"scopes"`
+	CreatedAt time.Time `json:"createdAt"`
+	SHA256    string    `json:"sha256"`
+}
+
+// packed is what a record has in place of a hash, if its own fields cannot describe the token.
+type packed struct {
+	Scopes []Scope `json:"scopes"`
+	Limits
+	SHA256 string `json:"sha256"`
+}
+
+func (e entry) record() (record, error) {
+	r := record{e.Name, e.Scopes, e.CreatedAt, e.sha256}
+	if !e.Has(Lease) && reflect.ValueOf(e.Limits).IsZero() {
+		return r, nil
+	}
+	// The first release needs a scope that it knows, though it grants nothing here.
+	if r.Scopes = slices.DeleteFunc(slices.Clone(e.Scopes), func(s Scope) bool { return s == Lease }); len(r.Scopes) == 0 {
+		r.Scopes = []Scope{Read}
+	}
+	data, err := json.Marshal(packed{e.Scopes, e.Limits, e.sha256})
+	r.SHA256 = string(data)
+	return r, err
+}
+
+func (r record) entry() (entry, error) {
+	p := packed{Scopes: r.Scopes, SHA256: r.SHA256}
+	if strings.HasPrefix(r.SHA256, "{") {
+		p = packed{}
+		if err := decode([]byte(r.SHA256), &p); err != nil {
+			return entry{}, fmt.Errorf("token %.80q: %w", r.Name, err)
+		}
+	}
+	token := Token{r.Name, p.Scopes, r.CreatedAt, p.Limits}
+	return entry{token, p.SHA256}, token.validate()
+}
+
+func parse(data []byte) (_ []entry, err error) {
+	var doc document
+	if err := decode(data, &doc); err != nil {
+		return nil, err
+	}
+	if doc.FormatVersion != formatVersion {
+		return nil, fmt.Errorf("its formatVersion is %d, and this sandhold reads %d", doc.FormatVersion, formatVersion)
+	}
+	entries := make([]entry, len(doc.Tokens))
+	for i, r := range doc.Tokens {
+		if entries[i], err = r.entry(); err != nil {
+			return nil, err
+		}
+	}
+	return entries, nil
+}
+
+func decode(data []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields() // One might be a restriction.
+	return decoder.Decode(into)
+}
+
+func format(entries []entry) (_ []byte, err error) {
+	doc := document{formatVersion, make([]record, len(entries))}
+	for i, e := range entries {
+		if doc.Tokens[i], err = e.record(); err != nil {
+			return nil, err
+		}
+	}
+	data, err := json.MarshalIndent(doc, "", "  ")
+	return append(data, '\n'), err
+}

@@ -58,6 +58,7 @@ func (inert) Configure(context.Context, drivers.Sandbox, schema.Sandbox) error {
 // The suite fails the test that runs it, so each broken driver gets a process of its own.
 func TestTheSuiteFailsABrokenDriver(t *testing.T) {
 	plain, conditional := &drivertest.Fake{}, &drivertest.Fake{Conditional: true}
+	stuck := stoppedClock()
 	elsewhere, _ := drivers.As[drivers.Guarder](new(drivertest.Fake).WithGuard())
 	cases := map[string]struct {
 		harness         drivertest.Harness
@@ -68,6 +69,13 @@ func TestTheSuiteFailsABrokenDriver(t *testing.T) {
 		"a revival that is lost":      {profiled{harness{plain, forgetful{plain}}}, "revival", `want "autostart" and none`},
 		"a guard that is not there":   {harness{plain, boastful{plain, elsewhere}}, "guard", "starting a held sandbox gives <nil>"},
 		"settings that are not kept":  {harness{plain, inert{plain}}, "configuring", "want a difference: false"},
+		"a note that is altered":      {harness{plain, meddling{plain, trimText}}, "outlasts", "once written, Notes gives"},
+		"a note in the Version":       {harness{plain, meddling{plain, moveVersion}}, "nothing_else", `moved its Version from "" to "+"`},
+		"a note that is lost":         {harness{plain, overwriting{plain}}, "lose_no_note", "Notes gives"},
+		"a note that stays behind":    {harness{plain, clinging{plain}}, "notes_go", "once deleted and made again"},
+		"a renewal that is reported":  {harness{plain, meddling{plain, reportEveryEdit}}, "announced_note", "were reported"},
+		"a note that is swept early":  {harness{plain, sweeping{plain}}, "sweep", "after Tidy"},
+		"the time of an old start":    {harness{stuck, stuck}, "latest_start", "StartedAt went from"},
 	}
 	if name := os.Getenv("BROKEN_DRIVER"); name != "" {
 		drivertest.Run(t, cases[name].harness)

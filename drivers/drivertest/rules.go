@@ -37,6 +37,13 @@ var rules = []struct {
 	{"an image resolves to its ID", resolveImage},
 	{"sandboxes that stand alone have no links", noLinks},
 	{"tidying keeps every hold", tidy},
+	{"a note reads back, and outlasts a suspend", notesLast},
+	{"editing notes changes nothing else", notesChangeNothingElse},
+	{"concurrent edits lose no note", concurrentNotes},
+	{"notes go with their sandbox", notesGoWithDelete},
+	{"only the addition of an announced note is reported", notesAnnounced},
+	{"a sweep keeps the notes that have not expired", notesSurviveTidy},
+	{"the time of the latest start is true", startIsTrue},
 	{"a guard is verified if and only if it refuses", guard},
 }
 

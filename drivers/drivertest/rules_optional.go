@@ -39,27 +39,40 @@ func freeze(s *suite) {
 func watch(s *suite) {
 	watcher := optional[drivers.Watcher](s)
 	sb := s.create()
+	until := s.watch(watcher, sb)
+	s.suspend(sb, 0)
+	until(func(got drivers.Ref) bool { return got == sb.Ref })
+}
+
+// watch returns once the watcher is ready. Until waits for a report, and returns those before it.
+func (s *suite) watch(watcher drivers.Watcher, sb drivers.Sandbox) (until func(func(drivers.Ref) bool) []drivers.Ref) {
 	ctx, cancel := context.WithCancel(s.ctx)
-	defer cancel()
-	events, done := make(chan drivers.Ref, 1024), make(chan error, 1)
-	go func() { done <- watcher.Watch(ctx, []string{sb.Name}, func(ref drivers.Ref) { events <- ref }) }()
-	expect := func(want drivers.Ref) {
+	events, done := make(chan drivers.Ref, 1024), make(chan struct{})
+	var err error
+	go func() {
+		defer close(done)
+		err = watcher.Watch(ctx, []string{sb.Name}, func(ref drivers.Ref) { events <- ref })
+	}()
+	s.Cleanup(func() {
+		cancel()
+		<-done
+	})
+	until = func(wanted func(drivers.Ref) bool) (before []drivers.Ref) {
+		s.Helper()
 		for {
 			select {
 			case got := <-events:
-				if got.NativeID == want.NativeID && got.Name == want.Name {
-					return
+				if wanted(got) {
+					return before
 				}
-			case err := <-done:
-				s.Fatalf("Watch ended with %v before announcing %+v", err, want)
+				before = append(before, got)
+			case <-done:
+				s.Fatalf("Watch ended with %v, after announcing only %+v", err, before)
 			}
 		}
 	}
-	expect(drivers.Ref{})
-	s.suspend(sb, 0)
-	expect(sb.Ref)
-	cancel()
-	s.Log("Watch ended with:", <-done)
+	until(func(got drivers.Ref) bool { return got == drivers.Ref{} })
+	return until
 }
 
 func qualify(s *suite) {

@@ -90,5 +90,12 @@ func (d *driver) move(ctx context.Context, sb drivers.Sandbox, old, def definiti
 	if err := d.establish(ctx, def); err != nil {
 		return err
 	}
+	moved, _, err := d.find(def.ref()) // It has a new token.
+	if err != nil {
+		return err
+	}
+	if err := os.Rename(d.notesDir(old), d.notesDir(moved)); ignoreAbsent(err) != nil {
+		return err
+	}
 	return os.RemoveAll(d.dir(old.Workdir))
 }

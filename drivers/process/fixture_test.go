@@ -84,6 +84,7 @@ type fixture struct {
 	drivers.Creator
 	drivers.Configurer
 	drivers.Freezer
+	drivers.Noter
 	dir string
 }
 
@@ -96,7 +97,7 @@ func newFixture(t testing.TB) fixture {
 	dir, err := filepath.EvalSymlinks(rig.Dir(t))
 	rig.Must(t, err)
 	d := processrig.Kinds()[0].Boot(t).Open(t)
-	return fixture{t, d, d.(drivers.Creator), d.(drivers.Configurer), d.(drivers.Freezer), dir}
+	return fixture{t, d, d.(drivers.Creator), d.(drivers.Configurer), d.(drivers.Freezer), d.(drivers.Noter), dir}
 }
 
 func (f fixture) path(parts ...string) string { return filepath.Join(f.dir, filepath.Join(parts...)) }

@@ -41,6 +41,11 @@ func (d *driver) Observe(ctx context.Context, names []string) (drivers.Snapshot,
 			st = status{phase: schema.Unknown, detail: err.Error()}
 		}
 		sb := d.describe(def, st, index)
+		notes, err := d.readNotes(ctx, def)
+		if err != nil { // To fail here would keep every hold on the target from being enforced.
+			sb.Warnings = append(sb.Warnings, fmt.Sprintf("its leases cannot be read: %v", err))
+		}
+		snapshot.Notes = append(snapshot.Notes, notes...)
 		sb.Partial = st.phase == schema.Failed // See Inspect.
 		snapshot.Sandboxes = append(snapshot.Sandboxes, sb)
 		refs, exists[def.Name] = append(refs, def.ref()), true
@@ -104,6 +109,9 @@ func (s store) describe(def definition, st status, index markerIndex) drivers.Sa
 	if st.phase == schema.Suspended {
 		sb.StoppedAt = s.stoppedAt(def, st.run)
 	}
+	if st.phase == schema.Running {
+		sb.StartedAt = s.startedAt(def)
+	}
 	if _, err := os.Lstat(def.Workdir); errors.Is(err, fs.ErrNotExist) {
 		sb.Warnings = []string{fmt.Sprintf("its workdir %s is gone; the next start makes an empty one", def.Workdir)}
 	}
@@ -115,6 +123,15 @@ func (s store) describe(def definition, st status, index markerIndex) drivers.Sa
 			"has detached itself: suspend and resume it once")
 	}
 	return sb
+}
+
+// startedAt returns when run.json was last written, which every start and every thaw does.
+func (s store) startedAt(def definition) time.Time {
+	file, err := os.Lstat(s.runPath(def))
+	if err != nil {
+		return time.Time{}
+	}
+	return file.ModTime().UTC()
 }
 
 // stoppedAt returns when the sandbox's folder last changed. A stop ends with the removal of

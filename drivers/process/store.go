@@ -18,6 +18,7 @@ import (
 //	sandboxes/WORKDIR/run.json        the latest start, until its stop is confirmed
 //	sandboxes/WORKDIR/keeper          the keeper's pledge, until it has seen every process end
 //	sandboxes/WORKDIR/TOKEN.log       the output
+//	sandboxes/WORKDIR/TOKEN.notes/ID  one note
 //	names/NAME                        a link to sandboxes/WORKDIR
 //	markers/NAME.WORKDIR.HOLD.STATE   one record of a hold
 //	locks/
@@ -68,6 +69,10 @@ func (s store) runPath(def definition) string    { return filepath.Join(s.dir(de
 func (s store) pledgePath(def definition) string { return filepath.Join(s.dir(def.Workdir), "keeper") }
 func (s store) logPath(def definition) string {
 	return filepath.Join(s.dir(def.Workdir), def.Token+".log")
+}
+
+func (s store) notesDir(def definition) string {
+	return filepath.Join(s.dir(def.Workdir), def.Token+".notes")
 }
 
 // find looks a sandbox up by native ID, or by name if ref has none.

@@ -174,7 +174,7 @@ func (p Printer) due(all []reconcile.Due) {
 func (p Printer) dueRows(all []reconcile.Due) (rows [][]string) {
 	for _, due := range all {
 		a := actionOf(reconcile.Change{Action: due.Action})
-		what := fmt.Sprintf("%s at %s; %s", due.Action, due.Time.UTC().Format(time.RFC3339), due.Reason)
+		what := join("; ", fmt.Sprintf("%s at %s", due.Action, due.Time.UTC().Format(time.RFC3339)), due.Reason, p.describeLease(due.Lease))
 		rows = append(rows, []string{p.paint(a.hue, a.symbol+" "+due.Name), p.plain(due.Address.Target), p.plain(what)})
 	}
 	return rows

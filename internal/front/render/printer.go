@@ -84,11 +84,16 @@ func (p Printer) table(indent string, rows [][]string) {
 }
 
 // moment is a time to the minute, always in UTC, so that logs from anywhere agree.
-func (p Printer) moment(t time.Time) string {
+func (p Printer) moment(t time.Time) string { return p.dated(t, "15:04 MST") }
+
+// instant is a moment to the second, since a lease may last less than a minute.
+func (p Printer) instant(t time.Time) string { return p.dated(t, "15:04:05 MST") }
+
+func (p Printer) dated(t time.Time, clock string) string {
 	if t.UTC().Year() == p.Now.UTC().Year() {
-		return t.UTC().Format("2 Jan 15:04 MST")
+		return t.UTC().Format("2 Jan " + clock)
 	}
-	return t.UTC().Format("2 Jan 2006 15:04 MST")
+	return t.UTC().Format("2 Jan 2006 " + clock)
 }
 
 // Count is n and its noun, such as "1 sandbox" or "2 sandboxes".

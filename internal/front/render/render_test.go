@@ -31,6 +31,7 @@ func printed(do func(render.Printer)) string {
 func sample(word string, action schema.Action, phase schema.Phase, outcome schema.Outcome) (*reconcile.Report, schema.Event) {
 	address := schema.Address{Target: "t", Name: "n"}
 	hold := schema.Hold{ID: "H1", Reason: word, Actor: word, CreatedAt: time.Unix(1, 0).UTC()}
+	lease := &schema.Lease{Until: time.Unix(2, 0).UTC(), Holder: word, Reason: word}
 	change := reconcile.Change{Name: word, Address: address, Action: action, Reason: word, Effect: word, Outcome: outcome}
 	switch action {
 	case schema.ActionHold, schema.ActionRelease, schema.ActionClose:
@@ -44,10 +45,10 @@ func sample(word string, action schema.Action, phase schema.Phase, outcome schem
 			Sandboxes: []reconcile.Status{{
 				Name: "held" + word, Address: address, Endpoint: word, NativeID: word, Groups: []string{word}, Phase: phase, Detail: word,
 				Conditions: []schema.Condition{{Type: word, Status: word, Reason: word, Message: word}}, Images: []string{word}, Storage: []string{word},
-				Held: true, Holds: []reconcile.Hold{{Hold: hold, DeclaredAt: word}},
+				Held: true, Holds: []reconcile.Hold{{Hold: hold, DeclaredAt: word}}, Lease: lease, IdleAfterSeconds: 1.5, SuspendTime: lease.Until,
 			}},
 			Problems: []reconcile.Problem{{Severity: reconcile.Failure, Name: word, Message: word}},
-			Due:      []reconcile.Due{{Name: word, Address: address, Action: schema.ActionDelete, Time: time.Unix(1, 0).UTC(), Reason: word}},
+			Due:      []reconcile.Due{{Name: word, Address: address, Action: schema.ActionDelete, Time: time.Unix(1, 0).UTC(), Reason: word, Lease: lease}},
 		}, schema.Event{
 			Time: time.Unix(1, 0), Key: word, Address: address, Action: action, Reason: word, Detail: word, Outcome: outcome,
 			Origin: schema.Origin{Actor: word, Commit: word, RunURL: word},
@@ -69,6 +70,7 @@ func TestEveryFormatShowsEveryPhaseAndActionAndKeepsTextInert(t *testing.T) {
 					"plan":     printed(func(p render.Printer) { p.Plan(report); p.Problems(report.Problems) }),
 					"markdown": printed(func(p render.Printer) { p.Markdown(report, "Plan") }),
 					"outcome":  printed(func(p render.Printer) { p.Outcome(report) }),
+					"leases":   printed(func(p render.Printer) { p.Leases(report) }),
 					"status":   printed(func(p render.Printer) { p.Status(report.Sandboxes, true) }),
 					"history": printed(func(p render.Printer) {
 						p.History(slices.Values([]schema.Event{event}))

@@ -87,12 +87,13 @@ func (p Printer) notes(s reconcile.Status) string {
 	for _, intent := range s.Intents {
 		notes = append(notes, fmt.Sprintf("%s open since %s", intent.Action, p.moment(intent.Since)))
 	}
-	if !s.NextChange.IsZero() {
-		next := "suspends"
-		if s.Mode == schema.ModeSuspended {
-			next = "resumes"
-		}
-		notes = append(notes, "schedule "+next+" it "+p.moment(s.NextChange))
+	notes = append(notes, p.leaseNotes(s)...)
+	switch {
+	case s.NextChange.IsZero():
+	case s.Mode == schema.ModeSuspended:
+		notes = append(notes, "schedule resumes it "+p.moment(s.NextChange))
+	case s.SuspendTime.IsZero(): // Otherwise that has the last word, since a lease may outlast the window.
+		notes = append(notes, "schedule suspends it "+p.moment(s.NextChange))
 	}
 	switch {
 	case s.ShutdownTime.IsZero():
@@ -128,6 +129,11 @@ func (p Printer) Details(s reconcile.Status) {
 	add("phase", join(": ", s.Phase.String(), s.Detail))
 	for _, c := range s.Conditions {
 		add("condition", join(": ", join(" ", c.Type+"="+c.Status, c.Reason), c.Message))
+	}
+	add("idle after", idleAfter(s))
+	add("lease", p.describeLease(s.Lease))
+	if !s.SuspendTime.IsZero() {
+		add("suspend", p.suspension(s))
 	}
 	for _, hold := range s.Holds {
 		add("hold", p.describeHold(hold))

@@ -194,10 +194,11 @@ func (d *Driver) archivedRecords(ctx context.Context, names []string, nativeID s
 	return records, nil
 }
 
+// shelfFilter keeps its pattern short, since an engine compiles it again for every volume.
 func shelfFilter(on map[shelf]bool) filters.KeyValuePair {
 	var numbers []string
 	for s := range on {
 		numbers = append(numbers, regexp.QuoteMeta(string(s)))
 	}
-	return filters.Arg("name", "^"+archivePrefix+"("+strings.Join(numbers, "|")+")-")
+	return filters.Arg("name", "archive-("+strings.Join(numbers, "|")+")")
 }

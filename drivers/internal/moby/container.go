@@ -60,6 +60,10 @@ func fromDetails(details container.InspectResponse) Container {
 	if c.Phase == schema.Suspended {
 		c.StoppedAt = stoppedAt(state)
 	}
+	if c.Phase == schema.Running {
+		started, _ := time.Parse(time.RFC3339Nano, state.StartedAt) // One that is unreadable is not known.
+		c.StartedAt = started.UTC()
+	}
 	c.Storage = storage(details)
 	c.Survives = "keeps files; loses processes"
 	if paths := tmpfs(details); len(paths) > 0 {
@@ -144,22 +148,6 @@ func detail(state *container.State) string {
 		return "killed for lack of memory"
 	default:
 		return fmt.Sprintf("exited with status %d", state.ExitCode)
-	}
-}
-
-func health(state *container.State) drivers.Health {
-	if state.Health == nil || state.Status != container.StateRunning {
-		return drivers.HealthUnchecked
-	}
-	switch state.Health.Status {
-	case container.Starting:
-		return drivers.HealthPending
-	case container.Healthy:
-		return drivers.HealthPassing
-	case container.Unhealthy:
-		return drivers.HealthFailing
-	default:
-		return drivers.HealthUnchecked
 	}
 }
 

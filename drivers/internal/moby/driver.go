@@ -44,6 +44,7 @@ var _ interface {
 	drivers.Freezer
 	drivers.ImageResolver
 	drivers.Linker
+	drivers.Noter
 	drivers.Rearmer
 	drivers.Tidier
 	drivers.Watcher

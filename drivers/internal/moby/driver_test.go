@@ -38,7 +38,7 @@ func serve(t *testing.T, handler http.HandlerFunc) *Driver {
 	return d
 }
 
-func TestObserveIsTwoListsInTheEnginesVersion(t *testing.T) {
+func TestObserveIsThreeListsInTheEnginesVersion(t *testing.T) {
 	var mutex sync.Mutex
 	var requests []string
 	d := serve(t, func(w http.ResponseWriter, r *http.Request) {
@@ -55,7 +55,7 @@ func TestObserveIsTwoListsInTheEnginesVersion(t *testing.T) {
 	if err != nil || len(snapshot.Sandboxes) != 2 || snapshot.Sandboxes[0].Name != "db" {
 		t.Errorf("Observe gives %+v, %v", snapshot, err)
 	}
-	if slices.Sort(requests); !slices.Equal(requests, []string{"GET /v1.41/containers/json", "GET /v1.41/volumes"}) {
+	if slices.Sort(requests); !slices.Equal(requests, []string{"GET /v1.41/containers/json", "GET /v1.41/volumes", "GET /v1.41/volumes"}) {
 		t.Errorf("the requests are %q", requests)
 	}
 }

@@ -106,7 +106,7 @@ func (d *Driver) DeleteBy(ctx context.Context, sb drivers.Sandbox, remove func(i
 			return err
 		}
 	}
-	return partial(true, d.forgetPolicy(ctx, c.NativeID))
+	return partial(true, errors.Join(d.forgetPolicy(ctx, c.NativeID), d.forgetNotes(ctx, c.Sandbox)))
 }
 
 // unlessIn drops the error of a request that someone else beat to its goal. The status

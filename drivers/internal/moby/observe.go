@@ -24,7 +24,7 @@ func (d *Driver) Observe(ctx context.Context, _ []string) (drivers.Snapshot, err
 	return d.Snapshot(ctx, func(ctx context.Context) ([]Summary, error) { return d.List(ctx) })
 }
 
-// Snapshot lists the markers while list does the containers.
+// Snapshot lists the markers and the notes while list does the containers.
 func (d *Driver) Snapshot(ctx context.Context, list func(context.Context) ([]Summary, error)) (drivers.Snapshot, error) {
 	if err := d.agreeOnVersion(ctx); err != nil {
 		return drivers.Snapshot{}, drivers.NoEffect(d.explain(err))
@@ -42,6 +42,10 @@ func (d *Driver) Snapshot(ctx context.Context, list func(context.Context) ([]Sum
 	group.Go(func() error {
 		markers, err := d.allMarkers(ctx)
 		snapshot.Markers = Records(markers)
+		return err
+	})
+	group.Go(func() (err error) {
+		snapshot.Notes, err = d.listNotes(ctx, notePrefix)
 		return err
 	})
 	if err := group.Wait(); err != nil {

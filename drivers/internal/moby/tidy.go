@@ -16,7 +16,7 @@ const tidyAt = 20
 
 // Tidy implements [drivers.Tidier].
 func (d *Driver) Tidy(ctx context.Context) error {
-	return errors.Join(d.forgetOrphanedPolicies(ctx), d.archiveClosedHolds(ctx))
+	return errors.Join(d.forgetExpiredNotes(ctx), d.forgetOrphanedPolicies(ctx), d.archiveClosedHolds(ctx))
 }
 
 // archiveClosedHolds needs no lock. It removes a volume only after it has seen another that

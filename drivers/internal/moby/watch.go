@@ -1,6 +1,7 @@
 package moby
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/drivers/internal/notes"
 )
 
 // Watch implements [drivers.Watcher].
@@ -36,20 +38,30 @@ func (d *Driver) WatchExcept(ctx context.Context, ignore func(events.Message) bo
 		Filters: filters.NewArgs(filters.Arg("type", "container"), filters.Arg("type", "volume")),
 	})
 	listed, slots := make(chan drivers.Ref), semaphore.NewWeighted(inspections)
+	checked, known := make(chan Container), results{}
 	changed(drivers.Ref{})
 	for {
 		select {
 		case message := <-messages:
+			if isCheck(message) {
+				go d.sendHealth(ctx, message.Actor.ID, slots, checked)
+				continue
+			}
 			ref, matters := subject(message)
 			if !matters || ignore(message) {
 				continue
 			}
+			delete(known, ref.NativeID)
 			changed(ref)
 			if comesEarly(message) {
 				go d.sendOnceListed(ctx, ref, slots, listed)
 			}
 		case ref := <-listed:
 			changed(ref)
+		case c := <-checked:
+			if known.update(c) {
+				changed(c.Ref)
+			}
 		case err := <-failed:
 			if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 				return fmt.Errorf("%s at %s ended its stream of events", d.product.Name, d.endpoint)
@@ -68,28 +80,40 @@ func comesEarly(m events.Message) bool {
 // sendOnceListed inspects the container, only in order to wait. Docker keeps a container
 // locked until its list is up to date, and an inspection needs that lock.
 func (d *Driver) sendOnceListed(ctx context.Context, ref drivers.Ref, slots *semaphore.Weighted, listed chan<- drivers.Ref) {
-	if slots.Acquire(ctx, 1) != nil {
-		return
+	_, _ = d.resolveInTurn(ctx, ref.NativeID, slots) // If it has been removed, that is a change too.
+	send(ctx, listed, ref)
+}
+
+func (d *Driver) resolveInTurn(ctx context.Context, id string, slots *semaphore.Weighted) (Container, error) {
+	if err := slots.Acquire(ctx, 1); err != nil {
+		return Container{}, err
 	}
-	_, _ = d.Resolve(ctx, ref.NativeID) // If it has been removed, that is a change too.
-	slots.Release(1)
+	defer slots.Release(1)
+	return d.Resolve(ctx, id)
+}
+
+func send[T any](ctx context.Context, to chan<- T, value T) {
 	select {
-	case listed <- ref:
+	case to <- value:
 	case <-ctx.Done():
 	}
 }
 
-// subject returns whom an event concerns, if it can change a phase, a policy or a marker.
+// subject returns whom an event concerns, if it can change a phase, a policy, health or a
+// marker, or adds an announced note.
 func subject(m events.Message) (ref drivers.Ref, matters bool) {
 	name := m.Actor.Attributes["name"]
 	if m.Type == events.VolumeEventType {
 		// Docker has the volume's name as the ID, and Podman as an attribute.
-		ours := strings.HasPrefix(m.Actor.ID, markerPrefix) || strings.HasPrefix(name, markerPrefix)
-		return drivers.Ref{}, ours || m.Action == events.ActionPrune
+		volume := cmp.Or(name, m.Actor.ID)
+		if note, ok := noteIn(volume); ok {
+			return drivers.Ref{Name: note.Name}, m.Action == events.ActionCreate && notes.IsAnnounced(note.ID)
+		}
+		return drivers.Ref{}, strings.HasPrefix(volume, markerPrefix) || m.Action == events.ActionPrune
 	}
 	switch m.Action {
 	case "create", "start", "restart", "restore", "pause", "unpause", "kill", "stop", "die", "died", "cleanup",
-		"update", "destroy", "remove":
+		"update", "destroy", "remove", events.ActionHealthStatusHealthy, events.ActionHealthStatusUnhealthy:
 		return drivers.Ref{Name: name, NativeID: m.Actor.ID}, true
 	case "rename", "prune":
 		return drivers.Ref{}, true

@@ -8,6 +8,7 @@ kind: ClusterRole
 metadata:
   name: sandhold
 rules:
+  # Holds and leases are annotations, which patch writes.
   # delete serves only `sandhold delete` and shutdownPolicy Delete.
   - apiGroups: [agents.x-k8s.io]
     resources: [sandboxes]

@@ -157,20 +157,28 @@ func (s scope) patch(ctx context.Context, r resource, read *metadata, e edit) er
 	}
 	meta := object{"resourceVersion": read.ResourceVersion, "annotations": e.annotations}
 	maps.Copy(meta, e.metadata)
-	body, err := json.Marshal(object{"metadata": meta, "spec": e.spec})
+	version, err := s.merge(ctx, r, read.Name, object{"metadata": meta, "spec": e.spec})
+	if err == nil {
+		read.ResourceVersion = version
+	}
+	return err
+}
+
+// merge sends a JSON merge patch, and returns the object's new resource version.
+func (s scope) merge(ctx context.Context, r resource, name string, patch object) (version string, _ error) {
+	body, err := json.Marshal(patch)
 	if err != nil {
-		return drivers.NoEffect(err)
+		return "", drivers.NoEffect(err)
 	}
 	var options metav1.PatchOptions
 	if s.dryRun {
 		options.DryRun = []string{metav1.DryRunAll}
 	}
-	patched, err := s.dynamic.Resource(r).Namespace(s.namespace).Patch(quiet(ctx), read.Name, types.MergePatchType, body, options)
+	patched, err := s.dynamic.Resource(r).Namespace(s.namespace).Patch(quiet(ctx), name, types.MergePatchType, body, options)
 	if err != nil {
-		return s.writeError(r, err)
+		return "", s.writeError(r, err)
 	}
-	read.ResourceVersion = patched.GetResourceVersion()
-	return nil
+	return patched.GetResourceVersion(), nil
 }
 
 func (s scope) delete(ctx context.Context, r resource, name string, options metav1.DeleteOptions) error {

@@ -43,6 +43,7 @@ type driver interface {
 	drivers.Hastener
 	drivers.Authorizer
 	drivers.Configurer
+	drivers.Noter
 	drivers.Watcher
 	drivers.Guarder
 }

@@ -76,6 +76,9 @@ func describe(b binding, near surroundings, now time.Time) drivers.Sandbox {
 	if (sb.Phase == schema.Suspended || sb.Phase == schema.Expired) && !b.awaitsClaim() {
 		sb.StoppedAt = stoppedAt(s)
 	}
+	if sb.Phase == schema.Running {
+		sb.StartedAt = startedAt(s, pods)
+	}
 	if pool := s.pool(); pool != "" {
 		sb.Owner, sb.OwnerYields = poolKind+" "+pool, true
 		sb.Exempt = "it waits unclaimed in " + sb.Owner
@@ -106,6 +109,19 @@ func moreImages(spec podSpec, pods []*pod) (images []string) {
 		}
 	}
 	return images
+}
+
+// startedAt returns when the Sandbox became Ready, so that pulling an image is not idle time.
+// A pod that is newer than that counts instead. The cluster tells whole seconds, rounded down.
+func startedAt(s *sandbox, pods []*pod) time.Time {
+	ready, _ := s.condition(conditionReady)
+	last := ready.LastTransitionTime.Time
+	for _, p := range pods {
+		if p.CreationTimestamp.After(last) {
+			last = p.CreationTimestamp
+		}
+	}
+	return last.Add(time.Second).UTC()
 }
 
 // stoppedAt returns the last time that any condition changed, since no single one is right

@@ -51,6 +51,7 @@ var _ interface {
 	drivers.Authorizer
 	drivers.Configurer
 	drivers.NamespaceLabeler
+	drivers.Noter
 	drivers.Watcher
 	drivers.Guarder
 } = (*driver)(nil)

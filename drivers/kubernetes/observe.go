@@ -198,6 +198,7 @@ func (d *driver) describeAll(read *listing, snapshot *drivers.Snapshot) {
 		b := bind(sb, claimsByName[sb.claimName()])
 		snapshot.Sandboxes = append(snapshot.Sandboxes, describe(b, near, d.now()))
 		snapshot.Markers = append(snapshot.Markers, d.noteHeld(b.sandboxRecords())...)
+		snapshot.Notes = append(snapshot.Notes, sb.notes(b.ref().Name)...)
 	}
 	for _, p := range read.pods {
 		name, uid, owned := p.sandbox()

@@ -39,8 +39,8 @@ type stream struct {
 type feed struct {
 	reach reach
 	mu    sync.Mutex
-	// refs finds a sandbox by its Sandbox's place, which is all that a pod knows.
-	refs map[place]drivers.Ref
+	// seen has each Sandbox by its own place, which is all that a pod knows.
+	seen map[place]sighting
 }
 
 // Watch leaves out the namespaces that are forbidden, which Observe reports. It follows
@@ -49,7 +49,7 @@ func (d *driver) Watch(ctx context.Context, names []string, changed func(drivers
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
-	f := &feed{reach: d.reachOf(names), refs: map[place]drivers.Ref{}}
+	f := &feed{reach: d.reachOf(names), seen: map[place]sighting{}}
 	streams, err := f.open(ctx, d)
 	if err != nil {
 		return err
@@ -58,10 +58,10 @@ func (d *driver) Watch(ctx context.Context, names []string, changed func(drivers
 
 	for _, s := range streams {
 		group.Go(func() error {
-			return s.follow(ctx, func(event watch.EventType, m *metadata) {
+			return s.follow(ctx, func(event watch.EventType, object *unstructured.Unstructured) {
 				f.mu.Lock()
 				defer f.mu.Unlock()
-				if ref, ok := f.concerned(s, event, m); ok {
+				if ref, ok := f.concerned(s, event, object); ok {
 					changed(ref)
 				}
 			})
@@ -124,7 +124,7 @@ func (f *feed) openScope(ctx context.Context, s scope) ([]*stream, error) {
 	}
 	f.mu.Lock()
 	for _, sb := range sandboxes.Items {
-		f.refs[sb.place()] = sb.statedRef()
+		f.seen[sb.place()] = sb.sighting()
 	}
 	f.mu.Unlock()
 
@@ -175,10 +175,11 @@ func (s *sandbox) statedRef() drivers.Ref {
 	return drivers.Ref{Name: at.String(), NativeID: s.UID}
 }
 
-func (f *feed) concerned(from *stream, event watch.EventType, m *metadata) (drivers.Ref, bool) {
+func (f *feed) concerned(from *stream, event watch.EventType, object *unstructured.Unstructured) (drivers.Ref, bool) {
 	if from.resource == namespaceResource {
 		return drivers.Ref{}, event == watch.Modified
 	}
+	m := metadataOf(object)
 	if !f.reach.covers(m.Namespace) && (!f.reach.whereverHeld || !m.hasOpenHold()) {
 		return drivers.Ref{}, false
 	}
@@ -186,17 +187,18 @@ func (f *feed) concerned(from *stream, event watch.EventType, m *metadata) (driv
 	case from.scope.claims:
 		return drivers.Ref{Name: place{m.Namespace, m.Name, true}.String()}, true
 	case from.scope.sandboxes:
-		sb := &sandbox{metadata: *m}
-		f.refs[sb.place()] = sb.statedRef()
+		at, now := place{namespace: m.Namespace, name: m.Name}, sightingOf(object)
+		before := f.seen[at]
+		f.seen[at] = now
 		if event == watch.Deleted {
-			delete(f.refs, sb.place())
+			delete(f.seen, at)
 		}
-		return sb.statedRef(), true
+		return now.ref, event != watch.Modified || now.isNews(before)
 	}
 	name, uid, owned := (&pod{metadata: *m}).sandbox()
-	ref, known := f.refs[place{namespace: m.Namespace, name: cmp.Or(name, m.Name)}]
-	if known && (!owned || ref.NativeID == uid) {
-		return ref, true
+	seen, known := f.seen[place{namespace: m.Namespace, name: cmp.Or(name, m.Name)}]
+	if known && (!owned || seen.ref.NativeID == uid) {
+		return seen.ref, true
 	}
 	return drivers.Ref{Name: m.Namespace + "/" + name, NativeID: uid}, owned
 }
@@ -207,7 +209,7 @@ func (s *stream) open(ctx context.Context) (err error) {
 	return s.scope.explain(err)
 }
 
-func (s *stream) follow(ctx context.Context, handle func(watch.EventType, *metadata)) error {
+func (s *stream) follow(ctx context.Context, handle func(watch.EventType, *unstructured.Unstructured)) error {
 	for {
 		began := s.scope.now()
 		err := s.drain(handle)
@@ -227,7 +229,7 @@ func (s *stream) follow(ctx context.Context, handle func(watch.EventType, *metad
 }
 
 // drain handles events until the server ends the stream.
-func (s *stream) drain(handle func(watch.EventType, *metadata)) error {
+func (s *stream) drain(handle func(watch.EventType, *unstructured.Unstructured)) error {
 	defer s.events.Stop()
 	for event := range s.events.ResultChan() {
 		changed, ok := event.Object.(*unstructured.Unstructured)
@@ -236,11 +238,16 @@ func (s *stream) drain(handle func(watch.EventType, *metadata)) error {
 		}
 		s.version = changed.GetResourceVersion()
 		if event.Type != watch.Bookmark {
-			handle(event.Type, &metadata{
-				Namespace: changed.GetNamespace(), Name: changed.GetName(), UID: string(changed.GetUID()),
-				Annotations: changed.GetAnnotations(), OwnerReferences: changed.GetOwnerReferences(),
-			})
+			handle(event.Type, changed)
 		}
 	}
 	return nil
+}
+
+// metadataOf returns as much as it takes to tell whom an event concerns.
+func metadataOf(object *unstructured.Unstructured) *metadata {
+	return &metadata{
+		Namespace: object.GetNamespace(), Name: object.GetName(), UID: string(object.GetUID()),
+		Annotations: object.GetAnnotations(), OwnerReferences: object.GetOwnerReferences(),
+	}
 }

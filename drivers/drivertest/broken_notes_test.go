@@ -68,3 +68,12 @@ func stoppedClock() *drivertest.Fake {
 	first := time.Now()
 	return &drivertest.Fake{Now: func() time.Time { return first }}
 }
+
+// timeless tells no time of a start.
+type timeless struct{ *drivertest.Fake }
+
+func (t timeless) Inspect(ctx context.Context, ref drivers.Ref) (drivers.Sandbox, error) {
+	sb, err := t.Fake.Inspect(ctx, ref)
+	sb.StartedAt = time.Time{}
+	return sb, err
+}

@@ -76,6 +76,7 @@ func TestTheSuiteFailsABrokenDriver(t *testing.T) {
 		"a renewal that is reported":  {harness{plain, meddling{plain, reportEveryEdit}}, "announced_note", "were reported"},
 		"a note that is swept early":  {harness{plain, sweeping{plain}}, "sweep", "after Tidy"},
 		"the time of an old start":    {harness{stuck, stuck}, "latest_start", "StartedAt went from"},
+		"no time of a start":          {harness{plain, timeless{plain}}, "another_client", "has the StartedAt 0001"},
 	}
 	if name := os.Getenv("BROKEN_DRIVER"); name != "" {
 		drivertest.Run(t, cases[name].harness)

@@ -37,6 +37,8 @@ type Profile struct {
 	// CreateArmed is like Create, but the sandbox has a Revival or a Disposal. It is nil if
 	// the back end has none that can be switched off.
 	CreateArmed func(t testing.TB, name string)
+	// NoSettings is set if the driver is a Configurer only in order to store when a sandbox started.
+	NoSettings bool
 }
 
 // patience bounds a test; it is not a measure of speed.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/drivers/drivertest"
@@ -20,7 +21,7 @@ type harness struct {
 func (h harness) Open(testing.TB) drivers.Driver { return h.driver }
 
 func (h harness) Create(_ testing.TB, name string) {
-	h.fake.Add(drivers.Sandbox{Ref: drivers.Ref{Name: name}, Phase: schema.Running})
+	h.fake.Add(drivers.Sandbox{Ref: drivers.Ref{Name: name}, Phase: schema.Running, StartedAt: time.Now()})
 }
 
 type profiled struct{ harness }

@@ -44,6 +44,7 @@ var rules = []struct {
 	{"only the addition of an announced note is reported", notesAnnounced},
 	{"a sweep keeps the notes that have not expired", notesSurviveTidy},
 	{"the time of the latest start is true", startIsTrue},
+	{"a start by another client gets a time too", foreignStartGetsATime},
 	{"a guard is verified if and only if it refuses", guard},
 }
 

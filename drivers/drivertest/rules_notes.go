@@ -161,14 +161,15 @@ func notesSurviveTidy(s *suite) {
 	s.expectNotes("after Tidy", sb, texts{"live": "x"})
 }
 
+// tick is how far the clock that dates files may lag.
+const tick = 20 * time.Millisecond
+
 // startIsTrue allows for back ends that tell whole seconds, and round them up.
 func startIsTrue(s *suite) {
 	optional[drivers.Noter](s) // Without leases nothing counts from that time.
 	sb := s.create()
 	first := sb.StartedAt
 	sb = s.suspend(sb, 0)
-	// A file's time comes from a clock that lags by up to a tick.
-	const tick = 20 * time.Millisecond
 	time.Sleep(2 * tick)
 	began := time.Now()
 	s.must(s.driver.Resume(s.ctx, sb))
@@ -183,5 +184,28 @@ func startIsTrue(s *suite) {
 	}
 	if late := listed.StartedAt.Sub(sb.StartedAt); late < 0 || late > time.Second {
 		s.Errorf("Inspect gave the StartedAt %s, and then Observe %s", sb.StartedAt, listed.StartedAt)
+	}
+}
+
+// foreignStartGetsATime lets a back end that tells no time store one, by way of Configure.
+func foreignStartGetsATime(s *suite) {
+	optional[drivers.Noter](s)
+	began := time.Now()
+	sb := s.create()
+	if configurer, ok := drivers.As[drivers.Configurer](s.driver); ok {
+		want := s.declaration(sb)
+		if got := configurer.Diff(sb, want); got.Summary != "" {
+			s.Errorf("without idleAfter, Diff gives %+v", got)
+		}
+		want.IdleAfter = time.Minute
+		if configurer.Diff(s.listed(sb.Ref), want).Summary != "" {
+			s.must(configurer.Configure(s.ctx, sb, want))
+		}
+		if got := configurer.Diff(s.listed(sb.Ref), want); got.Summary != "" {
+			s.Errorf("after Configure, Diff still gives %+v", got)
+		}
+	}
+	if got := s.inspect(sb.Ref).StartedAt; got.Before(began.Add(-tick)) {
+		s.Errorf("it was started after %s, but has the StartedAt %s", began, got)
 	}
 }

@@ -158,6 +158,9 @@ func (s *suite) declaration(sb drivers.Sandbox) (want schema.Sandbox) {
 
 func configure(s *suite) {
 	configurer := optional[drivers.Configurer](s)
+	if s.profile.NoSettings {
+		s.Skip("the back end stores no settings")
+	}
 	sb := s.suspend(s.create(), 0)
 	want := s.declaration(sb)
 	differs := func(expected bool) {

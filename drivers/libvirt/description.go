@@ -107,16 +107,17 @@ type descriptions struct{ live, config description }
 func (ds descriptions) disks() []disk { return slices.Concat(ds.live.Disks, ds.config.Disks) }
 
 func (c *connection) describe(dom virt.Domain) (ds descriptions, err error) {
-	read := func(flags virt.DomainXMLFlags) (description, error) {
-		text, err := c.DomainGetXMLDesc(dom, flags)
-		if err != nil {
-			return description{}, err
-		}
-		return parseDescription([]byte(text))
-	}
-	if ds.config, err = read(virt.DomainXMLInactive); err != nil || dom.ID < 0 {
+	if ds.config, err = c.description(dom, virt.DomainXMLInactive); err != nil || dom.ID < 0 {
 		return descriptions{ds.config, ds.config}, err
 	}
-	ds.live, err = read(0)
+	ds.live, err = c.description(dom, 0)
 	return ds, err
+}
+
+func (c *connection) description(dom virt.Domain, flags virt.DomainXMLFlags) (description, error) {
+	text, err := c.DomainGetXMLDesc(dom, flags)
+	if err != nil {
+		return description{}, err
+	}
+	return parseDescription([]byte(text))
 }

@@ -11,6 +11,11 @@ type driver struct {
 	idle     idleList
 }
 
+var _ interface {
+	drivers.Configurer
+	drivers.Noter
+} = (*driver)(nil)
+
 // Open returns the driver for the URI target.Host, which defaults to LIBVIRT_DEFAULT_URI
 // and then to qemu:///system. It connects when it is first used.
 func Open(target schema.Target, getenv func(string) string) (drivers.Driver, error) {

@@ -51,7 +51,8 @@ func (c *connection) find(ref drivers.Ref) (virt.Domain, descriptions, error) {
 type domain struct {
 	virt.Domain
 	descriptions
-	state state
+	state     state
+	transient bool
 }
 
 // survey reads every domain. One call gives all the states, but none gives more than one
@@ -64,16 +65,24 @@ func (c *connection) survey() ([]domain, error) {
 	domains := make([]domain, len(stats))
 	var g errgroup.Group
 	g.SetLimit(pipelineDepth)
+	var transient []virt.Domain
+	g.Go(func() (err error) {
+		transient, _, err = c.ConnectListAllDomains(1, virt.ConnectListDomainsTransient)
+		return err
+	})
 	for i, record := range stats {
 		g.Go(func() error {
 			ds, err := c.describe(record.Dom)
 			if err == nil {
-				domains[i] = domain{record.Dom, ds, stateIn(record.Params)}
+				domains[i] = domain{Domain: record.Dom, descriptions: ds, state: stateIn(record.Params)}
 			}
 			return ignore(err, virt.ErrNoDomain)
 		})
 	}
 	err = g.Wait()
+	for i, dom := range domains {
+		domains[i].transient = slices.ContainsFunc(transient, func(other virt.Domain) bool { return other.UUID == dom.UUID })
+	}
 	return slices.DeleteFunc(domains, func(dom domain) bool { return dom.Name == "" }), err
 }
 
@@ -95,6 +104,7 @@ func (d *driver) Observe(ctx context.Context, _ []string) (drivers.Snapshot, err
 	for _, dom := range domains {
 		snapshot.Sandboxes = append(snapshot.Sandboxes, dom.sandbox())
 		snapshot.Markers = append(snapshot.Markers, dom.records(refOf(dom.Domain))...)
+		snapshot.Notes = append(snapshot.Notes, dom.notes()...)
 	}
 	return snapshot, err
 }
@@ -106,6 +116,12 @@ func (dom domain) sandbox() drivers.Sandbox {
 	}
 	sb.Phase, sb.Detail = dom.state.phase()
 	sb.Asleep = dom.state.DomainState == virt.DomainPmsuspended
+	if sb.Phase == schema.Running {
+		sb.StartedAt = dom.startedAt()
+	}
+	if dom.transient {
+		sb.Transient = "it is a transient domain, which libvirt forgets when it stops"
+	}
 	for _, disk := range dom.live.Disks {
 		if disk.writable() {
 			sb.Storage = append(sb.Storage, disk.Source.String())
@@ -143,11 +159,9 @@ func (c *connection) inspect(ref drivers.Ref) (dom domain, sb drivers.Sandbox, e
 		return dom, sb, err
 	}
 
+	dom.transient = persistent == 0
 	sb = dom.sandbox()
 	sb.Partial = false
-	if persistent == 0 {
-		sb.Transient = "it is a transient domain, which libvirt forgets when it stops"
-	}
 	if autostart != 0 {
 		sb.Revival = "autostart"
 	}

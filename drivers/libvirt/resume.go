@@ -46,6 +46,9 @@ func (d *driver) Resume(ctx context.Context, sb drivers.Sandbox) error {
 			}
 		}
 		refusal := c.wake(dom, now.Phase)
+		if refusal == nil && now.Phase != schema.Running {
+			_ = c.storeStart(now.Ref) // It runs all the same, and Diff asks again for what is missing.
+		}
 		if _, answered := errors.AsType[virt.Error](refusal); !answered {
 			return refusal
 		}

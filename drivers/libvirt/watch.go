@@ -3,6 +3,7 @@ package libvirt
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	virt "github.com/digitalocean/go-libvirt"
 
@@ -39,7 +40,9 @@ func (d *driver) Watch(ctx context.Context, _ []string, changed func(drivers.Ref
 		case *virt.DomainEventCallbackLifecycleMsg:
 			changed(refOf(event.Msg.Dom))
 		case *virt.DomainEventCallbackMetadataChangeMsg:
-			changed(refOf(event.Dom))
+			if len(event.Nsuri) == 0 || !strings.HasPrefix(event.Nsuri[0], noteNamespace) {
+				changed(refOf(event.Dom))
+			}
 		default:
 			if err := ctx.Err(); err != nil {
 				return err

@@ -21,7 +21,7 @@ type Batch struct {
 	Plans  []*rules.Plan
 	// Unchanged counts the sandboxes that are as the files ask.
 	Unchanged int
-	// Due is what the lifetimes will ask for later, also of the plans that Compact lets go.
+	// Due is what will be asked for later, also of the plans that Compact lets go.
 	Due []report.Due
 	// RememberKeys is set when the endpoint's entries come from sound files.
 	RememberKeys bool
@@ -60,9 +60,14 @@ func PlanHolds(ctx context.Context, found *survey.Survey, sandboxes []*rules.Fac
 	})
 }
 
+// Linked returns a batch of plans whose facts have had their links since the given time.
+func Linked(found *survey.Survey, plans []*rules.Plan, since time.Time) Batch {
+	return Batch{Survey: *found, linked: since}.With(plans...)
+}
+
 // needsDetails reports whether what a listing leaves out could change the plan.
 func needsDetails(p *rules.Plan) bool {
-	return p.Facts.Held() || len(p.Steps) > 0 || p.NeedsStopTime()
+	return p.Facts.Held() || len(p.Steps) > 0 || p.NeedsTimes()
 }
 
 // plan decides on each sandbox, and again on those that it has had to inspect.
@@ -128,11 +133,16 @@ func (b Batch) Forecast() *report.Report { return b.Report((*rules.Plan).Forecas
 
 // Report joins what each plan has to say with what the survey has.
 func (b Batch) Report(of func(*rules.Plan) *report.Report) *report.Report {
-	reports := []*report.Report{{Unchanged: b.Unchanged, Problems: b.Survey.Notices}}
-	for _, p := range b.Plans {
-		reports = append(reports, of(p))
+	reports := make([]*report.Report, len(b.Plans))
+	for i, p := range b.Plans {
+		reports[i] = of(p)
 	}
-	all := report.Merge(reports...)
+	return b.Conclude(reports...)
+}
+
+// Conclude joins reports on the batch's sandboxes with what the survey has to say.
+func (b Batch) Conclude(reports ...*report.Report) *report.Report {
+	all := report.Merge(append([]*report.Report{{Unchanged: b.Unchanged, Problems: b.Survey.Notices}}, reports...)...)
 	if denials := b.Survey.Denials(); len(denials) > 0 { // This is said once, for the namespaces.
 		all.Problems = slices.DeleteFunc(all.Problems, func(p report.Problem) bool {
 			return p.Code == report.CodeUnreachable && b.Survey.Denied[string(b.Survey.Endpoint.Backend.Layout.Of(p.Address.Name))] != nil

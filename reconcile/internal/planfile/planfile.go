@@ -49,6 +49,8 @@ type sandbox struct {
 	Changes    []report.Change `json:"changes"`
 
 	Mode                 schema.Mode           `json:"mode,omitempty"`
+	Scheduled            bool                  `json:"scheduled,omitempty"`
+	IdleAfter            time.Duration         `json:"idleAfterNanos,omitempty"`
 	Settings             bool                  `json:"settings,omitempty"`
 	GracePeriod          *time.Duration        `json:"gracePeriodNanos,omitempty"`
 	ShutdownTime         time.Time             `json:"shutdownTime,omitzero"`
@@ -88,6 +90,7 @@ func save(p *rules.Plan) sandbox {
 		Name: f.Name(), Address: f.Address, Mode: p.Request.Mode, Settings: p.Request.Settings, GracePeriod: settings.GracePeriod,
 		ShutdownTime: settings.ShutdownTime, ShutdownPolicy: settings.ShutdownPolicy, Workdir: settings.Workdir,
 		MaxAge: settings.MaxAge, DeleteAfterSuspended: settings.DeleteAfterSuspended, LabelDigest: f.JoinedWith,
+		Scheduled: p.Request.Scheduled, IdleAfter: settings.IdleAfter,
 	}
 	for _, hold := range f.Holds {
 		saved.KnownHolds = append(saved.KnownHolds, hold.ID)
@@ -121,7 +124,7 @@ func Read(from io.Reader) (File, error) {
 	}
 	names := map[string]bool{}
 	for _, s := range file.Sandboxes {
-		if _, ok := file.Targets[s.Address.Target]; !ok || min(s.MaxAge, s.DeleteAfterSuspended) < 0 || s.Name == "" || names[s.Name] {
+		if _, ok := file.Targets[s.Address.Target]; !ok || min(s.MaxAge, s.DeleteAfterSuspended, s.IdleAfter) < 0 || s.Name == "" || names[s.Name] {
 			return file, fmt.Errorf("its entry %q is damaged", s.Name)
 		}
 		names[s.Name] = true
@@ -145,12 +148,12 @@ func (file File) Replay(base rules.Request) (schema.Desired, rules.Planner) {
 		desired.Sandboxes = append(desired.Sandboxes, schema.Sandbox{
 			Key: s.Name, Address: s.Address, Mode: s.Mode, GracePeriod: s.GracePeriod,
 			ShutdownTime: s.ShutdownTime, ShutdownPolicy: s.ShutdownPolicy, Command: s.Command, Workdir: s.Workdir,
-			MaxAge: s.MaxAge, DeleteAfterSuspended: s.DeleteAfterSuspended,
+			MaxAge: s.MaxAge, DeleteAfterSuspended: s.DeleteAfterSuspended, IdleAfter: s.IdleAfter,
 		})
 	}
 	return desired, func(f *rules.Facts) *rules.Plan {
 		s, request := byKey[f.Declared.Key], base
-		request.Mode, request.Settings = s.Mode, s.Settings
+		request.Mode, request.Scheduled, request.Settings = s.Mode, s.Scheduled, s.Settings
 		f.JoinedWith = s.LabelDigest
 		if s.Command == nil && f.Backend.Creates {
 			f.Backend.Diff = nil // It would differ from a command that was not saved.

@@ -15,11 +15,14 @@ import (
 // ForSuspend stops a sandbox, unless the files declare it Running.
 func ForSuspend(f *Facts, r Request) *Plan {
 	r.Mode = schema.ModeSuspended
+	lease, leased := f.lease(r.Now)
 	switch {
 	case f.exempt() && !f.Named:
 		return f.passOver(r)
 	case f.mode(r.Now) == schema.ModeRunning && !f.Held() && !f.expired(r.Now):
 		return Leave(f, r, f.againstFiles("suspended", schema.ModeRunning, "; change that, or place a hold"))
+	case leased && f.Declared.Mode != schema.ModeSuspended && StartVeto(f.Holds) == nil && !f.expired(r.Now):
+		return Leave(f, r, report.Problemf(report.CodeLeased, "not suspended: it is %s; end that with sandhold lease --end, or place a hold", DescribeLease(lease)))
 	case f.Seen.Phase == schema.Missing && !f.Backend.Creates:
 		return Leave(f, r, f.notFound())
 	}
@@ -29,35 +32,16 @@ func ForSuspend(f *Facts, r Request) *Plan {
 // ForResume closes the Released holds, unless keepReleased is set, and starts the sandbox.
 // It is the explicit act that promise 3 asks for.
 func ForResume(f *Facts, r Request, keepReleased bool) *Plan {
-	// Only an apply releases, so a release that is in the files and not yet applied does not count.
-	asFiled := Decide(f, Request{Now: r.Now, Actor: r.Actor, Holds: onlyActive(furthest(f.Declared.Holds))})
 	r.Mode, r.Settings = schema.ModeRunning, true
-	switch {
-	case f.exempt() && !f.Named:
+	if f.exempt() && !f.Named {
 		return f.passOver(r)
-	case Trouble(asFiled.Problems) != nil:
-		return Leave(f, r, Trouble(asFiled.Problems))
-	case asFiled.Facts.Held(), keepReleased && StartVeto(f.Holds) != nil:
-		p := Leave(f, r, StartVeto(asFiled.Facts.Holds))
-		p.Facts.Holds = asFiled.Facts.Holds
-		return p
-	case f.MarkerErr != nil: // Which groups it is in, and so which holds it has, is unknown.
-		return Leave(f, r, report.Problemf(report.CodeUnreachable, "not resumed: %v", f.MarkerErr))
-	case f.mode(r.Now) == schema.ModeSuspended:
-		return Leave(f, r, f.againstFiles("resumed", schema.ModeSuspended, "; change that, and apply"))
-	case f.expired(r.Now) && f.aged():
-		return Leave(f, r, report.Problemf(report.CodeAgainstFiles, "not resumed: it %s, as %s declares", f.expiry(), f.Declared.At))
-	case f.expired(r.Now):
-		return Leave(f, r, report.Problemf(report.CodeAgainstFiles, "not resumed: it expired at %s; move its shutdownTime (%s)",
-			Stamp(f.Declared.ShutdownTime), f.Declared.At))
+	} else if refused := f.refuseStart(r, "resumed", keepReleased); refused != nil {
+		return refused
 	}
 	for _, h := range f.Holds {
 		r.Holds = append(r.Holds, schema.DeclaredHold{Hold: schema.Hold{ID: h.ID, State: schema.Closed}})
 	}
 	for _, h := range f.Declared.Holds {
-		if keepReleased && h.State == schema.Released && !f.Knows(h.ID) {
-			return Leave(f, r, StartVeto([]schema.Record{{Hold: h.Hold}}))
-		}
 		h.State = schema.Closed
 		r.Holds = append(r.Holds, h)
 	}
@@ -66,6 +50,34 @@ func ForResume(f *Facts, r Request, keepReleased bool) *Plan {
 		return Leave(f, r, Trouble(p.Problems))
 	}
 	return p
+}
+
+// refuseStart returns the plan of a command that may not start the sandbox, or nil if it may.
+// Verb is as in "not resumed". With keepReleased, a Released hold forbids the start too.
+func (f *Facts) refuseStart(r Request, verb string, keepReleased bool) *Plan {
+	// Only an apply releases, so a release that is in the files and not yet applied does not count.
+	asFiled := Decide(f, Request{Now: r.Now, Actor: r.Actor, Holds: onlyActive(furthest(f.Declared.Holds))})
+	unrecorded := slices.IndexFunc(f.Declared.Holds, func(h schema.DeclaredHold) bool { return h.State == schema.Released && !f.Knows(h.ID) })
+	switch {
+	case Trouble(asFiled.Problems) != nil:
+		return Leave(f, r, Trouble(asFiled.Problems))
+	case asFiled.Facts.Held(), keepReleased && StartVeto(f.Holds) != nil:
+		p := Leave(f, r, holdVeto(verb, asFiled.Facts.Holds))
+		p.Facts.Holds = asFiled.Facts.Holds
+		return p
+	case f.MarkerErr != nil: // Which groups it is in, and so which holds it has, is unknown.
+		return Leave(f, r, report.Problemf(report.CodeUnreachable, "not %s: %v", verb, f.MarkerErr))
+	case f.keptDown(r):
+		return Leave(f, r, f.againstFiles(verb, schema.ModeSuspended, "; change that, and apply"))
+	case f.expired(r.Now) && f.aged():
+		return Leave(f, r, report.Problemf(report.CodeAgainstFiles, "not %s: it %s, as %s declares", verb, f.expiry(), f.Declared.At))
+	case f.expired(r.Now):
+		return Leave(f, r, report.Problemf(report.CodeAgainstFiles, "not %s: it expired at %s; move its shutdownTime (%s)",
+			verb, Stamp(f.Declared.ShutdownTime), f.Declared.At))
+	case keepReleased && unrecorded >= 0:
+		return Leave(f, r, holdVeto(verb, []schema.Record{{Hold: f.Declared.Holds[unrecorded].Hold}}))
+	}
+	return nil
 }
 
 // ForDelete removes a sandbox. A nativeID that is set refuses any other sandbox of that name.

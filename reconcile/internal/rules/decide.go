@@ -27,8 +27,9 @@ func Decide(found *Facts, r Request) *Plan {
 	p.note(f.Conflict)
 	spentID := p.planHolds()
 	p.noteWarnings()
+	p.noteLeaseWarnings()
 
-	drift := f.drift()
+	drift, wish := f.drift(), f.wish(r)
 	expired := r.Settings && f.expired(r.Now)
 	doomed := expired && f.Settings().ShutdownPolicy == schema.Delete
 	abandoned := f.abandoned(r)
@@ -50,17 +51,20 @@ func Decide(found *Facts, r Request) *Plan {
 		p.wantGone(Expire, f.expiry())
 	case abandoned:
 		p.wantGone(Expire, f.abandonment())
+		p.dependOnLease(Expire, wish.onLease && !expired)
 	case expired:
 		if f.Declared.ShutdownPolicy == schema.Delete && !doomed && f.Seen.Phase != schema.Missing {
 			p.notef(report.CodeNotice, "expired, but kept because it has been held; only sandhold delete removes it")
 		}
 		p.wantStopped(f.expiry())
-	case r.Mode == schema.ModeSuspended:
-		p.wantStopped(p.modeReason(schema.ActionSuspend, "started"))
-	case StartVeto(f.Holds) != nil: // Only the cases below this one start a sandbox.
-	case r.Mode == schema.ModeRunning:
-		p.wantRunning(p.modeReason(schema.ActionResume, "stopped"))
-	case r.Settings && (drift.Revives || f.halfRevived()):
+	case wish.mode == schema.ModeSuspended:
+		p.wantStopped(p.modeReason(wish, schema.ActionSuspend, "started"))
+		p.dependOnLease(Stop, wish.onLease)
+	case StartVeto(f.Holds) != nil, r.noStart: // Only the cases below this one start a sandbox.
+	case wish.mode == schema.ModeRunning:
+		p.wantRunning(p.modeReason(wish, schema.ActionResume, "stopped"))
+		p.dependOnLease(Start, wish.onLease)
+	case r.Settings && f.Declared.IdleAfter == 0 && (drift.Revives || f.halfRevived()):
 		p.wantRunning(revival)
 	case r.Settings:
 		p.warnIfMissing()
@@ -74,17 +78,26 @@ func Decide(found *Facts, r Request) *Plan {
 	return p
 }
 
+// dependOnLease sets [Step.OnLease] of the step with this verb, if there is one.
+func (p *Plan) dependOnLease(verb Verb, depends bool) {
+	if i := slices.IndexFunc(p.Steps, func(s Step) bool { return s.Verb == verb }); i >= 0 {
+		p.Steps[i].OnLease = depends
+	}
+}
+
 // StartVeto refuses a start while any hold is Active (promise 1) or Released (promise 3).
-func StartVeto(holds []schema.Record) error {
+func StartVeto(holds []schema.Record) error { return holdVeto("resumed", holds) }
+
+func holdVeto(verb string, holds []schema.Record) error {
 	active, held := ledger.First(holds, schema.Active)
 	released, wasHeld := ledger.First(holds, schema.Released)
 	switch {
 	case held && active.Fault != "":
-		return report.Problemf(report.CodeHeld, "not resumed: it counts as held, since %s", active.Fault)
+		return report.Problemf(report.CodeHeld, "not %s: it counts as held, since %s", verb, active.Fault)
 	case held:
-		return report.Problemf(report.CodeHeld, `not resumed: held by %s "%s"`, active.ID, active.Reason).About(active.ID)
+		return report.Problemf(report.CodeHeld, `not %s: held by %s "%s"`, verb, active.ID, active.Reason).About(active.ID)
 	case wasHeld:
-		return report.Problemf(report.CodeHeld, "not resumed: hold %s is Released, and has not been closed", released.ID).About(released.ID)
+		return report.Problemf(report.CodeHeld, "not %s: hold %s is Released, and has not been closed", verb, released.ID).About(released.ID)
 	}
 	return nil
 }
@@ -104,8 +117,12 @@ func (p *Plan) wantRunning(why string) {
 	p.Wanted = new(schema.Running)
 	switch f.Seen.Phase {
 	case schema.Running:
+		// A container shows as Running during its grace period. The step waits for the stop's lock.
+		if p.Request.Waking && f.Intends(schema.ActionSuspend) && !p.Request.joinStart {
+			p.resume(why)
+		}
 	case schema.Starting:
-		if f.Intends(schema.ActionResume) || p.Request.joinStart {
+		if f.Intends(schema.ActionResume) || p.Request.joinStart || p.Request.Waking {
 			p.resume("an earlier resume is still under way")
 		}
 	case schema.Stopping, schema.Paused, schema.Suspended:
@@ -122,7 +139,7 @@ func (p *Plan) wantRunning(why string) {
 			p.notef(report.CodeNotice, cause)
 		}
 	case schema.Failed:
-		p.restart()
+		p.restart(why)
 	case schema.Missing:
 		if f.Creatable {
 			p.resume("not created yet")
@@ -282,7 +299,7 @@ func (p *Plan) startObstacle() error {
 	case f.Seen.Phase == schema.Paused: // A thaw starts nothing else.
 		return nil
 	}
-	return f.indirectStartVeto(p.Request.Now)
+	return f.indirectStartVeto(p.Request)
 }
 
 // renamed refuses to start or delete a sandbox that only its hold ties to the name that was given.
@@ -292,7 +309,7 @@ func (f *Facts) renamed(verb string) error {
 }
 
 // restart suspends a Failed sandbox, which cannot run again otherwise, and then resumes it.
-func (p *Plan) restart() {
+func (p *Plan) restart(why string) {
 	if cause := p.Facts.unstoppable(); cause != "" {
 		p.notef(report.CodeUnsafe, "not suspended: %s", cause)
 		return
@@ -301,7 +318,7 @@ func (p *Plan) restart() {
 		return
 	}
 	p.suspend(Describe(p.Facts.Seen))
-	step := p.move(Start, schema.ActionResume, schema.Running, p.Request.Why)
+	step := p.move(Start, schema.ActionResume, schema.Running, why)
 	step.From, step.Command = new(schema.Suspended), p.command()
 }
 
@@ -311,13 +328,14 @@ func (p *Plan) warnIfMissing() {
 	}
 }
 
-// modeReason is the request's reason, unless sandhold last did just this and something undid it.
-func (p *Plan) modeReason(action schema.Action, undone string) string {
+// modeReason is the wish's reason, unless sandhold last did just this and something undid it.
+func (p *Plan) modeReason(w wish, action schema.Action, undone string) string {
 	f := &p.Facts
-	if !p.Request.Explicit && f.LastAction == action && len(f.Intents) == 0 && f.Seen.Phase != schema.Unknown {
+	byLease := w.onLease && f.livesByLeases() // Another machine may have woken it, or let it sleep.
+	if !p.Request.Explicit && !byLease && f.LastAction == action && len(f.Intents) == 0 && f.Seen.Phase != schema.Unknown {
 		return "drift: " + undone + " outside sandhold"
 	}
-	return p.Request.Why
+	return w.why
 }
 
 // blindGrace stands in for the back end's own grace period when that cannot be read.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/internal/base/ledger"
+	"github.com/sandhold/sandhold/reconcile/internal/notes"
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
 )
@@ -39,6 +40,8 @@ type Facts struct {
 	FirstID string
 	// FormerName is set if the sandbox was found by a name that it no longer has.
 	FormerName string
+	// OutOfBounds is set for a neighbour that does not exist as far as the caller may know.
+	OutOfBounds bool
 
 	Seen drivers.Sandbox
 	// Holds bind the sandbox. Stored and Marked are their copies in the state and in the
@@ -46,6 +49,8 @@ type Facts struct {
 	Holds, Stored, Marked []schema.Record
 	MarkerErr             error
 	Intents               []schema.Event
+	// Notes has its leases. A hold does not wait to read them.
+	Notes notes.Board
 	// LastAction is the last transition that this state saw through.
 	LastAction schema.Action
 
@@ -67,7 +72,7 @@ type Facts struct {
 
 // Traits are what the rules need to know of a back end.
 type Traits struct {
-	Creates, Freezes, MarkersOutlive bool
+	Creates, Freezes, MarkersOutlive, Notes bool
 	// Diff is [drivers.Configurer.Diff], or nil if the back end stores no settings.
 	Diff func(drivers.Sandbox, schema.Sandbox) drivers.Difference
 }
@@ -141,6 +146,14 @@ func (f *Facts) mode(now time.Time) schema.Mode {
 		return f.Declared.Schedule.Mode(now)
 	}
 	return f.Declared.Mode
+}
+
+// keptDown reports whether the files forbid a start. A schedule does not forbid a wake, nor the
+// start of a sandbox that has a lease or an idleAfter.
+func (f *Facts) keptDown(r Request) bool {
+	_, leased := f.lease(r.Now)
+	scheduleYields := f.Declared.Schedule != nil && (r.Waking || leased || f.Declared.IdleAfter > 0)
+	return f.mode(r.Now) == schema.ModeSuspended && !scheduleYields
 }
 
 // Settings is the declaration as it may be acted on. Nothing in it deletes a sandbox that

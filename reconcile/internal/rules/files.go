@@ -39,12 +39,10 @@ func FromFiles(f *Facts, r Request, files Files) *Plan {
 		r.Mode, r.Settings = f.mode(r.Now), true
 		r.Why = "mode is " + string(r.Mode)
 		if f.Declared.Schedule != nil {
-			r.Why = "schedule: " + f.Declared.Schedule.String()
+			r.Why, r.Scheduled = "schedule: "+f.Declared.Schedule.String(), true
 		}
 	}
-	if len(misplaced) > 0 && r.Mode == schema.ModeRunning {
-		r.Mode = ""
-	}
+	r.noStart = len(misplaced) > 0
 	p := Decide(f, r)
 	for _, h := range misplaced {
 		p.note(report.Problemf(report.CodeAgainstFiles, "%s declares %s %s, but that counts only in a file under %s",

@@ -55,7 +55,7 @@ func (f *Facts) abandoned(r Request) bool {
 	if !r.Settings || r.Explicit || f.deleteTime().IsZero() || r.Now.Before(f.deleteTime()) {
 		return false
 	}
-	wantedRunning := r.Mode == schema.ModeRunning && f.Seen.Phase == schema.Suspended || f.drift().Revives
+	wantedRunning := f.wish(r).mode == schema.ModeRunning && f.Seen.Phase == schema.Suspended || f.drift().Revives
 	return !wantedRunning || f.expired(r.Now)
 }
 
@@ -63,8 +63,10 @@ func (f *Facts) abandonment() string {
 	return "stopped since " + Stamp(f.Seen.StoppedAt) + " (deleteAfterSuspended " + duration.Format(f.Declared.DeleteAfterSuspended) + ")"
 }
 
-// NeedsStopTime reports whether the plan depends on a time that a listing may leave out.
-func (p *Plan) NeedsStopTime() bool { return p.Request.Settings && p.Facts.lingers() }
+// NeedsTimes reports whether the plan depends on a time that a listing may leave out.
+func (p *Plan) NeedsTimes() bool {
+	return p.Request.Settings && (p.Facts.lingers() || p.needsStartTime())
+}
 
 // noteWarnings passes on what the back end says, and adds the lifetimes that cannot count.
 func (p *Plan) noteWarnings() {
@@ -87,8 +89,10 @@ func (p *Plan) noteWarnings() {
 	}
 }
 
-// Due returns what the lifetimes will do to the sandbox later, if nothing changes.
-func (p *Plan) Due() []report.Due {
+// Due returns what will be done to the sandbox later, if nothing changes.
+func (p *Plan) Due() []report.Due { return slices.Concat(p.leaseDue(), p.lifetimesDue()) }
+
+func (p *Plan) lifetimesDue() []report.Due {
 	f := &p.Facts
 	if !p.Request.Settings || f.Declared.MaxAge+f.Declared.DeleteAfterSuspended == 0 {
 		return nil

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/internal/base/ledger"
@@ -59,7 +58,8 @@ func (p *Plan) NeedsLinks() bool {
 // indirectStartVeto refuses a start with which the back end would start another sandbox
 // that must stay down (promises 1 and 3). It also refuses one inside a sandbox that runs and
 // has to be stopped, since that stop may not learn of the newcomer that it kills (promise 7).
-func (f *Facts) indirectStartVeto(now time.Time) error {
+func (f *Facts) indirectStartVeto(r Request) error {
+	now := r.Now
 	for _, n := range f.Links.Needs {
 		other := &n.Facts
 		var effect string
@@ -82,7 +82,7 @@ func (f *Facts) indirectStartVeto(now time.Time) error {
 			return refuse(report.CodeHeld, active.ID, fmt.Sprintf(`is held by %s "%s"`, active.ID, active.Reason))
 		case other.expired(now):
 			return refuse(report.CodeAgainstFiles, "", other.expiry())
-		case other.mode(now) == schema.ModeSuspended:
+		case other.keptDown(r):
 			return refuse(report.CodeAgainstFiles, "", fmt.Sprintf("%s declares Suspended", other.Declared.ModeAt))
 		case other.Seen.Phase == schema.Running:
 		case wasHeld:

@@ -15,6 +15,10 @@ type Request struct {
 	// Holds are to be brought to the states that they declare.
 	Holds []schema.DeclaredHold
 	Mode  schema.Mode
+	// Scheduled is set if a schedule gave the mode. A lease and idleAfter then go before Suspended.
+	Scheduled bool
+	// Waking marks the request of a lease, which waits until the sandbox runs.
+	Waking bool
 	// Why explains the mode, as in "mode is Running".
 	Why string
 	// Settings applies the declared expiry, and whatever else the back end stores.
@@ -28,6 +32,8 @@ type Request struct {
 
 	// joinStart waits for a start that something else has begun.
 	joinStart bool
+	// noStart keeps the mode and the lease from starting the sandbox.
+	noStart bool
 }
 
 // Verb is the kind of a step. Steps are taken in the order of their verbs.
@@ -54,6 +60,8 @@ type Step struct {
 	Grace time.Duration
 	// StopFirst asks for an orderly stop before the deletion.
 	StopFirst bool
+	// OnLease is set if a lease that is taken or ended would call the step off.
+	OnLease bool
 }
 
 // WritesMarker reports whether the step changes only the state and the marker.

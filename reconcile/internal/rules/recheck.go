@@ -99,6 +99,8 @@ func (p *Plan) explain(step Step) (schema.Outcome, error) {
 		return schema.Done, nil
 	case step.From == nil, step.Verb == Stop && p.Request.Mode == schema.ModeRunning && f.Seen.Phase == schema.Running:
 		return schema.Skipped, nil
+	case p.calledOffByLease(step) != "":
+		return schema.Skipped, report.Problemf(report.CodeNotice, "not %s: %s", pastTense[step.Action], p.calledOffByLease(step))
 	case step.Verb == Expire && len(f.Holds) > 0:
 		return refuse(report.CodeHeld, f.Holds[0].ID, "expiry never deletes a sandbox that has been held")
 	case held && f.Seen.Phase == schema.Paused:

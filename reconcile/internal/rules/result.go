@@ -110,6 +110,13 @@ func (p *Plan) Status(f *Facts) report.Status {
 		MarkerConfirmed: f.markerConfirmed(), Holds: []report.Hold{},
 	}
 	status.NextChange, status.Gone = f.nextChange(p.Request.Now), f.gone()
+	status.SuspendTime = f.suspendTime(p.Request.Now)
+	if lease, leased := f.lease(p.Request.Now); leased {
+		status.Lease = &lease
+	}
+	if !f.exempt() {
+		status.IdleAfterSeconds = f.Declared.IdleAfter.Seconds()
+	}
 	for _, intent := range f.Intents {
 		status.Intents = append(status.Intents, report.Intent{Action: intent.Action, Since: intent.Time, Actor: intent.Actor})
 	}
@@ -128,14 +135,17 @@ func (p *Plan) Status(f *Facts) report.Status {
 	return status
 }
 
-// nextChange is when the schedule next starts or stops the sandbox. It is zero if a hold or
-// the sandbox's expiry would keep the schedule from doing so.
+// nextChange is when the schedule next starts or stops the sandbox. It is zero if a hold, a
+// lease, idleAfter or the sandbox's expiry would keep the schedule from doing so.
 func (f *Facts) nextChange(now time.Time) time.Time {
 	if f.Declared.Schedule == nil || f.exempt() || f.Held() {
 		return time.Time{}
 	}
 	next := f.Declared.Schedule.Next(now).UTC()
 	if f.Declared.Schedule.Mode(next) == "" { // It only suspends.
+		return time.Time{}
+	}
+	if f.Declared.Schedule.Mode(next) == schema.ModeSuspended && f.suspendTime(now).After(next) {
 		return time.Time{}
 	}
 	if f.expired(next) || f.mode(now) == schema.ModeSuspended && StartVeto(f.Holds) != nil {

@@ -52,7 +52,9 @@ func FromSaved(f *Facts, r Request, saved Saved) *Plan {
 
 	p, dropped := Recheck(f, r, approved)
 	for _, gone := range dropped {
-		if gone.Cause != nil && gone.Step.From != nil && Trouble(p.Problems) == nil {
+		if gone.Step.Outcome == schema.Skipped {
+			p.note(gone.Cause)
+		} else if gone.Cause != nil && gone.Step.From != nil && Trouble(p.Problems) == nil {
 			stale, cause = append(stale, gone.Step.Change), cmp.Or(cause, "it is no longer wanted: a hold or its expiry has changed")
 		}
 	}

@@ -66,6 +66,7 @@ func (e *Endpoint) EveryEntry() []*schema.Sandbox { return slices.Concat(e.Entri
 func traitsOf(b *backend.Backend) rules.Traits {
 	traits := rules.Traits{
 		Creates: backend.Can[drivers.Creator](b), Freezes: backend.Can[drivers.Freezer](b), MarkersOutlive: b.Info.MarkersOutlive,
+		Notes: backend.Can[drivers.Noter](b),
 	}
 	if configurer, ok := drivers.As[drivers.Configurer](b.Driver); ok {
 		traits.Diff = configurer.Diff

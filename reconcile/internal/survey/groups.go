@@ -95,7 +95,7 @@ func joinGroup(f *rules.Facts, group *schema.Sandbox) {
 			f.Groups[0], d.At, group.Key, group.At, field)
 	}
 	d.Mode, d.ModeAt, d.Schedule = cmp.Or(d.Mode, group.Mode), cmp.Or(d.ModeAt, group.ModeAt), cmp.Or(d.Schedule, group.Schedule)
-	d.GracePeriod = cmp.Or(d.GracePeriod, group.GracePeriod)
+	d.GracePeriod, d.IdleAfter = cmp.Or(d.GracePeriod, group.GracePeriod), cmp.Or(d.IdleAfter, group.IdleAfter)
 	d.ShutdownTime, d.ShutdownPolicy = cmp.Or(d.ShutdownTime, group.ShutdownTime), cmp.Or(d.ShutdownPolicy, group.ShutdownPolicy)
 	d.MaxAge, d.DeleteAfterSuspended = cmp.Or(d.MaxAge, group.MaxAge), cmp.Or(d.DeleteAfterSuspended, group.DeleteAfterSuspended)
 	if group.ShutdownPolicy == schema.Delete || group.DeleteAfterSuspended > 0 {
@@ -109,7 +109,7 @@ func joinGroup(f *rules.Facts, group *schema.Sandbox) {
 
 // disagreement names a field that both set, to different values.
 func disagreement(a, b *schema.Sandbox) string {
-	fields := func(s *schema.Sandbox) (values [6]string) {
+	fields := func(s *schema.Sandbox) (values [7]string) {
 		values[0] = string(s.Mode)
 		if s.Schedule != nil {
 			values[0] = s.Schedule.String()
@@ -130,10 +130,13 @@ func disagreement(a, b *schema.Sandbox) string {
 		if a.MaxAge+b.MaxAge != 0 && (s.MaxAge != 0 || !s.ShutdownTime.IsZero() || s.ShutdownPolicy != "") {
 			values[5] = string(cmp.Or(s.ShutdownPolicy, schema.Retain))
 		}
+		if s.IdleAfter != 0 {
+			values[6] = s.IdleAfter.String()
+		}
 		return values
 	}
 	x, y := fields(a), fields(b)
-	for i, field := range []string{"mode", "grace period", "expiry", "maxAge", "deleteAfterSuspended", "shutdownPolicy"} {
+	for i, field := range []string{"mode", "grace period", "expiry", "maxAge", "deleteAfterSuspended", "shutdownPolicy", "idleAfter"} {
 		if x[i] != "" && y[i] != "" && x[i] != y[i] {
 			return field
 		}

@@ -45,6 +45,7 @@ func (s *sources) join() {
 	storedByName, markedByName := byRecordName(stored), byRecordName(s.snapshot.Markers)
 	for _, f := range s.survey.Facts {
 		f.Holds, f.LastAction = holds.Binding(f.Seen), s.lastAction[f.Seen.Name]
+		f.Notes = s.boards[f.Seen.Name]
 		for _, name := range slices.Sorted(maps.Keys(byRecordName(f.Holds))) {
 			f.Stored, f.Marked = append(f.Stored, storedByName[name]...), append(f.Marked, markedByName[name]...)
 		}

@@ -104,7 +104,7 @@ func (s *sources) observe(ctx context.Context) {
 	if inPart {
 		found.Denied = denied.Namespaces
 	}
-	s.snapshot = snapshot
+	s.snapshot, s.boards = snapshot, backend.Boards(snapshot.Notes)
 	s.noteCoverage()
 	if inPart {
 		return

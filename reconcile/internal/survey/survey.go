@@ -15,6 +15,7 @@ import (
 	"github.com/sandhold/sandhold/internal/base/partition"
 	"github.com/sandhold/sandhold/reconcile/internal/backend"
 	"github.com/sandhold/sandhold/reconcile/internal/journal"
+	"github.com/sandhold/sandhold/reconcile/internal/notes"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
@@ -37,7 +38,8 @@ type Scope struct {
 	OnlyChosen bool
 	// Everything chooses every sandbox, declared or not.
 	Everything bool
-	// Urgent looks at the named sandboxes alone, even if others may share their holds.
+	// Urgent looks at the named sandboxes alone, even if others may share their holds, and
+	// does not read their leases.
 	Urgent bool
 	// StateOptional goes on with the markers alone if the state cannot be read.
 	StateOptional bool
@@ -136,6 +138,7 @@ type sources struct {
 	intents    []schema.Event
 	lastAction map[string]schema.Action
 	snapshot   drivers.Snapshot
+	boards     map[string]notes.Board
 	// partial is set when only the sandboxes asked for were looked at.
 	partial bool
 	// firstIDs and firstMarkers are what the asked names had before the listing. A hold that
@@ -229,6 +232,7 @@ func (s *sources) inspectAsked(ctx context.Context) {
 	e := s.endpoint
 	seen := make([]drivers.Sandbox, len(e.asked))
 	markers := make([][]schema.Record, len(e.asked))
+	boards := make([]notes.Board, len(e.asked))
 	var group errgroup.Group
 	for i, address := range e.asked {
 		group.Go(func() (err error) {
@@ -237,8 +241,12 @@ func (s *sources) inspectAsked(ctx context.Context) {
 				ref.NativeID, _ = s.identify(e.Entries[at]) // The join reports a failure.
 			}
 			seen[i], err = s.backend.Follow(ctx, ref)
-			if err == nil && seen[i].Phase != schema.Missing {
-				markers[i], err = s.backend.Markers(ctx, seen[i])
+			if err != nil || seen[i].Phase == schema.Missing {
+				return err
+			}
+			markers[i], err = s.backend.Markers(ctx, seen[i])
+			if err == nil && !s.scope.Urgent {
+				boards[i], err = s.backend.Notes(ctx, seen[i])
 			}
 			return err
 		})
@@ -262,6 +270,10 @@ func (s *sources) inspectAsked(ctx context.Context) {
 			s.firstIDs[sb.Name] = sb.NativeID
 		}
 		return
+	}
+	s.boards = map[string]notes.Board{}
+	for i, sb := range seen {
+		s.boards[sb.Name] = boards[i]
 	}
 	seen = slices.DeleteFunc(seen, func(sb drivers.Sandbox) bool {
 		return err != nil && (sb.Phase == schema.Unknown || sb.Phase == schema.Missing)

@@ -170,13 +170,13 @@ func (t *Transition) attempt(ctx context.Context, step rules.Step) {
 	case rules.Disarm:
 		err = t.disarm(ctx, step)
 	case rules.Stop, rules.Freeze:
-		err = t.stop(ctx, step)
+		err = t.unlessLeased(ctx, step, t.stop)
 	case rules.Configure:
 		err = t.configure(ctx, step)
 	case rules.Start:
 		err = t.start(ctx, step)
 	case rules.Expire, rules.Delete:
-		err = t.delete(ctx, step)
+		err = t.unlessLeased(ctx, step, t.delete)
 	case rules.Record, rules.Mark:
 	}
 	outdated := errors.Is(err, errChanged) || errors.Is(err, drivers.ErrStale)

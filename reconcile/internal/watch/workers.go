@@ -196,7 +196,9 @@ func (w *watcher) change(name string) {
 	began := time.Now()
 	failed := w.act(w.runner, b).Err() != nil
 	release()
-	w.backOff(edition, effortOf(b.Plans[0]), began, failed)
+	if failed || !b.Plans[0].Lapses() {
+		w.backOff(edition, effortOf(b.Plans[0]), began, failed)
+	}
 	w.awaitPass()
 }
 

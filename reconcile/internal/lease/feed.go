@@ -1,0 +1,147 @@
+package lease
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/internal/base/ledger"
+	"github.com/sandhold/sandhold/internal/base/wait"
+	"github.com/sandhold/sandhold/reconcile/internal/backend"
+	"github.com/sandhold/sandhold/reconcile/internal/rules"
+	"github.com/sandhold/sandhold/schema"
+)
+
+const (
+	// trust is how long memos are believed on the strength of events alone.
+	trust = time.Minute
+	// reopen is the pause before a stream of events that has broken is opened again.
+	reopen = time.Second
+)
+
+// feed is the stream of events for some of the memos. An event about one sandbox ends its
+// memos. Any other puts all of them in doubt, which one listing then settles.
+type feed struct {
+	backend *backend.Backend
+	watched []string
+	stop    context.CancelFunc
+	// rechecking lets one request make the listing, for all that are waiting.
+	rechecking sync.Mutex
+
+	// The Memory's mutex guards the rest. since is when the stream opened, and zero while it
+	// is broken. checked is from before the last listing, and asked is when a grant last came.
+	since, doubted, checked, asked time.Time
+	// desired is the files by which its memos were judged.
+	desired schema.Desired
+}
+
+func (f *feed) current() bool { return !f.checked.Before(f.doubted) && time.Since(f.checked) < trust }
+
+// feedFor returns nil if the back end announces nothing, since nothing may then be remembered.
+func (m *Memory) feedFor(g *Grant) *feed {
+	source, announces := drivers.As[drivers.Watcher](g.endpoint.Backend.Driver)
+	if !announces {
+		return nil
+	}
+	id := fmt.Sprint(g.endpoint.ID(), g.watched)
+	f := m.feeds[id]
+	if f != nil && f.backend.Driver != g.endpoint.Backend.Driver { // The files have changed its target.
+		f.stop()
+		f.since, f = time.Time{}, nil
+	}
+	if f == nil {
+		ctx, stop := context.WithCancel(m.life)
+		f = &feed{backend: g.endpoint.Backend, watched: g.watched, stop: stop}
+		m.feeds[id] = f
+		go wait.Every(ctx, reopen, func() { m.listen(ctx, source, f) })
+	}
+	f.asked = time.Now()
+	return f
+}
+
+func (m *Memory) listen(ctx context.Context, source drivers.Watcher, f *feed) {
+	_ = source.Watch(ctx, f.watched, func(ref drivers.Ref) { // A request reports a back end that is down.
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		switch {
+		case ref.Name != "":
+			m.changed[ref.Name] = time.Now()
+		case f.since.IsZero():
+			f.since, f.checked = time.Now(), time.Now()
+		default:
+			f.doubted = time.Now()
+		}
+	})
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	f.since = time.Time{}
+}
+
+func (m *Memory) doubtAll() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, f := range m.feeds {
+		f.doubted = time.Now()
+	}
+}
+
+// adopt drops the feed's memos if they were judged by other files.
+func (m *Memory) adopt(f *feed, desired schema.Desired) {
+	if !reflect.DeepEqual(desired, f.desired) {
+		maps.DeleteFunc(m.known, func(_ Key, known *memo) bool { return known.feed == f })
+	}
+	f.desired = desired
+}
+
+// recheck ends a doubt that the feed is in, and drops the memos that a listing does not bear out.
+func (m *Memory) recheck(f *feed) {
+	arrived := time.Now()
+	f.rechecking.Lock()
+	defer f.rechecking.Unlock()
+	m.mu.RLock()
+	needless, before := f.current() || f.checked.After(arrived), map[Key]*memo(nil)
+	if !needless {
+		before = maps.Clone(m.known) // A lease that is renewed meanwhile may be longer than the listing shows.
+	}
+	m.mu.RUnlock()
+	if needless {
+		return
+	}
+
+	began := time.Now()
+	desired := m.load(m.life)
+	snapshot, _ := backend.Ask(m.life, f.backend, func(ctx context.Context) (drivers.Snapshot, error) { // A failure bears out nothing.
+		return f.backend.Driver.Observe(ctx, f.watched)
+	})
+	unchanged := comparer(snapshot, m.now())
+	maps.DeleteFunc(before, func(_ Key, known *memo) bool {
+		return known.feed != f || !slices.ContainsFunc(known.party.members, func(member *rules.Facts) bool { return !unchanged(member) })
+	})
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.adopt(f, desired)
+	for key := range before {
+		delete(m.known, key)
+	}
+	f.checked = began
+}
+
+// comparer returns a test of whether the listing shows a sandbox as it was when it was leased.
+func comparer(snapshot drivers.Snapshot, now time.Time) func(*rules.Facts) bool {
+	holds, boards := ledger.New(snapshot.Markers), backend.Boards(snapshot.Notes)
+	listed := make(map[drivers.Ref]*drivers.Sandbox, len(snapshot.Sandboxes))
+	for i, sb := range snapshot.Sandboxes {
+		listed[sb.Ref] = &snapshot.Sandboxes[i]
+	}
+	return func(f *rules.Facts) bool {
+		sb, board := listed[f.Seen.Ref], boards[f.Seen.Name]
+		return sb != nil && sb.Phase == schema.Running && rules.LabelDigest(*sb) == rules.LabelDigest(f.Seen) &&
+			rules.StartVeto(holds.Binding(*sb)) == nil && !board.Until(now).Before(f.Notes.Until(now))
+	}
+}

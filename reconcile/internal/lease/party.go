@@ -1,0 +1,115 @@
+package lease
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/reconcile/internal/rules"
+	"github.com/sandhold/sandhold/reconcile/internal/survey"
+	"github.com/sandhold/sandhold/reconcile/report"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// party is a sandbox that was asked for, and all that it needs. They are leased together, or
+// a database would go idle under the application that is using it.
+type party struct {
+	// members has the sandbox that was asked for first. Parties may share the others.
+	members []*rules.Facts
+	length  time.Duration
+}
+
+func (p party) asked() *rules.Facts { return p.members[0] }
+
+// gather returns a party for each chosen sandbox, and gives every member its links.
+func gather(ctx context.Context, found *survey.Survey, chosen []*rules.Facts) []party {
+	known := map[string]*rules.Facts{}
+	for _, f := range chosen {
+		known[f.Seen.NativeID] = f
+	}
+	for newcomers := chosen; len(newcomers) > 0; {
+		var seen []drivers.Sandbox
+		for _, f := range newcomers {
+			if f.Seen.Phase != schema.Missing && f.Seen.Phase != schema.Unknown {
+				seen = append(seen, f.Seen)
+			}
+		}
+		links := found.Links(ctx, seen)
+		newcomers = nil
+		for _, sb := range seen {
+			known[sb.NativeID].Links = links[sb.NativeID]
+			for _, need := range leasedWith(known[sb.NativeID]) {
+				if known[need.Seen.NativeID] == nil {
+					known[need.Seen.NativeID] = &need
+					newcomers = append(newcomers, &need)
+				}
+			}
+		}
+	}
+	parties := make([]party, len(chosen))
+	for i, f := range chosen {
+		members := []*rules.Facts{f}
+		for next := 0; next < len(members); next++ {
+			for _, need := range leasedWith(members[next]) {
+				if member := known[need.Seen.NativeID]; !slices.Contains(members, member) {
+					members = append(members, member)
+				}
+			}
+		}
+		parties[i].members = members
+	}
+	return parties
+}
+
+// leasedWith returns what the sandbox needs, apart from jobs, which are not meant to keep running.
+func leasedWith(f *rules.Facts) (needs []rules.Facts) {
+	for _, n := range f.Links.Needs {
+		job := n.Awaits == drivers.MilestoneCompleted || n.Facts.Seen.Exempt != ""
+		if !job && !n.Facts.OutOfBounds && n.Facts.Seen.Phase != schema.Missing {
+			needs = append(needs, n.Facts)
+		}
+	}
+	return needs
+}
+
+// admit leaves out the needs that may not be leased, with a warning for each. It fails if a
+// sandbox that is down could not be woken without starting one of those.
+func (p *party) admit(planner rules.Planner) (warnings []report.Problem, _ error) {
+	admitted := []*rules.Facts{p.asked()}
+	for _, need := range p.members[1:] {
+		plan := planner(need)
+		if !plan.Refused {
+			admitted = append(admitted, need)
+			continue
+		}
+		cause := plan.Problems[0]
+		if p.asked().Seen.Phase != schema.Running && need.Seen.Phase != schema.Running {
+			return nil, report.Problemf(cause.Code, "not woken: it needs %s, which is %s", need.Name(), cause.Message).About(cause.HoldID)
+		}
+		warning := report.Problemf(report.CodeNotice, "it needs %s, which is %s", need.Name(), cause.Message)
+		warnings = append(warnings, p.asked().Problems(warning)...)
+	}
+	p.members = admitted
+	return warnings, nil
+}
+
+// ends returns, for each sandbox whose stored lease is too short, when that should end.
+// What a sandbox needs is leased for at least as long as the sandbox itself.
+func ends(parties []party, terms Terms, now time.Time) map[*rules.Facts]time.Time {
+	all := map[*rules.Facts]time.Time{}
+	for _, p := range parties {
+		end := terms.end(p.asked().Notes.Until(now), now, p.length)
+		for _, f := range p.members {
+			if end.After(f.Notes.Until(now)) && end.After(all[f]) {
+				all[f] = end
+			}
+		}
+	}
+	return all
+}
+
+// halfSpent reports whether less than half of a member's lease is left.
+func (p party) halfSpent(now time.Time) bool {
+	return slices.ContainsFunc(p.members, func(f *rules.Facts) bool { return !f.Notes.Until(now).After(now.Add(p.length / 2)) })
+}

@@ -1,0 +1,72 @@
+package transition
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/reconcile/internal/notes"
+	"github.com/sandhold/sandhold/reconcile/internal/rules"
+	"github.com/sandhold/sandhold/reconcile/report"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// noticeSlack is how long a notice allows for the work around the stop itself.
+const noticeSlack = 15 * time.Second
+
+// unlessLeased takes a stop or a delete that a lease would call off.
+//
+// It leaves a notice on the back end, and then reads the leases. Whoever takes a lease stores
+// it, and then reads the notices. So one of the two sees the other, even from another machine:
+// either this step is called off, or the taker waits for it to end and starts the sandbox again.
+//
+// A crash leaves the notice, which keeps takers waiting until the step can no longer land.
+func (t *Transition) unlessLeased(ctx context.Context, step rules.Step, take func(context.Context, rules.Step) error) error {
+	f := &t.facts
+	if !step.OnLease || !f.Backend.Notes || step.Verb == rules.Stop && t.contained(step) {
+		return take(ctx, step)
+	}
+	life := max(step.Grace, f.Seen.Grace) + t.config.StopTimeout + noticeSlack
+	inTime, cancel := context.WithTimeoutCause(ctx, life, fmt.Errorf("not done within %s", life))
+	defer cancel()
+	notice, noted := notes.Stop(t.config.Journal.Now().Add(life)), f.Seen
+
+	err := t.giveNotice(inTime, step, notice)
+	mayStillLand := false
+	if err == nil {
+		err = take(inTime, step)
+		mayStillLand = f.Intends(step.Action)
+	}
+	if !mayStillLand && f.Seen.Phase != schema.Missing {
+		// If this fails, the notice runs out by itself.
+		spent := append(f.Notes.Spent(t.config.Journal.Now(), time.Time{}), notice.ID)
+		_ = t.backend.EditNotes(context.WithoutCancel(ctx), noted, nil, spent)
+	}
+	return err
+}
+
+// giveNotice returns nil if the step is still wanted once the notice is on the back end.
+func (t *Transition) giveNotice(ctx context.Context, step rules.Step, notice drivers.Note) error {
+	err := t.backend.EditNotes(ctx, t.facts.Seen, []drivers.Note{notice}, nil)
+	if scheduled := step.Verb == rules.Stop && t.facts.Declared.IdleAfter == 0; scheduled && errors.Is(err, drivers.ErrNoEffect) {
+		// A schedule has to work with credentials that may only start and stop.
+		t.note(report.Problemf(report.CodeNotice, "a lease taken during its stop may not be seen, since no notice of the stop could be stored: %v", err))
+	} else if err != nil {
+		return drivers.NoEffect(fmt.Errorf("no notice of it could be stored: %w", err))
+	}
+	if err := t.readNotes(ctx); err != nil {
+		return err
+	}
+	return t.stillWanted(step)
+}
+
+func (t *Transition) readNotes(ctx context.Context) error {
+	board, err := t.backend.Notes(ctx, t.facts.Seen)
+	if err != nil {
+		return drivers.NoEffect(fmt.Errorf("its lease cannot be read: %w", err))
+	}
+	t.facts.Notes = board
+	return nil
+}

@@ -75,7 +75,7 @@ func inLab(t *testing.T, phase schema.Phase, mode schema.Mode, test func(*lab, *
 }
 
 func changesBackEnd(method string) bool {
-	return !slices.Contains([]string{"Observe", "Inspect", "Markers", "Watch"}, method)
+	return !slices.Contains([]string{"Observe", "Inspect", "Markers", "Notes", "Watch"}, method)
 }
 
 func (l *lab) intercept(ctx context.Context, call drivertest.Call, next func() error) error {

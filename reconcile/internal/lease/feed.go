@@ -6,7 +6,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/sandhold/sandhold/drivers"
@@ -31,7 +30,7 @@ type feed struct {
 	watched []string
 	stop    context.CancelFunc
 	// rechecking lets one request make the listing, for all that are waiting.
-	rechecking sync.Mutex
+	rechecking chan struct{}
 
 	// The Memory's mutex guards the rest. since is when the stream opened, and zero while it
 	// is broken. checked is from before the last listing, and asked is when a grant last came.
@@ -40,7 +39,7 @@ type feed struct {
 	desired schema.Desired
 }
 
-func (f *feed) current() bool { return !f.checked.Before(f.doubted) && time.Since(f.checked) < trust }
+func (f *feed) current() bool { return f.checked.After(f.doubted) && time.Since(f.checked) < trust }
 
 // feedFor returns nil if the back end announces nothing, since nothing may then be remembered.
 func (m *Memory) feedFor(g *Grant) *feed {
@@ -56,7 +55,7 @@ func (m *Memory) feedFor(g *Grant) *feed {
 	}
 	if f == nil {
 		ctx, stop := context.WithCancel(m.life)
-		f = &feed{backend: g.endpoint.Backend, watched: g.watched, stop: stop}
+		f = &feed{backend: g.endpoint.Backend, watched: g.watched, stop: stop, rechecking: make(chan struct{}, 1)}
 		m.feeds[id] = f
 		go wait.Every(ctx, reopen, func() { m.listen(ctx, source, f) })
 	}
@@ -101,8 +100,8 @@ func (m *Memory) adopt(f *feed, desired schema.Desired) {
 // recheck ends a doubt that the feed is in, and drops the memos that a listing does not bear out.
 func (m *Memory) recheck(f *feed) {
 	arrived := time.Now()
-	f.rechecking.Lock()
-	defer f.rechecking.Unlock()
+	f.rechecking <- struct{}{}
+	defer func() { <-f.rechecking }()
 	m.mu.RLock()
 	needless, before := f.current() || f.checked.After(arrived), map[Key]*memo(nil)
 	if !needless {

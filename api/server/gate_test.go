@@ -45,7 +45,7 @@ func (f *fixture) knock(client connect.HTTPClient, method protoreflect.MethodDes
 func TestEveryMethodTakesItsScopeAndNoOther(t *testing.T) {
 	needs := map[protoreflect.Name]tokens.Scope{
 		"ListSandboxes": "read", "GetSandbox": "read", "WatchSandboxes": "read", "Plan": "read", "History": "read",
-		"Suspend": "operate", "Resume": "operate", "Hold": "hold", "Release": "release", "Delete": "delete",
+		"Suspend": "operate", "Resume": "operate", "Lease": "lease", "Hold": "hold", "Release": "release", "Delete": "delete",
 	}
 	f := newFixture(t, 1).start()
 	type visitor struct {

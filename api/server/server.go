@@ -8,12 +8,14 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"connectrpc.com/connect"
 	"connectrpc.com/grpchealth"
 	"connectrpc.com/grpcreflect"
 
+	"github.com/sandhold/sandhold/api/internal/sandhold/v1/sandholdv1connect"
 	pb "github.com/sandhold/sandhold/api/sandhold/v1"
 	"github.com/sandhold/sandhold/internal/front/tokens"
 	"github.com/sandhold/sandhold/reconcile"
@@ -42,11 +44,14 @@ type Config struct {
 	// CertFile and KeyFile, both in PEM, turn TLS on. They are read for every connection.
 	CertFile, KeyFile string
 
-	// The rest is required, but for FilesForHold, and for HoldsDir, which is as in [reconcile.Options].
+	// The rest is required, but for FilesForHold and Reload, and for HoldsDir, which is as in [reconcile.Options].
 	Reconciler *reconcile.Reconciler
 	HoldsDir   string
 	// Files returns the files as they are now.
 	Files func(context.Context) schema.Desired
+	// Reload signals that the files may have changed. Without it, a renewal of a lease may go by
+	// files that are up to a minute old.
+	Reload <-chan struct{}
 	// FilesForHold takes the place of Files for a hold, which need not wait for all of them.
 	FilesForHold func(context.Context, reconcile.Scope) schema.Desired
 	// Sandboxes returns a watcher's last view, and a channel that is closed once there is a later one.
@@ -94,17 +99,29 @@ func (s *Server) Serve(ctx context.Context) error {
 }
 
 func (s *Server) handler(life context.Context) http.Handler {
-	gate := newGate(tokens.File(s.config.Tokens), s.config.RequireToken, s.config.Log)
+	config := s.config
+	config.Log = slog.New(&sparing{Handler: config.Log.Handler()})
+	gate := newGate(tokens.File(config.Tokens), config.RequireToken, config.Log)
+	service := withLeases(newService(life, config, gate))
 	options := connect.WithHandlerOptions(
 		connect.WithReadMaxBytes(maxRequestBytes), connect.WithCompressMinBytes(1<<10),
 		connect.WithCodec(jsonCodec("json")), connect.WithCodec(jsonCodec("json; charset=utf-8")),
 	)
 	reflector := grpcreflect.NewStaticReflector(pb.SandboxServiceName, grpchealth.HealthV1ServiceName)
 	mux := http.NewServeMux()
-	mux.Handle(pb.NewSandboxServiceHandler(newService(life, s.config, gate), options))
+	mux.Handle(sandholdv1connect.NewSandboxServiceHandler(service, options))
 	mux.Handle(grpcreflect.NewHandlerV1(reflector, options))
 	mux.Handle(grpcreflect.NewHandlerV1Alpha(reflector, options))
 	mux.Handle(grpchealth.NewHandler(grpchealth.NewStaticChecker(pb.SandboxServiceName), options))
 	// The limit on a message alone would read all of an endless one, to report its size.
-	return http.MaxBytesHandler(impatient(gate.guard(mux), s.patience), 2*maxRequestBytes)
+	methods := http.MaxBytesHandler(mux, 2*maxRequestBytes)
+	// A wake reads no body, and the mux would redirect one whose path it finds untidy.
+	routes := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, wakePrefix) {
+			service.wake(w, r)
+		} else {
+			methods.ServeHTTP(w, r)
+		}
+	})
+	return impatient(gate.guard(routes), s.patience)
 }

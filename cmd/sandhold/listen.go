@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sandhold/sandhold/api/server"
+	"github.com/sandhold/sandhold/internal/front/source"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
 )
@@ -21,7 +22,7 @@ func (l *listenFlags) add(flags *pflag.FlagSet) {
 }
 
 // listen serves the API, if it was asked for, until ctx ends.
-func (w *watchRun) listen(ctx context.Context, space *workspace) error {
+func (w *watchRun) listen(ctx context.Context, space *workspace, files *source.Files) error {
 	if w.api.address == "" {
 		return nil
 	}
@@ -29,9 +30,13 @@ func (w *watchRun) listen(ctx context.Context, space *workspace) error {
 	if err != nil {
 		return err
 	}
+	reload, err := files.Watch(ctx) // Each signal has one receiver, so the watcher's cannot be shared.
+	if err != nil {
+		return err
+	}
 	api, err := server.Listen(server.Config{
 		Address: w.api.address, Tokens: string(tokens), RequireToken: w.api.tokens != "", CertFile: w.api.certFile, KeyFile: w.api.keyFile,
-		Reconciler: space.Reconciler, HoldsDir: w.config.HoldsDir, Files: w.config.Load, Sandboxes: w.monitor.Sandboxes, Log: w.log,
+		Reconciler: space.Reconciler, HoldsDir: w.config.HoldsDir, Files: w.config.Load, Reload: reload, Sandboxes: w.monitor.Sandboxes, Log: w.log,
 		FilesForHold: func(ctx context.Context, scope reconcile.Scope) schema.Desired {
 			return w.filesForHold(ctx, space.store, scope, func() schema.Desired { return w.config.Load(ctx) })
 		},

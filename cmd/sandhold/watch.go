@@ -112,7 +112,7 @@ func (w *watchRun) run(ctx context.Context) error {
 		w.serve(ctx, "metrics", listener, &http.Server{Handler: w.monitor.Handler(), ReadHeaderTimeout: 10 * time.Second})
 	}
 
-	if err := w.listen(ctx, space); err != nil {
+	if err := w.listen(ctx, space, files); err != nil {
 		return err
 	}
 	w.keepUp(ctx, space)

@@ -1,0 +1,67 @@
+package server
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+)
+
+// A minute of the log has at most sparingLines about leases.
+const sparingLines = 100
+
+// sparing keeps requests for leases from flooding the log, since a proxy sends one for each of
+// its visitors. It logs each different line once in a minute, and counts those that it leaves out.
+type sparing struct {
+	slog.Handler
+
+	mu      sync.Mutex
+	began   time.Time
+	logged  map[string]bool
+	leftOut int
+}
+
+func (s *sparing) Handle(ctx context.Context, record slog.Record) error {
+	if gist, ofLease := gistOf(record); ofLease {
+		leftOut, fits := s.admit(gist, record.Time)
+		if !fits {
+			return nil
+		}
+		if leftOut > 0 {
+			record = record.Clone()
+			record.Add("earlierLinesLeftOut", leftOut)
+		}
+	}
+	return s.Handler.Handle(ctx, record)
+}
+
+// gistOf is what two lines have in common if one repeats the other.
+func gistOf(record slog.Record) (gist string, ofLease bool) {
+	parts := []string{record.Message}
+	for attr := range record.Attrs {
+		value := attr.Value.String()
+		if attr.Key == "method" {
+			ofLease = value == methodLease || value == methodWake
+		}
+		if attr.Key != "peer" {
+			parts = append(parts, value)
+		}
+	}
+	return strings.Join(parts, "\n"), ofLease
+}
+
+func (s *sparing) admit(gist string, now time.Time) (leftOut int, fits bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if now.Sub(s.began) >= time.Minute {
+		s.began, s.logged = now, map[string]bool{}
+	}
+	if s.logged[gist] || len(s.logged) == sparingLines {
+		s.leftOut++
+		return 0, false
+	}
+	s.logged[gist] = true
+	leftOut, s.leftOut = s.leftOut, 0
+	return leftOut, true
+}

@@ -19,15 +19,17 @@ func (a *app) checkFlags(cmd *cobra.Command, args []string) error {
 	}
 	use := flagUses[commandName(cmd)]
 	given := givenFlags(cmd, a.args)
-	if len(args) > 0 {
-		given[operands] = args
+	if use.runsProgram {
+		args, given[program] = splitAtDash(cmd, args)
 	}
+	given[operands] = args
+	maps.DeleteFunc(given, func(_ string, values []string) bool { return len(values) == 0 })
 	throughServer := slices.Contains(use.limits, "server") && a.serverAddress() != ""
 
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		var fault string
 		switch {
-		case name == operands:
+		case name == operands, name == program:
 		case throughServer && slices.Contains(serversOwn, name):
 			fault = fmt.Sprintf("the server has its own --%s: leave that out, or work here, with no --server or SANDHOLD_SERVER", name)
 		case slices.Contains(use.limits, name):
@@ -60,8 +62,11 @@ func (use flagUse) checkCombinations(cmd *cobra.Command, given map[string][]stri
 }
 
 func spell(name string, given map[string][]string) string {
-	if name == operands {
+	switch name {
+	case operands:
 		return fmt.Sprintf("the argument %q", given[operands][0])
+	case program:
+		return fmt.Sprintf("the command %q", given[program][0])
 	}
 	return "--" + name
 }

@@ -10,10 +10,14 @@ import "slices"
 // refuses it, and a limit is refused when it is empty, or takes one value and is given two.
 // A setting does no harm where it has no effect, and its last value counts.
 
-// names is a list of flags' names, in which operands stands for the command's arguments.
+// names is a list of flags' names, in which operands stands for the command's arguments, and
+// program for a command line that it is given to run.
 type names = []string
 
-const operands = "NAME"
+const (
+	operands = "NAME"
+	program  = "COMMAND"
+)
 
 var (
 	// sharedSettings are the flags that every command inherits, apart from the limits among them.
@@ -38,6 +42,8 @@ type flagUse struct {
 	needs map[string]names
 	// excludes gives, for a flag, the others that would have no effect beside it.
 	excludes map[string]names
+	// runsProgram says that the arguments after "--" are a program, and not operands.
+	runsProgram bool
 }
 
 var (
@@ -115,6 +121,12 @@ var flagUses = map[string]flagUse{
 	"suspend": {limits: withNamespaces("selector", "drivers", "server"), excludes: byNameOnly},
 	"resume":  {limits: withNamespaces("selector", "drivers", "server"), excludes: byNameOnly},
 	"delete":  {limits: names{"drivers", "server"}, settings: names{"auto-approve"}},
+	"lease": {
+		limits:      withNamespaces("selector", "drivers", "server", "for", "until"),
+		settings:    names{"reason", "end"},
+		excludes:    map[string]names{operands: choosers, "for": {"until"}, "end": {"for", "until", "reason"}, program: {"until", "end"}},
+		runsProgram: true,
+	},
 
 	"import":          {limits: withNamespaces("drivers"), settings: names{"format", "with-mode", "out"}},
 	"forget":          {limits: names{"endpoint"}},

@@ -58,7 +58,7 @@ func TestEveryCommandAndFlagIsClassified(t *testing.T) {
 		}
 		for _, flag := range listed {
 			// A rule that several commands share may exclude a flag that one of them lacks.
-			if flag != operands && cmd.Flags().Lookup(flag) == nil && !slices.Contains(byNameOnly[operands], flag) {
+			if flag != operands && flag != program && cmd.Flags().Lookup(flag) == nil && !slices.Contains(byNameOnly[operands], flag) {
 				t.Errorf("flagUses gives %q the flag --%s, which it does not have", name, flag)
 			}
 		}
@@ -130,6 +130,11 @@ func TestALimitThatWouldBeDroppedIsRefused(t *testing.T) {
 		hold + "b --except-labels a=b":                          "--except-labels does not go with the argument",
 		"status -A -n x":                                        "--namespace does not go with --all-namespaces",
 		"resume b -A":                                           "--all-namespaces does not go with the argument",
+		"lease b -l team=ml -- true":                            `--selector does not go with the argument "b"`,
+		"lease b --for 1h --for 2h":                             "--for takes one value",
+		"lease b --for 1h --until 2h":                           "--until does not go with --for",
+		"lease b --end --for 1h":                                "--for does not go with --end",
+		"lease b --until 1h -- true":                            `--until does not go with the command "true"`,
 		"apply plan.json -n x":                                  "--namespace does not go with",
 		hold + "--image agent:1":                                "--image needs --target",
 		"status b -l team=ml":                                   "--selector does not go with",

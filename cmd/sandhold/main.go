@@ -62,11 +62,13 @@ func run(args []string, w world) int {
 	// A reader that goes away, such as head, must not end a hold before its stop.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	a := &app{world: w, cancel: cancel}
+	a := &app{world: w, cancel: cancel, handOver: make(chan struct{})}
 	done := inBackground(func() int { return a.execute(ctx, args) })
 	select {
 	case code := <-done:
 		return code
+	case <-a.handOver:
+		return <-done
 	case <-signals:
 		cancel(errors.New("interrupted"))
 	case <-ctx.Done():

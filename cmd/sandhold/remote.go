@@ -26,6 +26,7 @@ type operations interface {
 	Release(context.Context, schema.Desired, reconcile.ReleaseRequest) (*reconcile.Report, error)
 	Suspend(context.Context, schema.Desired, reconcile.Scope) (*reconcile.Report, error)
 	Resume(context.Context, schema.Desired, reconcile.ResumeRequest) (*reconcile.Report, error)
+	Lease(context.Context, schema.Desired, reconcile.LeaseRequest) (*reconcile.Report, error)
 	Delete(context.Context, schema.Desired, reconcile.DeleteRequest) (*reconcile.Report, error)
 	History(context.Context, schema.Desired, reconcile.Scope, schema.HistoryFilter) ([]schema.Event, *reconcile.Report, error)
 	Prune(context.Context, time.Time) (int64, error)
@@ -69,15 +70,11 @@ func (a *app) hereOrRemoteWith(
 		return do(ctx, w, files(ctx, w, args), args)
 	})
 	return func(cmd *cobra.Command, args []string) error {
-		address := a.serverAddress()
-		if address == "" && a.remote.caFile != "" {
-			return usageError(cmd, "--server-ca needs --server")
-		} else if address == "" {
-			return here(cmd, args)
-		}
-		server, err := a.connect(cmd, address)
+		server, err := a.server(cmd)
 		if err != nil {
 			return err
+		} else if server == nil {
+			return here(cmd, args)
 		}
 		result, err := do(cmd.Context(), server, schema.Desired{}, args)
 		if err == nil {
@@ -87,7 +84,14 @@ func (a *app) hereOrRemoteWith(
 	}
 }
 
-func (a *app) connect(cmd *cobra.Command, address string) (operations, error) {
+// server returns the server to go through, or nil if the command works here.
+func (a *app) server(cmd *cobra.Command) (operations, error) {
+	address := a.serverAddress()
+	if address == "" && a.remote.caFile != "" {
+		return nil, usageError(cmd, "--server-ca needs --server")
+	} else if address == "" {
+		return nil, nil
+	}
 	opts := api.Options{Token: a.getenv("SANDHOLD_TOKEN"), Strict: newerThanSomeServers(cmd)}
 	if opts.Token != "" && a.actor != "" {
 		return nil, usageError(cmd, "the token's name is the actor, so leave out --actor")
@@ -97,7 +101,7 @@ func (a *app) connect(cmd *cobra.Command, address string) (operations, error) {
 	if opts.TLS, err = trusting(cmp.Or(a.remote.caFile, a.getenv("SANDHOLD_SERVER_CA"))); err != nil {
 		return nil, fmt.Errorf("the server's CA cannot be read: %w", err)
 	}
-	client, err := api.NewClient(address, opts)
+	client, err := api.New(address, opts)
 	return remote.Server{Client: client, Address: address, Selector: a.selector.text}, err
 }
 

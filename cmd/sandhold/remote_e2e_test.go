@@ -55,4 +55,15 @@ func TestTheAPIOnDocker(t *testing.T) {
 			s.wantRunning(false)
 		})
 	}
+
+	t.Run("the manual on waking", func(t *testing.T) {
+		s := newService(t, docker, "")
+		rig.Must(t, s.onHost("suspend", servedName).Run())
+		s.start()
+		output, err := rig.Command(s.clientEnv(), apiExample(t, "Waking from a proxy"), "sh", "-e")
+		if rig.Must(t, err); strings.Count(output, "awake") != 2 {
+			t.Errorf("the output is %q", output)
+		}
+		s.wantRunning(true)
+	})
 }

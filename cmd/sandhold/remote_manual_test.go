@@ -38,7 +38,7 @@ func TestTheManualsGoExample(t *testing.T) {
 	rig.Must(t, os.WriteFile(program, []byte(apiExample(t, "Go")), 0o600))
 	cmd := exec.Command("go", "run", program)
 	cmd.Env = slices.Concat(os.Environ(), s.clientEnv())
-	if output, err := cmd.CombinedOutput(); err != nil || string(output) != "stop confirmed: true\nheld by INC-4713\n" {
+	if output, err := cmd.CombinedOutput(); err != nil || string(output) != "stop confirmed: true\nheld by INC-4713\nlease lost to INC-4713\n" {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	s.wantRunning(false)

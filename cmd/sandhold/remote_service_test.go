@@ -40,7 +40,7 @@ func newService(t *testing.T, engine rig.Engine, mode schema.Mode) *service {
 	file, err := json.Marshal(map[string]any{"sandboxes": map[string]any{servedName: entry}})
 	rig.Must(t, err)
 	rig.Must(t, os.WriteFile(filepath.Join(s.dir, "sandboxes.json"), file, 0o600))
-	token, err := s.onHost("token", "create", "oncall", "--scope", "read,operate,hold,release").Output()
+	token, err := s.onHost("token", "create", "oncall", "--scope", "read,operate,lease,hold,release").Output()
 	rig.Must(t, err)
 	s.token = strings.TrimSpace(string(token))
 	return s

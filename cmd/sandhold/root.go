@@ -17,6 +17,8 @@ import (
 type app struct {
 	world
 	cancel context.CancelCauseFunc
+	// handOver tells run that a child has the signals now, and is to be waited for.
+	handOver chan struct{}
 
 	// args is the whole command line.
 	args []string
@@ -129,7 +131,7 @@ Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 
 	}
 	group("From the files", a.validateCommand(), chooses(a.planCommand()), chooses(a.applyCommand()), chooses(a.watchCommand()))
 	group("In an incident", chooses(a.statusCommand()), chooses(a.holdCommand()), chooses(a.releaseCommand()), a.historyCommand())
-	group("On one sandbox", chooses(a.suspendCommand()), chooses(a.resumeCommand()), a.deleteCommand())
+	group("On one sandbox", chooses(a.suspendCommand()), chooses(a.resumeCommand()), chooses(a.leaseCommand()), a.deleteCommand())
 	group("Setting up", chooses(a.importCommand()), a.forgetCommand(), a.guardCommand(), a.tokenCommand(), a.schemaCommand())
 	root.AddCommand(a.versionCommand(), a.workerCommand(), manpagesCommand())
 	allowDays(root)

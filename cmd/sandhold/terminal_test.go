@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -106,4 +107,21 @@ func TestATerminalShowsProgressWhileAStopTakesItsTime(t *testing.T) {
 func TestWatchDrawsALiveTableAndRestoresTheScreen(t *testing.T) {
 	_, run := desk(t)
 	run("NO_COLOR=1", "watch").expect("\x1b[?1049h").expect("Suspended   Suspended").press("\x03").expect("\x1b[?1049l").exits(0)
+}
+
+func TestALeasedCommandHasTheTerminalAndHearsCtrlCOnce(t *testing.T) {
+	engine, run := desk(t)
+	file := filepath.Join(t.TempDir(), "open.json")
+	rig.Must(t, writeDeclaration(file, "box", engine.Declaration("box")))
+	const script = `trap 'echo heard' INT; trap 'exit 5' TERM; read word; echo "got $word"; while :; do sleep 0.05; done`
+	s := run("", "lease", "box", "-f", file, "--for", "1m", "--", "sh", "-c", script).press("hello\n").expect("got hello")
+
+	// sandhold sleeps through the key, so that a second signal could not merge with the first.
+	rig.Must(t, s.cmd.Process.Signal(syscall.SIGSTOP))
+	s.press("\x03").expect("heard")
+	rig.Must(t, s.cmd.Process.Signal(syscall.SIGCONT))
+	rig.Must(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	if shown := s.exits(5); strings.Count(shown, "heard") != 1 {
+		t.Errorf("the terminal shows %q", shown)
+	}
 }

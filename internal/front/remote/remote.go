@@ -25,7 +25,7 @@ const pageSize = 1000
 
 // Server stands in for a reconciler.
 type Server struct {
-	Client pb.SandboxServiceClient
+	Client *api.Client
 	// Address is for messages.
 	Address string
 	// Selector is the text of the Labels in every scope that has them, since a function cannot be sent.
@@ -108,6 +108,21 @@ func (s Server) Suspend(ctx context.Context, _ schema.Desired, scope reconcile.S
 func (s Server) Resume(ctx context.Context, _ schema.Desired, req reconcile.ResumeRequest) (*reconcile.Report, error) {
 	report, err := s.Client.Resume(ctx, &pb.ResumeRequest{Names: req.Names, Selector: s.selector(req.Scope), Namespace: req.Namespace})
 	return s.conclude(ctx, report, err, inDoubt)
+}
+
+// Lease is [reconcile.Reconciler.Lease].
+func (s Server) Lease(ctx context.Context, _ schema.Desired, req reconcile.LeaseRequest) (*reconcile.Report, error) {
+	lease := &pb.LeaseRequest{
+		Names: req.Names, Selector: s.selector(req.Scope), Namespace: req.Namespace, Until: wire.EncodeTime(req.Until), Reason: req.Reason, End: req.End,
+	}
+	if req.For != nil {
+		lease.Duration = durationpb.New(*req.For)
+	}
+	report, err := s.Client.Lease(ctx, lease)
+	if connect.CodeOf(err) == connect.CodeUnimplemented {
+		return s.conclude(ctx, report, err, "; it may be older than leases")
+	}
+	return s.conclude(ctx, report, err, "")
 }
 
 // Delete is [reconcile.Reconciler.Delete].

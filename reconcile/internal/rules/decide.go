@@ -274,6 +274,9 @@ func (p *Plan) resume(why string) {
 	step := p.move(Start, schema.ActionResume, schema.Running, why)
 	if p.Facts.Seen.Phase != schema.Paused {
 		step.Command = p.command()
+	} else if _, leased := p.Facts.lease(p.Request.Now); !leased {
+		// A thaw is no new start, so without a lease the sandbox would be idle at once, and lose its memory.
+		step.LeaseFor = p.Facts.Declared.IdleAfter
 	}
 }
 

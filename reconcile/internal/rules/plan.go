@@ -62,6 +62,8 @@ type Step struct {
 	StopFirst bool
 	// OnLease is set if a lease that is taken or ended would call the step off.
 	OnLease bool
+	// LeaseFor, unless zero, is the length of a lease to take before the start.
+	LeaseFor time.Duration
 }
 
 // WritesMarker reports whether the step changes only the state and the marker.

@@ -26,10 +26,8 @@ func (t *Transition) start(ctx context.Context, step rules.Step) error {
 	if err := t.prepareStart(ctx); err != nil {
 		return err
 	}
-	if step.OnLease {
-		if err := t.readNotes(ctx); err != nil {
-			return err
-		}
+	if err := t.prepareLease(ctx, step); err != nil {
+		return err
 	}
 	t.recoverRevival(ctx)
 	it, err := t.begin(ctx, step, schema.ActionResume)

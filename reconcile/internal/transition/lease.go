@@ -62,6 +62,21 @@ func (t *Transition) giveNotice(ctx context.Context, step rules.Step, notice dri
 	return t.stillWanted(step)
 }
 
+// prepareLease reads the lease that a start depends on, or takes the one that it needs.
+func (t *Transition) prepareLease(ctx context.Context, step rules.Step) error {
+	if step.OnLease {
+		return t.readNotes(ctx)
+	} else if step.LeaseFor == 0 || !t.facts.Backend.Notes {
+		return nil
+	}
+	now := t.config.Journal.Now()
+	lease := notes.Lease(schema.Lease{Until: now.Add(step.LeaseFor), Holder: t.request.Actor, Reason: "thawed"}, now)
+	if err := t.backend.EditNotes(ctx, t.facts.Seen, []drivers.Note{lease}, nil); err != nil {
+		return fmt.Errorf("its lease could not be stored: %w", err)
+	}
+	return nil
+}
+
 func (t *Transition) readNotes(ctx context.Context) error {
 	board, err := t.backend.Notes(ctx, t.facts.Seen)
 	if err != nil {

@@ -1,0 +1,59 @@
+package reconcile
+
+import (
+	"testing"
+	"time"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// idling returns files in which box falls idle after a minute, and app after an hour.
+func (p *pair) idling() schema.Desired {
+	files := p.both()
+	files.Sandboxes[0].IdleAfter, files.Sandboxes[1].IdleAfter = time.Minute, time.Hour
+	return files
+}
+
+func (p *pair) leaseApp(m *laptop) ending {
+	return m.ended(m.Lease(m.ctx, p.idling(), LeaseRequest{Scope: Scope{Names: []string{"app"}}}))
+}
+
+func TestAWakeStartsWhatIsNeededFirstAndKeepsItUp(t *testing.T) {
+	for _, kind := range []string{"depends_on", "requires", "network"} {
+		inPair(t, kind, schema.Suspended, "", func(p *pair, m *laptop) {
+			p.leaseApp(m).want("resume done, resume done")
+			p.wantEffects("start box, start app")
+			for _, name := range []string{"box", "app"} {
+				p.Change(name, func(sb *drivers.Sandbox) { sb.StartedAt = time.Now() })
+			}
+			time.Sleep(30 * time.Minute)
+			p.leaseApp(m).want("")
+			time.Sleep(time.Hour)
+			m.ended(m.Converge(m.ctx, p.idling(), Options{})).want("")
+			p.wantEffects("")
+			time.Sleep(6 * time.Minute)
+			m.ended(m.Converge(m.ctx, p.idling(), Options{})).want("suspend done, suspend done")
+			p.wantEffects("stop app, stop box")
+		})
+	}
+}
+
+func TestAWakeNeverBringsUpANeedThatIsHeld(t *testing.T) {
+	for _, kind := range []string{"depends_on", "requires"} {
+		inPair(t, kind, schema.Suspended, "", func(p *pair, m *laptop) {
+			p.laptop().hold("h")
+			p.leaseApp(m).want("HELD").says("held by h")
+			m.release("h")
+			p.leaseApp(m).want("HELD").says("Released")
+			p.wantEffects("")
+
+			// Those who are using it go on, as they would have without sandhold.
+			p.Change("app", func(sb *drivers.Sandbox) { sb.Phase, sb.StartedAt = schema.Running, time.Now() })
+			if done := p.leaseApp(m); done.Err() != nil || len(done.Sandboxes) != 1 || len(done.Problems) != 1 {
+				t.Errorf("the lease of the running app gave %+v", done.Report)
+			}
+			p.wantEffects("")
+		})
+	}
+}

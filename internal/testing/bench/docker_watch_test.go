@@ -60,19 +60,22 @@ func BenchmarkIdleWatchAgainstACore(b *testing.B) {
 	})
 	d.write("sandboxes.yaml", "sandboxes:\n", "  box-%d: {target: docker, mode: Suspended}\n", 1000)
 	watcher := d.watch()
-	cpu := func() float64 {
-		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", watcher.Pid))
-		rig.Must(b, err)
-		ticks := 0
-		for _, field := range strings.Fields(string(stat))[13:15] { // User and system time, in hundredths of a second.
-			n, err := strconv.Atoi(field)
-			rig.Must(b, err)
-			ticks += n
-		}
-		return float64(ticks) * 10
-	}
 	const span = 3 * time.Minute
-	before := cpu()
+	before := cpuTime(b, watcher.Pid)
 	time.Sleep(span)
-	figure("idle watch of 1,000 containers for 3 min: CPU time / 1% of a core", cpu()-before, span.Seconds()*10, "ms")
+	figure("idle watch of 1,000 containers for 3 min: CPU time / 1% of a core", cpuTime(b, watcher.Pid)-before, span.Seconds()*10, "ms")
+}
+
+// cpuTime returns what a process has used so far, in milliseconds.
+func cpuTime(b *testing.B, pid int) float64 {
+	b.Helper()
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	rig.Must(b, err)
+	ticks := 0
+	for _, field := range strings.Fields(string(stat))[13:15] { // User and system time, in hundredths of a second.
+		n, err := strconv.Atoi(field)
+		rig.Must(b, err)
+		ticks += n
+	}
+	return float64(ticks) * 10
 }

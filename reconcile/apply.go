@@ -42,7 +42,7 @@ func (r *Reconciler) Converge(ctx context.Context, desired schema.Desired, opts 
 		return conclude(problem(CodeInvalid, "a preview of another time cannot be applied"))
 	}
 	if opts.MaxChanges == nil {
-		return conclude(filesProblems(desired, opts), r.surveyor().Each(ctx, desired, opts.scope(), func(found *survey.Survey) *Report {
+		return conclude(r.filesProblems(desired, opts), r.surveyor().Each(ctx, desired, opts.scope(), func(found *survey.Survey) *Report {
 			b := r.planFiles(ctx, found, desired, opts).Compact()
 			return report.Merge(r.runAndTidy(ctx, b, applyTidying), searchedNamespaces(found))
 		}))
@@ -59,6 +59,6 @@ func (r *Reconciler) Converge(ctx context.Context, desired schema.Desired, opts 
 		})
 		return later, report.Merge(r.run(ctx, b.With(b.Only(onlyEnforces).Plans...)), searchedNamespaces(found))
 	})
-	plan, _ = plan.finish(opts.MaxChanges, filesProblems(desired, opts)) // Apply reports the plan's problems.
+	plan, _ = plan.finish(opts.MaxChanges, r.filesProblems(desired, opts)) // Apply reports the plan's problems.
 	return r.Apply(ctx, plan)
 }

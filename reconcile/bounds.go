@@ -1,18 +1,83 @@
 package reconcile
 
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/sandhold/sandhold/reconcile/internal/survey"
+	"github.com/sandhold/sandhold/reconcile/report"
+	"github.com/sandhold/sandhold/schema"
+	"github.com/sandhold/sandhold/state"
+)
+
 // Bounds confine a [Reconciler] to some sandboxes. A sandbox must meet every field that is
 // set, so the zero value confines nothing.
 type Bounds struct {
-	Target     string
+	// Target is a target's name, as in an address.
+	Target string
+	// Namespaces leave out every target that has none.
 	Namespaces []string
-	// Labels are the back end's own, as in a match.
+	// Labels are the back end's own, as in a match. A sandbox that is gone, or that cannot be
+	// observed, has none.
 	Labels map[string]string
 }
 
+// Confines reports whether anything can be outside the bounds.
+func (b Bounds) Confines() bool { return survey.Bounds(b).Confines() }
+
 // Within returns a view of r to which only the sandboxes within the bounds exist. The bounds
 // take the place of any that r has. The view shares r's drivers.
+//
+// A name outside the bounds gets the same answer as one that nothing has. The view refuses
+// to start or kill a tied sandbox outside the bounds, unless a hold needs that.
 func (r *Reconciler) Within(bounds Bounds) *Reconciler {
 	view := *r
-	view.bounds = bounds
+	view.bounds = survey.Bounds(bounds)
 	return &view
+}
+
+// Visible returns the part of a watcher's view that is within r's bounds. With bounds by
+// label, it asks the back ends.
+func (r *Reconciler) Visible(ctx context.Context, desired schema.Desired, view []Status) []Status {
+	if !r.bounds.Confines() || len(view) == 0 {
+		return view
+	}
+	var targets []string
+	for _, s := range view {
+		if !slices.Contains(targets, s.Address.Target) {
+			targets = append(targets, s.Address.Target)
+		}
+	}
+	sight := r.surveyor().Sight(ctx, desired, targets)
+	var visible []Status
+	for _, s := range view {
+		if r.bounds.ByLabel() {
+			s.Gone = nil
+		}
+		if sight.Has(state.Identity{Endpoint: s.Endpoint, Value: s.NativeID}, s.Address, s.Key) {
+			visible = append(visible, s)
+		}
+	}
+	return visible
+}
+
+// errBounded refuses what would reach all sandboxes without a survey.
+var errBounded = errors.New("this cannot be done within bounds")
+
+// validate is [Validate] for an operation. The words of a problem in the files may be about
+// any sandbox, so within bounds it says only whether the files are broken.
+func (r *Reconciler) validate(desired schema.Desired) *Report {
+	if r.bounds.Confines() {
+		return Failed(r.filesError(desired))
+	}
+	return Validate(desired)
+}
+
+// filesError is desired.Err, as r may show it.
+func (r *Reconciler) filesError(desired schema.Desired) error {
+	if desired.Err != nil && r.bounds.Confines() {
+		return report.Problemf(CodeInvalidFiles, "the files cannot be read in full; whoever keeps them can see why")
+	}
+	return desired.Err
 }

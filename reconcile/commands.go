@@ -42,10 +42,15 @@ type DeleteRequest struct {
 
 // Delete removes a sandbox and its own storage. It works on a held one, and keeps the hold.
 func (r *Reconciler) Delete(ctx context.Context, desired schema.Desired, req DeleteRequest) (*Report, error) {
-	if slices.ContainsFunc(desired.Sandboxes, func(s schema.Sandbox) bool { return s.Key == req.Name && s.Match != nil }) {
-		return conclude(problem(CodeInvalid, "%s is a group; delete its members one at a time, by address", req.Name))
+	isGroup := slices.ContainsFunc(desired.Sandboxes, func(s schema.Sandbox) bool { return s.Key == req.Name && s.Match != nil })
+	notAGroup := report.Problemf(CodeInvalid, "%s is a group; delete its members one at a time, by address", req.Name)
+	if isGroup && !r.bounds.Confines() {
+		return conclude(Failed(notAGroup))
 	}
 	return r.command(ctx, desired, Scope{Names: []string{req.Name}}, func(f *rules.Facts) *rules.Plan {
+		if isGroup { // Within bounds, a group exists only once it is seen to have a member there.
+			return rules.Leave(f, r.commandRequest(), notAGroup)
+		}
 		return rules.ForDelete(f, r.commandRequest(), req.NativeID)
 	})
 }
@@ -91,7 +96,7 @@ func (r *Reconciler) Status(ctx context.Context, desired schema.Desired, req Sta
 		}
 		all = problem(code, "no target was looked at, since neither files nor the state name one: pass -f or --target")
 	}
-	return conclude(Validate(desired), all)
+	return conclude(r.validate(desired), all)
 }
 
 func (r *Reconciler) commandRequest() rules.Request {
@@ -104,7 +109,7 @@ func (r *Reconciler) commandRequest() rules.Request {
 // It needs sound files or none: broken ones might have forbidden it.
 func (r *Reconciler) command(ctx context.Context, desired schema.Desired, scope Scope, planner rules.Planner) (*Report, error) {
 	if desired.Err != nil {
-		return conclude(Failed(desired.Err))
+		return conclude(Failed(r.filesError(desired)))
 	}
 	return conclude(r.eachChosen(ctx, desired, scope.internal(), func(found *survey.Survey, chosen []*rules.Facts) *Report {
 		// A sandbox that shares a hold with a chosen one gets a hold of its own in the same commit.
@@ -118,7 +123,7 @@ func (r *Reconciler) command(ctx context.Context, desired schema.Desired, scope 
 }
 
 func (r *Reconciler) runCommand(ctx context.Context, b batch.Batch) *Report {
-	if closesHold(b) {
+	if closesHold(b) && !r.bounds.Confines() { // Tidying is of the whole back end.
 		return withEnforcement(ctx, b, r.runAndTidy(ctx, b, commandTidying))
 	}
 	return withEnforcement(ctx, b, r.run(ctx, b))

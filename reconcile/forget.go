@@ -17,6 +17,9 @@ import (
 // files no longer look there. Holds and history stay. It contacts no back end, and returns
 // the endpoint that it forgot. Endpoint may be empty if the name has stood for only one.
 func (r *Reconciler) Forget(ctx context.Context, target, endpoint string) (forgotten string, err error) {
+	if r.bounds.Confines() {
+		return "", errBounded
+	}
 	remembered, err := journal.Read(ctx, r.store, (*state.Tx).Targets)
 	if err != nil {
 		return "", err

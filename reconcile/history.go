@@ -40,9 +40,13 @@ func (r *Reconciler) History(ctx context.Context, desired schema.Desired, scope 
 // Timeline looks at the markers as [Reconciler.History] does, and leaves the state's events
 // to be read in pages. If the state cannot be read, the report and every page say so.
 func (r *Reconciler) Timeline(ctx context.Context, desired schema.Desired, scope Scope, filter schema.HistoryFilter) (*Timeline, *Report) {
-	t := &Timeline{store: r.store, moment: r.now()}
+	t := &Timeline{store: r.store, moment: r.now(), sight: survey.Sight{Bounds: r.bounds}}
 	t.query = state.EventQuery{Filter: filter, Narrow: len(scope.Names) > 0 || scope.Labels != nil}
-	if len(scope.Targets) > 0 {
+	surveyed := scope.internal()
+	if r.bounds.ByLabel() && !t.query.Narrow {
+		t.query.Narrow, surveyed = true, surveyed.Everywhere()
+	}
+	if len(scope.Targets) > 0 || r.bounds.Confines() {
 		t.query.Endpoints = []string{}
 	}
 	t.err = r.store.Read(ctx, t.fixMoment)
@@ -58,9 +62,10 @@ func (r *Reconciler) Timeline(ctx context.Context, desired schema.Desired, scope
 
 	var marked []schema.Event
 	var mu sync.Mutex
-	unread := r.surveyor().Each(ctx, desired, scope.internal(), func(found *survey.Survey) *Report {
+	unread := r.surveyor().Each(ctx, desired, surveyed, func(found *survey.Survey) *Report {
 		mu.Lock()
 		defer mu.Unlock()
+		t.sight.Add(found)
 		if t.query.Endpoints != nil {
 			t.query.Endpoints = append(t.query.Endpoints, found.Endpoint.Backend.Info.Endpoint)
 		}
@@ -79,12 +84,15 @@ func (r *Reconciler) Timeline(ctx context.Context, desired schema.Desired, scope
 		return problem(CodeNotice, "the markers on target %s were not read: %v", found.Endpoint.Target(), found.Unreachable)
 	})
 	t.setMarked(marked)
-	all, _ := conclude(asWarnings(Validate(desired)), unread)
+	all, _ := conclude(asWarnings(r.validate(desired)), unread)
 	return t, all
 }
 
 // Prune removes the transitions that began before the given time and have ended, and
 // returns how many. Holds and their events are never removed, and no hold waits for it.
 func (r *Reconciler) Prune(ctx context.Context, before time.Time) (pruned int64, err error) {
+	if r.bounds.Confines() {
+		return 0, errBounded
+	}
 	return r.config.Store.Prune(ctx, before)
 }

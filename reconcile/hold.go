@@ -81,7 +81,7 @@ func (r *Reconciler) Hold(ctx context.Context, desired schema.Desired, req HoldR
 	if hold.Reason != reason {
 		all = report.Merge(all, problem(CodeNotice, "the reason was changed to fit on one line of %d bytes", schema.MaxReasonBytes))
 	}
-	return conclude(asWarnings(Validate(desired)), all)
+	return conclude(asWarnings(r.validate(desired)), all)
 }
 
 // newHoldID has 40 random bits, and only has to differ from one sandbox's other holds.
@@ -108,7 +108,7 @@ func (r *Reconciler) Release(ctx context.Context, desired schema.Desired, req Re
 	case len(req.Names) > 0 || req.Labels != nil || req.Match != nil:
 		return conclude(problem(CodeInvalid, "choose the sandboxes or release them all, not both"))
 	case desired.Err != nil:
-		return conclude(Failed(desired.Err))
+		return conclude(Failed(r.filesError(desired)))
 	}
 	scope := req.internal()
 	scope.Recall = func(h schema.Hold) bool { return h.ID == req.ID }

@@ -75,7 +75,7 @@ func (r *Reconciler) ImportFrom(ctx context.Context, desired schema.Desired, req
 
 func (r *Reconciler) surveyForImport(ctx context.Context, desired schema.Desired, req ImportRequest) (*survey.Survey, error) {
 	if desired.Err != nil {
-		return nil, desired.Err
+		return nil, r.filesError(desired)
 	}
 	scope := survey.Scope{Targets: []string{req.Target}, Namespace: req.Namespace, Everything: true}
 	endpoints, err := r.surveyor().Resolve(ctx, desired, scope)

@@ -51,7 +51,7 @@ func (r *Reconciler) Plan(ctx context.Context, desired schema.Desired, opts Opti
 		return r.planFiles(ctx, found, desired, opts).Compact(), searchedNamespaces(found)
 	})
 	plan.preview = !opts.At.IsZero()
-	return plan.finish(opts.MaxChanges, filesProblems(desired, opts))
+	return plan.finish(opts.MaxChanges, r.filesProblems(desired, opts))
 }
 
 // searchedNamespaces says where holds were looked for, on a back end where that can be in doubt.
@@ -124,9 +124,10 @@ func (opts Options) inHoldsDir(file string) bool {
 }
 
 // filesProblems reports what is wrong with the files, and a selector that chooses nothing in them.
-func filesProblems(desired schema.Desired, opts Options) *Report {
-	if opts.Labels == nil || slices.ContainsFunc(desired.Sandboxes, func(s schema.Sandbox) bool { return opts.Labels(s.Labels) }) {
-		return Validate(desired)
+func (r *Reconciler) filesProblems(desired schema.Desired, opts Options) *Report {
+	chosen := func(s schema.Sandbox) bool { return opts.Labels(s.Labels) }
+	if opts.Labels == nil || r.bounds.Confines() || slices.ContainsFunc(desired.Sandboxes, chosen) {
+		return r.validate(desired)
 	}
 	return report.Merge(Validate(desired), problem(CodeNotice, "the selector chooses nothing in the files"))
 }

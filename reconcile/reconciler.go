@@ -91,7 +91,7 @@ type Reconciler struct {
 	config   Config
 	store    journal.Store
 	backends *backend.Pool
-	bounds   Bounds
+	bounds   survey.Bounds
 }
 
 // New returns a Reconciler. It contacts nothing.
@@ -126,7 +126,7 @@ func (r *Reconciler) Close() error { return r.backends.Close() }
 func (r *Reconciler) now() time.Time { return r.config.Now().UTC().Truncate(time.Millisecond) }
 
 func (r *Reconciler) surveyor() survey.Surveyor {
-	return survey.Surveyor{Store: r.store, Backends: r.backends, Drivers: r.config.Drivers}
+	return survey.Surveyor{Store: r.store, Backends: r.backends, Drivers: r.config.Drivers, Bounds: r.bounds}
 }
 
 func (r *Reconciler) runner(heard callbacks) batch.Runner {

@@ -4,10 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
+	"sync"
 	"time"
 
 	"github.com/sandhold/sandhold/reconcile/internal/journal"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
+	"github.com/sandhold/sandhold/reconcile/internal/survey"
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
 	"github.com/sandhold/sandhold/state"
@@ -25,6 +28,9 @@ type Timeline struct {
 	moment time.Time
 	// err is why the state could not be read then.
 	err error
+	// sight is what is within the bounds, and places has the cursors that were given out within them.
+	sight  survey.Sight
+	places sync.Map
 }
 
 // fixMoment notes where the history ends now, and which of its events may yet change.
@@ -80,9 +86,13 @@ func (t *Timeline) parseCursor(text string) (c cursor, err error) {
 	}
 	_, _ = fmt.Sscanf(text, cursorFormat, &c.seconds, &c.nanos, &c.serial, &c.marked) // What it cannot read comes out differently.
 	if c.String() != text || c.marked > uint(len(t.marked)) {
-		return c, report.Problemf(CodeInvalid, "%.80q is not a place in this history", text)
+		return c, noSuchPlace(text)
 	}
 	return c, nil
+}
+
+func noSuchPlace(text string) error {
+	return report.Problemf(CodeInvalid, "%.80q is not a place in this history", text)
 }
 
 // Page returns up to size events, oldest first. Pass "" as from for the first page, and then
@@ -90,16 +100,20 @@ func (t *Timeline) parseCursor(text string) (c cursor, err error) {
 func (t *Timeline) Page(ctx context.Context, from string, size int) (events []schema.Event, next string, err error) {
 	if t.err != nil {
 		return nil, "", t.err
+	} else if t.sight.Bounds.Confines() {
+		return t.confinedPage(ctx, from, size)
 	}
+	return t.page(ctx, from, size)
+}
+
+func (t *Timeline) page(ctx context.Context, from string, size int) (events []schema.Event, next string, err error) {
 	at, err := t.parseCursor(from)
 	if err != nil {
 		return nil, "", err
 	}
 	size = max(1, size)
-	query := t.query
-	query.After = state.Position{Time: time.Unix(at.seconds, at.nanos), Serial: at.serial}
-	query.Limit = size + 1 // One more shows whether this page is the last.
-	stored, err := journal.Read(ctx, t.store, func(tx *state.Tx) ([]schema.Event, error) { return tx.Events(query) })
+	// One more shows whether this page is the last.
+	stored, err := t.stored(ctx, state.Position{Time: time.Unix(at.seconds, at.nanos), Serial: at.serial}, size+1)
 	if err != nil {
 		return nil, "", err
 	}
@@ -124,6 +138,51 @@ func (t *Timeline) Page(ctx context.Context, from string, size int) (events []sc
 		next = at.String()
 	}
 	return events, next, nil
+}
+
+// stored returns the state's next events that are in sight: at least count, unless there are no more.
+func (t *Timeline) stored(ctx context.Context, after state.Position, count int) (events []schema.Event, err error) {
+	query := t.query
+	query.After, query.Limit = after, count
+	for {
+		read, err := journal.Read(ctx, t.store, func(tx *state.Tx) ([]schema.Event, error) { return tx.Events(query) })
+		if err != nil || !t.sight.Bounds.Confines() {
+			return read, err
+		}
+		for _, e := range read {
+			query.After = state.Position{Time: e.Time, Serial: e.Serial}
+			if t.sight.Has(state.Identity{Endpoint: e.Endpoint, Value: e.NativeID}, e.Address, e.Key) {
+				events = append(events, e)
+			}
+		}
+		if len(events) >= count || len(read) < query.Limit {
+			return events, nil
+		}
+		query.Limit = historyPage
+	}
+}
+
+// confinedPage shows no serial, in an event or in a place, since the gaps between serials
+// count what happened outside the bounds. A place is the number of events before it.
+func (t *Timeline) confinedPage(ctx context.Context, from string, size int) (events []schema.Event, next string, err error) {
+	shown, _ := strconv.Atoi(from) // Only a number is among the places.
+	known, _ := t.places.Load(from)
+	at, given := known.(string)
+	if !given && from != "" {
+		return nil, "", noSuchPlace(from)
+	}
+	events, at, err = t.page(ctx, at, size)
+	for i, e := range events {
+		events[i].Serial = 0
+		if t.sight.Bounds.ByLabel() {
+			events[i].Reason, events[i].Detail = rules.WithoutNeighbour(e), "" // A back end's error may name a neighbour too.
+		}
+	}
+	if at != "" {
+		next = strconv.Itoa(shown + len(events))
+		t.places.Store(next, at)
+	}
+	return events, next, err
 }
 
 // setMarked keeps those of the events that pass the filter, in order.

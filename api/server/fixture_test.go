@@ -48,6 +48,11 @@ func nameOf(i int) string { return fmt.Sprintf("s%04d", i) }
 // newFixture declares that many running sandboxes, with no mode.
 func newFixture(t *testing.T, sandboxes int) *fixture {
 	t.Parallel()
+	return anotherFixture(t, sandboxes)
+}
+
+// anotherFixture is for a test that is parallel already.
+func anotherFixture(t *testing.T, sandboxes int) *fixture {
 	f := &fixture{T: t, dir: rig.Dir(t), fake: &drivertest.Fake{}}
 	for i := range sandboxes {
 		f.fake.Add(drivers.Sandbox{Ref: drivers.Ref{Name: nameOf(i)}, Phase: schema.Running})

@@ -70,8 +70,8 @@ func newGate(file tokens.File, requireToken bool, log *slog.Logger) *gate {
 		pb.SandboxServiceReleaseProcedure:        needs(tokens.Release),
 		pb.SandboxServiceDeleteProcedure:         needs(tokens.Delete),
 
-		"/" + pb.SandboxServiceName + "/Lease": {tokens.Lease, maxWakes, semaphore.NewWeighted(maxWakes), asConnect},
-		wakePrefix:                             {tokens.Lease, maxWakes, semaphore.NewWeighted(maxWakes), refuseProxy},
+		pb.SandboxServiceLeaseProcedure: {tokens.Lease, maxWakes, semaphore.NewWeighted(maxWakes), asConnect},
+		wakePrefix:                      {tokens.Lease, maxWakes, semaphore.NewWeighted(maxWakes), refuseProxy},
 
 		"/" + grpcreflect.ReflectV1ServiceName + "/ServerReflectionInfo":      needs(""),
 		"/" + grpcreflect.ReflectV1AlphaServiceName + "/ServerReflectionInfo": needs(""),

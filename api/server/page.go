@@ -59,6 +59,15 @@ type listings struct{ *cache.LRUExpireCache }
 
 func newListings() listings { return listings{cache.NewLRUExpireCache(maxListings)} }
 
+// listingKey ties a listing to its caller, so that a page token is of no use to anyone else.
+type listingKey struct{ owner, id string }
+
+// ownerOf has the bounds too, since a token can be revoked and made anew under the same name.
+func ownerOf(ctx context.Context) string {
+	who := callerOf(ctx)
+	return fmt.Sprintf("%q %q", who.Name, who.Bounds())
+}
+
 type pageRequest interface {
 	GetPageSize() int32
 	GetPageToken() string
@@ -71,11 +80,11 @@ func turnPage[Item any](ctx context.Context, kept listings, req pageRequest, lis
 		return turned, failure(reconcile.CodeInvalid, "a page size cannot be negative")
 	}
 	var all listing[Item]
-	at := bookmark{id: rand.Text()}
+	at, owner := bookmark{id: rand.Text()}, ownerOf(ctx)
 	if token := req.GetPageToken(); token == "" {
 		all, err = list()
 	} else {
-		all, at, err = recall[Item](kept, token)
+		all, at, err = recall[Item](kept, owner, token)
 	}
 	if err != nil {
 		return turned, err
@@ -92,10 +101,10 @@ func turnPage[Item any](ctx context.Context, kept listings, req pageRequest, lis
 	nextProblem := at.problem + size
 	turned.problems = window(all.problems, at.problem, nextProblem)
 	if nextItem == "" && nextProblem >= len(all.problems) {
-		kept.Remove(at.id)
+		kept.Remove(listingKey{owner, at.id})
 		return turned, nil
 	}
-	kept.Add(at.id, all, listingLife)
+	kept.Add(listingKey{owner, at.id}, all, listingLife)
 	turned.next = fmt.Sprintf("%s.%d.%s", at.id, nextProblem, cmp.Or(nextItem, exhausted))
 	return turned, nil
 }
@@ -107,14 +116,14 @@ type bookmark struct {
 	item    string
 }
 
-func recall[Item any](kept listings, token string) (all listing[Item], at bookmark, err error) {
+func recall[Item any](kept listings, owner, token string) (all listing[Item], at bookmark, err error) {
 	id, rest, _ := strings.Cut(token, ".")
 	offset, item, _ := strings.Cut(rest, ".")
 	problem, err := parseOffset(offset)
 	if err != nil {
 		return all, at, err
 	}
-	found, _ := kept.Get(id)
+	found, _ := kept.Get(listingKey{owner, id})
 	all, ok := found.(listing[Item])
 	if !ok {
 		return all, at, failure(codePageExpired, "the page token has expired; begin again without one")

@@ -36,15 +36,16 @@ func (s *service) GetSandbox(ctx context.Context, req *pb.GetSandboxRequest) (*p
 		return nil, err
 	}
 	desired := s.Files(s.life)
-	if slices.ContainsFunc(desired.Sandboxes, func(s schema.Sandbox) bool { return s.Key == req.Name && s.Match != nil }) {
-		return nil, failure(reconcile.CodeInvalid, "%s is a group; list its members with ListSandboxes", req.Name)
-	}
 	report, _ := s.as(ctx).Status(ctx, desired, reconcile.StatusRequest{Scope: scope})
 	absent := func(r *reconcile.Report, p reconcile.Problem) bool {
 		return blind(r, p) || p.Code == reconcile.CodeNotFound
 	}
 	if err := judge(ctx, report, absent); err != nil {
 		return nil, err
+	}
+	// This comes after the survey, since a group that has no member within the caller's bounds does not exist.
+	if slices.ContainsFunc(desired.Sandboxes, func(s schema.Sandbox) bool { return s.Key == req.Name && s.Match != nil }) {
+		return nil, failure(reconcile.CodeInvalid, "%s is a group; list its members with ListSandboxes", req.Name)
 	}
 	if len(report.Sandboxes) == 0 {
 		return nil, failure(reconcile.CodeNotFound, "%s does not exist", req.Name)

@@ -34,7 +34,7 @@ func (s *service) WatchSandboxes(ctx context.Context, req *pb.WatchSandboxesRequ
 	}
 	for {
 		view, later := s.Sandboxes()
-		for _, message := range r.catchUp(view) {
+		for _, message := range r.catchUp(s.visible(ctx, view)) {
 			if err := stream.Send(message); err != nil {
 				return err
 			}
@@ -45,24 +45,40 @@ func (s *service) WatchSandboxes(ctx context.Context, req *pb.WatchSandboxesRequ
 	}
 }
 
+// visible returns the part of the view that is within the caller's bounds.
+func (s *service) visible(ctx context.Context, view []reconcile.Status) []reconcile.Status {
+	if !callerOf(ctx).Bounds().Confines() {
+		return view
+	}
+	return s.as(ctx).Visible(ctx, s.Files(s.life), view)
+}
+
 // await returns nil once there is a later view that the caller may still read.
 func (s *service) await(ctx context.Context, later <-chan struct{}) error {
-	for news := false; !news; {
+	// Each view costs a listing of the back ends if the token goes by labels, so it gets one view a recheck.
+	woken := later
+	if len(callerOf(ctx).Match) > 0 {
+		woken = nil
+	}
+	for {
 		select {
 		case <-ctx.Done():
 			if s.life.Err() != nil {
 				return failure(codeUnavailable, "the server is stopping")
 			}
 			return ctx.Err()
-		case <-later:
-			news = true
+		case <-woken:
 		case <-time.After(recheck):
 		}
 		if _, err := s.gate.admit(callerOf(ctx).header, tokens.Read); err != nil {
 			return err
 		}
+		select {
+		case <-later:
+			return nil
+		default:
+		}
 	}
-	return nil
 }
 
 // reader is what one stream asked for, and what it has been sent.

@@ -77,8 +77,13 @@ type Traits struct {
 	Diff func(drivers.Sandbox, schema.Sandbox) drivers.Difference
 }
 
-// Name is the sandbox's key in the files, or else its address.
-func (f *Facts) Name() string { return cmp.Or(f.Declared.Key, f.Address.String()) }
+// Name is the sandbox's key in the files, or else its address. One that is out of bounds has none.
+func (f *Facts) Name() string {
+	if f.OutOfBounds {
+		return nameless
+	}
+	return cmp.Or(f.Declared.Key, f.Address.String())
+}
 
 // InFiles reports whether an entry or a group declares the sandbox.
 func (f *Facts) InFiles() bool { return f.Declared.Key != "" || len(f.Groups) > 0 }

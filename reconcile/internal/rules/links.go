@@ -30,6 +30,20 @@ type Neighbour struct {
 	Awaits drivers.Milestone
 }
 
+// nameless stands for a neighbour that is out of bounds.
+const nameless = "another sandbox"
+
+// StartedAlong begins the reason of a start that the back end makes for a neighbour's sake.
+const StartedAlong = "its back end starts it along with "
+
+// WithoutNeighbour returns the event's reason, without the name of any other sandbox.
+func WithoutNeighbour(e schema.Event) string {
+	if e.Action == schema.ActionResume && strings.HasPrefix(e.Reason, StartedAlong) {
+		return StartedAlong + nameless
+	}
+	return e.Reason
+}
+
 // Clone returns links whose neighbours can be looked at again without changing l.
 func (l Links) Clone() Links { return Links{slices.Clone(l.Needs), slices.Clone(l.Dependents), l.Err} }
 
@@ -58,38 +72,53 @@ func (p *Plan) NeedsLinks() bool {
 // indirectStartVeto refuses a start with which the back end would start another sandbox
 // that must stay down (promises 1 and 3). It also refuses one inside a sandbox that runs and
 // has to be stopped, since that stop may not learn of the newcomer that it kills (promise 7).
+// Of a neighbour that is out of bounds it says nothing but that, and it never lets one be started.
 func (f *Facts) indirectStartVeto(r Request) error {
-	now := r.Now
 	for _, n := range f.Links.Needs {
-		other := &n.Facts
-		var effect string
-		switch {
-		case n.Starts:
-			effect = "that would also start"
-		case n.Loss == drivers.LossKilled && other.Seen.Phase == schema.Running:
-			effect = "it would be killed by a stop of"
-		default:
-			continue
+		veto := n.startVeto(r)
+		indispensable := n.Starts || n.Loss != drivers.LossNone
+		if n.Facts.OutOfBounds && (veto != nil || indispensable && n.Facts.Seen.Phase != schema.Running) {
+			return outOfReach(n)
+		} else if veto != nil {
+			return veto
 		}
-		refuse := func(code report.Code, holdID, why string) error {
-			return report.Problemf(code, "not resumed: %s %s (%s), which %s", effect, other.Name(), n.Cause, why).About(holdID)
-		}
-		holds := Decide(other, Request{Now: now, Holds: onlyActive(furthest(other.Declared.Holds))}).Facts.Holds
-		active, held := ledger.First(holds, schema.Active)
-		released, wasHeld := ledger.First(holds, schema.Released)
-		switch {
-		case held:
-			return refuse(report.CodeHeld, active.ID, fmt.Sprintf(`is held by %s "%s"`, active.ID, active.Reason))
-		case other.expired(now):
-			return refuse(report.CodeAgainstFiles, "", other.expiry())
-		case other.keptDown(r):
-			return refuse(report.CodeAgainstFiles, "", fmt.Sprintf("%s declares Suspended", other.Declared.ModeAt))
-		case other.Seen.Phase == schema.Running:
-		case wasHeld:
-			return refuse(report.CodeHeld, released.ID, fmt.Sprintf("has the Released hold %s; resume that sandbox first", released.ID))
-		case other.Seen.Phase == schema.Unknown:
-			return refuse(report.CodeUnreachable, "", "is "+Describe(other.Seen))
-		}
+	}
+	return nil
+}
+
+func outOfReach(n Neighbour) error {
+	return report.Problemf(report.CodeUnsafe, "not resumed: it needs %s (%s), which is not ready and is out of bounds", nameless, n.Cause)
+}
+
+func (n Neighbour) startVeto(r Request) error {
+	other, now := &n.Facts, r.Now
+	var effect string
+	switch {
+	case n.Starts:
+		effect = "that would also start"
+	case n.Loss == drivers.LossKilled && other.Seen.Phase == schema.Running:
+		effect = "it would be killed by a stop of"
+	default:
+		return nil
+	}
+	refuse := func(code report.Code, holdID, why string) error {
+		return report.Problemf(code, "not resumed: %s %s (%s), which %s", effect, other.Name(), n.Cause, why).About(holdID)
+	}
+	holds := Decide(other, Request{Now: now, Holds: onlyActive(furthest(other.Declared.Holds))}).Facts.Holds
+	active, held := ledger.First(holds, schema.Active)
+	released, wasHeld := ledger.First(holds, schema.Released)
+	switch {
+	case held:
+		return refuse(report.CodeHeld, active.ID, fmt.Sprintf(`is held by %s "%s"`, active.ID, active.Reason))
+	case other.expired(now):
+		return refuse(report.CodeAgainstFiles, "", other.expiry())
+	case other.keptDown(r):
+		return refuse(report.CodeAgainstFiles, "", fmt.Sprintf("%s declares Suspended", other.Declared.ModeAt))
+	case other.Seen.Phase == schema.Running:
+	case wasHeld:
+		return refuse(report.CodeHeld, released.ID, fmt.Sprintf("has the Released hold %s; resume that sandbox first", released.ID))
+	case other.Seen.Phase == schema.Unknown:
+		return refuse(report.CodeUnreachable, "", "is "+Describe(other.Seen))
 	}
 	return nil
 }
@@ -115,11 +144,15 @@ func (l Links) Awaited() (*Facts, error) {
 		case n.Awaits == drivers.MilestoneCompleted && seen.Completed:
 		case seen.Phase == schema.Starting, running && n.Awaits == drivers.MilestoneCompleted:
 			return other, nil
+		case n.Awaits == drivers.MilestoneCompleted && other.OutOfBounds:
+			return nil, outOfReach(n)
 		case n.Awaits == drivers.MilestoneCompleted:
 			return nil, fmt.Errorf("it waits for %s to complete (%s), and that is %s", other.Name(), n.Cause, Describe(seen))
 		case n.Awaits != drivers.MilestoneHealthy || !running:
 		case seen.Health == drivers.HealthPending:
 			return other, nil
+		case seen.Health == drivers.HealthFailing && other.OutOfBounds:
+			return nil, outOfReach(n)
 		case seen.Health == drivers.HealthFailing:
 			return nil, fmt.Errorf("it waits for %s to be healthy (%s), and that fails its health check", other.Name(), n.Cause)
 		}
@@ -128,11 +161,17 @@ func (l Links) Awaited() (*Facts, error) {
 }
 
 // ruins says what a stop of the sandbox would do to another that cannot be undone (promise 7).
+// Only a hold's stop may kill one that is out of bounds, as the next watcher or apply would anyway.
 func (f *Facts) ruins() string {
 	for _, n := range f.Links.Dependents {
 		other := &n.Facts
 		switch {
 		case n.Loss != drivers.LossKilled || other.Seen.Stopped():
+		case other.OutOfBounds:
+			holdStops := (f.Held() || f.Overtaken) && !f.wantsFreeze()
+			if !holdStops || other.Seen.Transient != "" || other.wantsFreeze() {
+				return fmt.Sprintf("a stop would kill %s (%s), which is out of bounds", nameless, n.Cause)
+			}
 		case other.Seen.Transient != "":
 			return fmt.Sprintf("a stop would kill %s (%s) and so destroy that: %s", other.Name(), n.Cause, other.Seen.Transient)
 		case other.wantsFreeze():
@@ -152,7 +191,7 @@ func (f *Facts) sideEffects(step Step) string {
 	}
 	for _, n := range f.Links.Dependents {
 		switch {
-		case step.Verb == Start || step.Verb == Freeze || n.Facts.Seen.Stopped():
+		case step.Verb == Start || step.Verb == Freeze || n.Facts.Seen.Stopped() || n.Facts.OutOfBounds:
 		case n.Loss == drivers.LossKilled:
 			effects = append(effects, fmt.Sprintf("also kills %s (%s)", n.Facts.Name(), n.Cause))
 		case n.Loss == drivers.LossCutOff:

@@ -29,6 +29,8 @@ type Endpoint struct {
 	siblings []*Endpoint
 	owners   owners
 	borrowed []*schema.Sandbox
+	// adopted are the keys of the Entries that the files give to a sibling.
+	adopted map[string]bool
 	// peers are the siblings that survey side by side with this one, and ceded is what they
 	// act on. follows is set if one of them also takes the partitions that nobody owns.
 	peers   []*Endpoint

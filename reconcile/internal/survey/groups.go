@@ -24,8 +24,11 @@ func (s *sources) joinGroups() {
 		for _, f := range s.survey.Facts {
 			member, err := s.matches(*group.Match, f.Seen, false)
 			if err != nil {
-				undecided = report.Problemf(report.CodeFailed, "cannot tell who is in the group %s: %v", group.Key, err)
-				f.Conflict = cmp.Or(f.Conflict, undecided)
+				var doubt error = report.Problemf(report.CodeFailed, "cannot tell who is in the group %s: %v", group.Key, err)
+				f.Conflict = cmp.Or(f.Conflict, doubt)
+				if s.within(f) {
+					undecided = doubt
+				}
 			} else if member {
 				members++
 				joinGroup(f, group)
@@ -36,7 +39,7 @@ func (s *sources) joinGroups() {
 		case slices.Contains(s.endpoint.borrowed, group) && undecided == nil, !asked && (s.endpoint.named() || s.scope.Match != nil):
 		case undecided != nil:
 			s.survey.Notices = append(s.survey.Notices, report.Failed(undecided).Problems...)
-		case members == 0:
+		case members == 0 && !s.bounds.Confines():
 			s.noteEmpty(group)
 		}
 	}
@@ -68,6 +71,9 @@ func (s *sources) joinMatch() {
 	var chosen bool
 	var undecided error
 	for _, f := range s.survey.Facts {
+		if !s.within(f) {
+			continue
+		}
 		matches, err := s.matches(*s.scope.Match, f.Seen, true)
 		f.Selected, chosen, undecided = matches, chosen || matches, cmp.Or(undecided, err)
 	}

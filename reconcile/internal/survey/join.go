@@ -172,6 +172,7 @@ func (s *sources) joinAsked() {
 	if len(s.endpoint.asked) == 0 {
 		return
 	}
+	s.asked = map[string]*rules.Facts{}
 	declared := map[schema.Address]*rules.Facts{}
 	for _, f := range s.survey.Facts {
 		if f.Declared.Key != "" {
@@ -184,6 +185,7 @@ func (s *sources) joinAsked() {
 		if f == nil {
 			f = s.addAbsent(drivers.Ref{Name: address.Name})
 		}
+		s.asked[address.Name] = f
 		if f.Declared.Key == "" {
 			f.Address.Target = address.Target
 		}

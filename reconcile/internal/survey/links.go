@@ -2,6 +2,7 @@ package survey
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/sandhold/sandhold/drivers"
@@ -18,13 +19,16 @@ func (s *Survey) Links(ctx context.Context, of []drivers.Sandbox) map[string]rul
 		return all
 	}
 	links, err := backend.Ask(ctx, s.Endpoint.Backend, func(ctx context.Context) ([]drivers.Link, error) { return linker.Links(ctx, of) })
-	g := graph{from: map[string][]drivers.Link{}, to: map[string][]drivers.Link{}, endpoint: s.Endpoint}
+	g := graph{from: map[string][]drivers.Link{}, to: map[string][]drivers.Link{}, endpoint: s.Endpoint, bounds: s.surveyor.Bounds}
 	for _, link := range links {
 		g.from[link.Dependent.NativeID] = append(g.from[link.Dependent.NativeID], link)
 		g.to[link.Needed.NativeID] = append(g.to[link.Needed.NativeID], link)
 	}
 	if len(links) > 0 && err == nil {
 		g.facts, err = s.everyone(ctx)
+	}
+	if err != nil && g.bounds.ByLabel() { // It may name a neighbour.
+		err = errors.New("its back end does not answer, or refuses")
 	}
 	for _, sb := range of {
 		found := rules.Links{Needs: g.needs(sb.NativeID), Dependents: g.dependents(sb.NativeID)}
@@ -36,11 +40,13 @@ func (s *Survey) Links(ctx context.Context, of []drivers.Sandbox) map[string]rul
 	return all
 }
 
-// everyone returns the facts of every sandbox at the endpoint, by native ID.
+// everyone returns the facts of every sandbox at the endpoint, by native ID. It goes beyond
+// the bounds, since the rules must know a neighbour's holds wherever it is.
 func (s *Survey) everyone(ctx context.Context) (map[string]*rules.Facts, error) {
-	whole := *s.Endpoint
+	whole, unbounded := *s.Endpoint, s.surveyor
 	whole.asked, whole.askedGroups = nil, nil
-	found, err := s.surveyor.Survey(ctx, &whole, Scope{Everything: true, StateOptional: s.NoState != nil})
+	unbounded.Bounds = Bounds{}
+	found, err := unbounded.Survey(ctx, &whole, Scope{Everything: true, StateOptional: s.NoState != nil})
 	if err != nil {
 		return nil, err
 	}
@@ -56,6 +62,7 @@ type graph struct {
 	from, to map[string][]drivers.Link
 	facts    map[string]*rules.Facts
 	endpoint *Endpoint
+	bounds   Bounds
 }
 
 // needs returns what the sandbox needs itself, and the chains that its back end would start.
@@ -101,5 +108,6 @@ func (g graph) neighbour(sb drivers.Sandbox, link drivers.Link) rules.Neighbour 
 	}
 	n := rules.Neighbour{Facts: *facts, Cause: link.Cause, Starts: link.Starts, Loss: link.Loss, Awaits: link.Awaits}
 	n.Facts.See(sb)
+	n.Facts.OutOfBounds = !g.bounds.has(g.endpoint, &n.Facts)
 	return n
 }

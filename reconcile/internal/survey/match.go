@@ -35,7 +35,9 @@ func (s *sources) readNamespaceLabels(ctx context.Context) {
 	}
 	namespaces := map[string]bool{}
 	for _, sb := range s.snapshot.Sandboxes {
-		namespaces[string(s.backend.Layout.Of(sb.Name))] = true
+		if s.bounds.hasSeen(s.endpoint, sb) {
+			namespaces[string(s.backend.Layout.Of(sb.Name))] = true
+		}
 	}
 	s.namespaceLabels, s.namespaceLabelsErr = backend.Ask(ctx, s.backend, func(ctx context.Context) (map[string]map[string]string, error) {
 		return labeler.NamespaceLabels(ctx, slices.Sorted(maps.Keys(namespaces)))
@@ -100,7 +102,7 @@ func (s *sources) labelsElsewhere(m schema.Match, live bool) string {
 	layout, where := s.backend.Layout, ""
 	for _, f := range s.survey.Facts {
 		switch {
-		case len(m.Labels) == 0, !layout.OfMatch(m).Includes(layout.Of(f.Seen.Name)), hasAll(f.Seen.Labels, m.Labels):
+		case len(m.Labels) == 0, !s.within(f), !layout.OfMatch(m).Includes(layout.Of(f.Seen.Name)), hasAll(f.Seen.Labels, m.Labels):
 		case hasAll(f.Seen.ClaimLabels, m.Labels):
 			return "claim"
 		case hasPodLabels(f.Seen, m.Labels, live):

@@ -26,14 +26,16 @@ func (s *sources) partitions() partition.Set {
 	all := partition.Set{}
 	switch {
 	case !layout.Divided():
-		all[layout.Home()] = true
+		return partition.Set{layout.Home(): true}
 	case s.scope.Match != nil:
 		all[layout.OfMatch(*s.scope.Match)] = true
 	case e.named():
 		s.addNamed(all)
 	case within != "" && within != partition.All:
-		if e.owners[within] == e || !e.follows && !e.ceded[within] {
-			all[within] = true
+		s.addOwn(all, within)
+	case len(s.bounds.Namespaces) > 0:
+		for _, namespace := range s.bounds.Namespaces {
+			s.addOwn(all, partition.ID(namespace))
 		}
 	default:
 		s.addDeclared(all)
@@ -46,7 +48,14 @@ func (s *sources) partitions() partition.Set {
 			all[home] = true
 		}
 	}
-	return all
+	return s.bounds.clip(e, all)
+}
+
+// addOwn adds a partition, unless a peer surveys it.
+func (s *sources) addOwn(all partition.Set, id partition.ID) {
+	if e := s.endpoint; e.owners[id] == e || !e.follows && !e.ceded[id] {
+		all[id] = true
+	}
 }
 
 func (s *sources) addNamed(all partition.Set) {
@@ -84,7 +93,7 @@ func (s *sources) addDeclared(all partition.Set) {
 
 // seeksHolds reports whether the survey looks for holds beyond its partitions.
 func (s *sources) seeksHolds() bool {
-	narrowed := s.endpoint.named() || s.scope.OnlyChosen || s.scope.Everything || s.scope.Match != nil || s.scope.Namespace != ""
+	narrowed := s.endpoint.named() || s.scope.OnlyChosen || s.scope.Everything || s.scope.Match != nil || s.scope.Namespace != "" || len(s.bounds.Namespaces) > 0
 	return s.backend.Layout.Divided() && !narrowed && !s.endpoint.follows && !s.survey.Partitions[partition.All]
 }
 
@@ -207,9 +216,10 @@ func (s *Survey) Denials() []report.Problem {
 	return []report.Problem{*report.Problemf(report.CodeUnreachable, "%s cannot be observed: %v", where, s.Denied[namespaces[0]])}
 }
 
-// Search says where the survey has looked. It is empty if the back end could not be observed.
+// Search says where the survey has looked. It is empty if the back end could not be observed,
+// and with bounds by label, where other sandboxes may be the reason for looking.
 func (s *Survey) Search() []report.Search {
-	if s.Unreachable != nil || len(s.Searched) == 0 && s.Endpoint.Backend.Layout.Divided() {
+	if s.Unreachable != nil || s.surveyor.Bounds.ByLabel() || len(s.Searched) == 0 && s.Endpoint.Backend.Layout.Divided() {
 		return nil
 	}
 	return []report.Search{{Target: s.Endpoint.Target(), Namespaces: s.Searched}}

@@ -26,30 +26,47 @@ type resolver struct {
 	remembered []state.Target
 	endpoints  []*Endpoint
 	byKey      map[string]*schema.Sandbox // made on first use
+	// quarries has what each well-formed name of the scope stands for.
+	quarries map[string]quarry
 }
 
 // Resolve returns the endpoints in scope. A name that it cannot place is an error, and the
 // endpoints of the other names are returned all the same.
 func (s Surveyor) Resolve(ctx context.Context, desired schema.Desired, scope Scope) ([]*Endpoint, error) {
+	return s.resolver(desired).resolve(ctx, scope)
+}
+
+func (s Surveyor) resolver(desired schema.Desired) *resolver {
+	return &resolver{surveyor: s, desired: desired, quarries: map[string]quarry{}}
+}
+
+func (r *resolver) resolve(ctx context.Context, scope Scope) (_ []*Endpoint, err error) {
 	if len(scope.Names) > 0 && (scope.Labels != nil || scope.Match != nil || len(scope.Targets) > 0) {
 		return nil, report.Problemf(report.CodeInvalid, "name the sandboxes or select them, not both")
 	}
 	ctx = context.WithoutCancel(ctx) // A hold is recorded even after an interrupt.
-	remembered, err := journal.Read(ctx, s.Store, (*state.Tx).Targets)
-	if err != nil {
+	if r.remembered, err = journal.Read(ctx, r.surveyor.Store, (*state.Tx).Targets); err != nil {
 		return nil, err
 	}
-	r := &resolver{surveyor: s, desired: desired, remembered: remembered}
+	bounds := r.surveyor.Bounds
+	if bounds.Target != "" { // It goes first, so that no sibling takes over its entries.
+		_, _ = r.findTarget(bounds.Target) // If there is no such target, nothing is within the bounds.
+	}
 	var unknown []error
 	for _, name := range scope.Names {
 		unknown = append(unknown, r.ask(ctx, name))
 	}
+	askedTargets := map[*Endpoint]bool{}
 	for _, name := range scope.Targets {
-		_, err := r.findTarget(name)
+		e, err := r.findTarget(name)
+		if bounds.Confines() && (err != nil || !bounds.hasTarget(name) || !bounds.hasEndpoint(e)) {
+			e, err = nil, noSuchTarget(name)
+		}
+		askedTargets[e], unknown = true, append(unknown, err)
+	}
+	if err := r.addFiles(); !bounds.Confines() {
 		unknown = append(unknown, err)
 	}
-	askedTargets := len(r.endpoints)
-	unknown = append(unknown, r.addFiles())
 	everywhere := len(scope.Names)+len(scope.Targets) == 0
 	if everywhere {
 		if err := r.recall(ctx, scope.Recall); err != nil {
@@ -58,8 +75,8 @@ func (s Surveyor) Resolve(ctx context.Context, desired schema.Desired, scope Sco
 	}
 	sharePartitions(r.endpoints)
 	var inScope []*Endpoint
-	for i, e := range r.endpoints {
-		if everywhere || e.named() || i < askedTargets && len(scope.Names) == 0 {
+	for _, e := range r.endpoints {
+		if (everywhere || e.named() || askedTargets[e]) && bounds.hasEndpoint(e) {
 			inScope = append(inScope, e)
 		}
 	}
@@ -119,7 +136,9 @@ func (r *resolver) recall(ctx context.Context, such func(schema.Hold) bool) (err
 		holds, err = journal.Read(ctx, r.surveyor.Store, (*state.Tx).Holds)
 	}
 	for _, t := range r.remembered {
-		has := func(h state.Hold) bool { return such(h.Hold) && h.Endpoint == t.Endpoint && h.Target == t.Name }
+		has := func(h state.Hold) bool {
+			return such(h.Hold) && h.Endpoint == t.Endpoint && h.Target == t.Name && r.surveyor.Bounds.surelyHas(h.Name)
+		}
 		if r.checkDriver(t.Target) == nil && (!r.soundFiles() || slices.ContainsFunc(holds, has)) {
 			r.add(t.Name, t.Target, t.Endpoint)
 		}
@@ -160,21 +179,30 @@ func (r *resolver) ask(ctx context.Context, name string) error {
 		entry = &schema.Sandbox{Address: address}
 	}
 	e, err := r.findTarget(entry.Address.Target)
-	switch {
+	switch bounds := r.surveyor.Bounds; {
+	case bounds.Confines() && (err != nil || bounds.leadsOutside(e, entry)):
+		r.quarries[name] = quarry{}
+		return nil
 	case err != nil:
 	case entry.Match != nil:
-		e.askedGroups = append(e.askedGroups, name)
+		e.askedGroups, r.quarries[name] = append(e.askedGroups, name), quarry{group: name}
 	case e.Backend.Layout.Of(entry.Address.Name) == partition.All:
 		return report.Problemf(report.CodeInvalid, "%s does not say which namespace its sandbox is in: write %s/NAMESPACE/%s",
 			name, entry.Address.Target, path.Base(entry.Address.Name))
 	default:
-		e.asked = append(e.asked, entry.Address)
+		r.askAt(e, name, entry.Address)
 	}
 	return err
 }
 
+func (r *resolver) askAt(e *Endpoint, name string, address schema.Address) {
+	e.asked = append(e.asked, address)
+	r.quarries[name] = quarry{endpoint: e.Backend.Info.Endpoint, name: e.Backend.Layout.Qualify(address.Name)}
+}
+
 // askRemembered resolves a key that the files lack. If they are broken or absent, the state may know it.
 func (r *resolver) askRemembered(ctx context.Context, key string) error {
+	bounds := r.surveyor.Bounds
 	if !r.soundFiles() {
 		keys, err := journal.Read(ctx, r.surveyor.Store, func(tx *state.Tx) ([]state.Key, error) { return tx.Keys(key) })
 		if err != nil {
@@ -183,14 +211,21 @@ func (r *resolver) askRemembered(ctx context.Context, key string) error {
 		for _, t := range r.remembered {
 			if len(keys) == 1 && keys[0].Key == key && t.Name == keys[0].Target && t.Endpoint == keys[0].Endpoint {
 				e, err := r.addAllowed(t.Name, t.Target, t.Endpoint)
-				if err != nil {
+				entry := &schema.Sandbox{Key: key, Address: keys[0].Address}
+				if bounds.Confines() && (err != nil || bounds.leadsOutside(e, entry)) {
+					break
+				} else if err != nil {
 					return err
 				}
-				e.asked = append(e.asked, keys[0].Address)
-				e.Entries = append(e.Entries, &schema.Sandbox{Key: key, Address: keys[0].Address})
+				r.askAt(e, key, entry.Address)
+				e.Entries = append(e.Entries, entry)
 				return nil
 			}
 		}
+	}
+	if bounds.Confines() {
+		r.quarries[key] = quarry{}
+		return nil
 	}
 	return report.Problemf(report.CodeNotFound, "no sandbox has the key %q%s; for one that is not in the files, write TARGET/NAME", key, r.suggest(key))
 }
@@ -227,7 +262,11 @@ func (r *resolver) findTarget(name string) (*Endpoint, error) {
 	case i >= 0:
 		return r.addAllowed(name, r.remembered[i].Target, r.remembered[i].Endpoint)
 	}
-	return nil, report.Problemf(report.CodeNotFound, "no target is named %q, in the files or in the state", name)
+	return nil, noSuchTarget(name)
+}
+
+func noSuchTarget(name string) error {
+	return report.Problemf(report.CodeNotFound, "no target is named %q, in the files or in the state", name)
 }
 
 // addAllowed is add for a target that a scope or the files name, whose driver must be allowed.

@@ -24,6 +24,9 @@ func sharePartitions(endpoints []*Endpoint) {
 		}
 		owners := owners{}
 		for _, e := range siblings {
+			e.adopted = map[string]bool{}
+		}
+		for _, e := range siblings {
 			owners.claim(e.Backend.Layout.Home(), e)
 			e.Entries = slices.DeleteFunc(e.Entries, func(entry *schema.Sandbox) bool { return owners.takeEntry(e, entry) })
 		}
@@ -74,7 +77,7 @@ func (o owners) takeEntry(from *Endpoint, entry *schema.Sandbox) bool {
 	}
 	moved := from.Backend.Layout.SpellOut(*entry)
 	moved.Address.Target = owner.Target()
-	owner.Entries = append(owner.Entries, moved)
+	owner.Entries, owner.adopted[entry.Key] = append(owner.Entries, moved), true
 	if i := slices.Index(from.askedGroups, entry.Key); i >= 0 {
 		from.askedGroups = slices.Delete(from.askedGroups, i, i+1)
 		owner.askedGroups = append(owner.askedGroups, entry.Key)

@@ -53,6 +53,7 @@ type Surveyor struct {
 	Backends *backend.Pool
 	// Drivers, if there are any, are the only ones that a scope or the files may lead to.
 	Drivers []schema.Driver
+	Bounds  Bounds
 }
 
 // Survey is what was found at one endpoint.
@@ -78,6 +79,9 @@ type Survey struct {
 	surveyor Surveyor
 	// listed has every name and alias in the Partitions. It is nil unless they were all listed.
 	listed []string
+	// quarries is set only within bounds, and incomplete only with bounds by label: see unfound.go.
+	quarries   []quarry
+	incomplete bool
 }
 
 // Selected returns the facts of the sandboxes that the scope chooses.
@@ -109,13 +113,15 @@ func (s *Survey) Affected() []*rules.Facts {
 // Each surveys the endpoints in scope side by side, and hands each survey to do as soon as
 // it is ready. So a back end that hangs delays no other.
 func (s Surveyor) Each(ctx context.Context, desired schema.Desired, scope Scope, do func(*Survey) *report.Report) *report.Report {
-	endpoints, unknown := s.Resolve(ctx, desired, scope)
-	reports := make([]*report.Report, len(endpoints))
+	r := s.resolver(desired)
+	endpoints, unknown := r.resolve(ctx, scope)
+	surveys, reports := make([]*Survey, len(endpoints)), make([]*report.Report, len(endpoints))
 	var wg sync.WaitGroup
 	for i, e := range endpoints {
 		wg.Go(func() {
 			found, err := s.Survey(ctx, e, scope)
-			if err != nil {
+			surveys[i] = found
+			if err != nil || found.fruitless() {
 				reports[i] = report.Failed(err)
 				return
 			}
@@ -123,7 +129,7 @@ func (s Surveyor) Each(ctx context.Context, desired schema.Desired, scope Scope,
 		})
 	}
 	wg.Wait()
-	return report.Merge(append(reports, report.Failed(unknown))...)
+	return report.Merge(append(reports, report.Failed(errors.Join(unknown, r.unfound(ctx, scope.Names, surveys))))...)
 }
 
 // sources is a survey under way: what the state and the back end have said so far.
@@ -132,6 +138,7 @@ type sources struct {
 	endpoint *Endpoint
 	backend  *backend.Backend
 	scope    Scope
+	bounds   Bounds
 	store    journal.Store
 
 	rows       []state.Hold
@@ -153,6 +160,8 @@ type sources struct {
 	namespaceLabelsErr                error
 
 	byName, byNativeID map[string]*rules.Facts
+	// asked is by the name that the scope gave.
+	asked map[string]*rules.Facts
 }
 
 // Survey fails only if the state cannot be read, and the scope needs it. A back end that
@@ -162,7 +171,7 @@ func (s Surveyor) Survey(ctx context.Context, e *Endpoint, scope Scope) (*Survey
 		match := *scope.Match
 		match.Namespace, scope.Match = scope.Namespace, &match
 	}
-	src := &sources{survey: &Survey{Endpoint: e, surveyor: s}, endpoint: e, backend: e.Backend, scope: scope, store: s.Store}
+	src := &sources{survey: &Survey{Endpoint: e, surveyor: s}, endpoint: e, backend: e.Backend, scope: scope, bounds: s.Bounds, store: s.Store}
 	// The intents are read before the back end, so that no start can hide between the two.
 	src.readState(ctx, src.readIntents)
 	if len(e.asked) > 0 && len(e.asked) <= inspections && len(e.askedGroups) == 0 {
@@ -185,6 +194,7 @@ func (s Surveyor) Survey(ctx context.Context, e *Endpoint, scope Scope) (*Survey
 	src.resolveImages(ctx)
 	src.readNamespaceLabels(ctx)
 	src.join()
+	src.confine()
 	return src.survey, nil
 }
 
@@ -254,6 +264,8 @@ func (s *sources) inspectAsked(ctx context.Context) {
 	err := group.Wait()
 	if errors.Is(err, drivers.ErrInvalidName) || errors.Is(err, drivers.ErrForbidden) && len(s.partitions()) > 1 {
 		return // A listing shows that the name is Missing, or which of the partitions is forbidden.
+	} else if err != nil && s.bounds.ByLabel() {
+		return // The fault may be that of one sandbox, which is outside the bounds.
 	}
 	s.readState(ctx, func(tx *state.Tx) error { return s.readHoldsOf(tx, seen) })
 	records := slices.Concat(markers...)

@@ -53,7 +53,7 @@ func (t *Transition) intendStartsAlong(tx *journal.Tx, it *intent, along []*rule
 		if !other.Seen.Stopped() {
 			continue
 		}
-		event := other.Event(schema.ActionResume, "its back end starts it along with "+t.facts.Name())
+		event := other.Event(schema.ActionResume, rules.StartedAlong+t.facts.Name())
 		event.Time, event.Origin, event.Outcome = t.config.Journal.Now(), t.config.Journal.Origin, schema.Open
 		if err := tx.Log(&event); err != nil {
 			return err
@@ -98,6 +98,8 @@ func (t *Transition) accountFor(ctx context.Context, it *intent, along []rules.F
 		t.storeLearnedHolds(ctx, &other)
 		plan := rules.Decide(&other, rules.Request{Now: t.config.Journal.Now()})
 		undone := plan.Report(New(t.config, t.backend, t.waker, plan).Finish(ctx, nil))
-		t.others, t.problems = append(t.others, undone.Changes...), append(t.problems, undone.Problems...)
+		if !other.OutOfBounds {
+			t.others, t.problems = append(t.others, undone.Changes...), append(t.problems, undone.Problems...)
+		}
 	}
 }

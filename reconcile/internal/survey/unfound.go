@@ -1,0 +1,114 @@
+package survey
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/internal/base/partition"
+	"github.com/sandhold/sandhold/reconcile/internal/backend"
+	"github.com/sandhold/sandhold/reconcile/internal/rules"
+	"github.com/sandhold/sandhold/reconcile/report"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// Within bounds, every name that finds nothing gets its answer from this file, whether the
+// name is unknown or leads outside, and whether the files or only a survey could show that.
+
+// quarry is what a name stands for: a group, or a sandbox at an endpoint. It is zero for a
+// name that leads nowhere within the bounds.
+type quarry struct{ group, endpoint, name string }
+
+// leadsOutside reports whether the files alone show that the entry is outside the bounds.
+func (b Bounds) leadsOutside(e *Endpoint, entry *schema.Sandbox) bool {
+	id := e.Backend.Layout.OfEntry(entry)
+	return !b.hasTarget(entry.Address.Target) || !b.hasEndpoint(e) || id != partition.All && !b.hasPartition(e, id)
+}
+
+// quarries returns what the survey has found, of all that its scope names.
+func (s *sources) quarries() (all []quarry) {
+	for name, f := range s.asked {
+		if !f.OutOfBounds {
+			all = append(all, quarry{endpoint: f.Endpoint, name: name})
+		}
+	}
+	for _, group := range s.endpoint.askedGroups {
+		if slices.ContainsFunc(s.survey.Facts, func(f *rules.Facts) bool { return slices.Contains(f.Groups, group) }) {
+			all = append(all, quarry{group: group})
+		}
+	}
+	return all
+}
+
+// fruitless reports whether a survey within bounds has found none of the names, or could read
+// no labels. Even that it took place must then stay unsaid.
+func (s *Survey) fruitless() bool {
+	b := s.surveyor.Bounds
+	return b.Confines() && s.Endpoint.named() && len(s.quarries) == 0 || b.ByLabel() && s.Unreachable != nil
+}
+
+// unfound returns a problem for each of the names that the surveys did not find. With bounds
+// by label it also says that one was incomplete, but not which or why: other sandboxes may be
+// the reason for looking there, and a back end's error may name them.
+func (r *resolver) unfound(ctx context.Context, names []string, surveys []*Survey) error {
+	if !r.surveyor.Bounds.Confines() {
+		return nil
+	}
+	found, down := map[quarry]bool{}, map[string]bool{}
+	var incomplete error
+	for _, s := range surveys {
+		if s == nil {
+			continue
+		} else if s.incomplete {
+			incomplete = report.Problemf(report.CodeUnreachable, "a back end does not answer, or refuses, so sandboxes may have been missed")
+		}
+		for _, q := range s.quarries {
+			found[q] = true
+		}
+		if s.Unreachable != nil {
+			down[s.Endpoint.Backend.Info.Endpoint] = true
+		}
+	}
+	anyDown := sync.OnceValue(func() bool { return r.anyDown(ctx) })
+	problems := []error{incomplete}
+	for _, name := range names {
+		q, sought := r.quarries[name]
+		switch isKey := !strings.Contains(name, "/"); {
+		case !sought || found[q]:
+		case isKey && anyDown(), !isKey && q != quarry{} && down[q.endpoint]:
+			problem := report.Problemf(report.CodeUnreachable, "it cannot be looked for while a back end does not answer; try again")
+			problem.Name = name
+			problems = append(problems, problem)
+		default:
+			problems = append(problems, report.Problemf(report.CodeNotFound, "%s does not exist", name))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// anyDown tries every target within the bounds. To try only the one that a key leads to
+// would show that the key exists.
+func (r *resolver) anyDown(ctx context.Context) bool {
+	down := make([]bool, len(r.endpoints))
+	var wg sync.WaitGroup
+	for i, e := range r.endpoints {
+		if r.surveyor.Bounds.hasEndpoint(e) {
+			wg.Go(func() { down[i] = !answers(ctx, e.Backend) })
+		}
+	}
+	wg.Wait()
+	return slices.Contains(down, true)
+}
+
+// answers asks about a sandbox that is not expected to exist. A refusal is an answer too.
+func answers(ctx context.Context, b *backend.Backend) bool {
+	name := b.Layout.Qualify("sandhold-probe")
+	if b.Layout.Home() == partition.All {
+		name = "default/sandhold-probe"
+	}
+	_, err := b.Follow(ctx, drivers.Ref{Name: name})
+	return err == nil || errors.Is(err, drivers.ErrForbidden)
+}

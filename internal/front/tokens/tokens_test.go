@@ -5,9 +5,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/sandhold/sandhold/internal/testing/rig"
 )
@@ -78,6 +82,7 @@ func TestAFileInDoubtIsNeitherTrustedNorOverwritten(t *testing.T) {
 		"not a file of tokens": "sandboxes: {}",
 		"formatVersion is 2":   `{"formatVersion": 2}`,
 		"unknown field":        fmt.Sprintf(entry, `"scopes": ["read"], "expiresAt": "2020-01-01"`),
+		`"sources"`:            `{"formatVersion": 1, "tokens": [{"name": "a", "scopes": ["read"], "sha256": "{\"sources\": []}"}]}`,
 		"not one of the":       fmt.Sprintf(entry, `"scopes": ["admin"]`),
 		"anyone may write":     fmt.Sprintf(entry, `"scopes": ["read"]`),
 	} {
@@ -106,5 +111,42 @@ func TestAFullFileCanBeReadAndTakesNoMore(t *testing.T) {
 	}))
 	if _, err := file.Create(Token{Name: "more", Scopes: Scopes()}); err == nil || !strings.Contains(err.Error(), "the limit") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAFileThatCouldNotBeReadIsNotWritten(t *testing.T) {
+	file := newFile(t)
+	_, err := file.Create(Token{Name: "a", Scopes: Scopes(), Limits: Limits{Match: map[string]string{"k": strings.Repeat("v", maxFileBytes)}}})
+	if all, unread := file.List(); err == nil || !strings.Contains(err.Error(), "the limit") || len(all) > 0 || unread != nil {
+		t.Errorf("got %v, and then %v, %v", err, all, unread)
+	}
+}
+
+func TestTheFirstReleaseFindsNoHashForANewerToken(t *testing.T) {
+	for _, token := range []Token{
+		{Scopes: []Scope{Hold}},
+		{Scopes: []Scope{Lease}},
+		{Scopes: []Scope{Hold, Lease}},
+		{Scopes: []Scope{Hold}, Limits: Limits{Target: "prod"}},
+		{Scopes: []Scope{Hold}, Limits: Limits{Namespaces: []string{"a", "b"}}},
+		{Scopes: []Scope{Hold}, Limits: Limits{Match: map[string]string{"team": `"ml"`}}},
+		{Scopes: []Scope{Hold}, Limits: Limits{ExpiresAt: time.Unix(1, 0).UTC()}},
+	} {
+		token.Name = "a"
+		file := newFile(t)
+		secret, err := file.Create(token)
+		rig.Must(t, err)
+		found, err := file.Keyring().Find(secret)
+		rig.Must(t, err)
+		if diff := cmp.Diff(token, *found); diff != "" {
+			t.Error(diff)
+		}
+		data, err := os.ReadFile(string(file))
+		var doc document
+		rig.Must(t, errors.Join(err, decode(data, &doc)))
+		stored, old := doc.Tokens[0], cmp.Equal(token, Token{Name: "a", Scopes: []Scope{Hold}})
+		if (stored.SHA256 == hash(secret)) != old || len(stored.Scopes) == 0 || slices.Contains(stored.Scopes, Lease) {
+			t.Errorf("%+v is stored as %+v", token, stored)
+		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"net/http"
 	"path"
 	"strings"
@@ -42,7 +41,7 @@ type rule struct {
 	limit int64
 	slots *semaphore.Weighted
 	// refuse writes an error in the form that the path's callers read.
-	refuse func(http.ResponseWriter, *http.Request, error) error
+	refuse func(http.ResponseWriter, *http.Request, error)
 }
 
 // gate stands before every handler. A path that has no rule is closed.
@@ -54,7 +53,9 @@ type gate struct {
 }
 
 func newGate(file tokens.File, requireToken bool, log *slog.Logger) *gate {
-	asConnect := connect.NewErrorWriter().Write
+	errorWriter := connect.NewErrorWriter()
+	asConnect := func(w http.ResponseWriter, r *http.Request, err error) { _ = errorWriter.Write(w, r, err) } // The client has gone.
+	asWake := func(w http.ResponseWriter, _ *http.Request, err error) { refuseWake(w, err) }
 	needs := func(scope tokens.Scope) rule {
 		return rule{scope, maxCalls, semaphore.NewWeighted(maxCalls), asConnect}
 	}
@@ -70,8 +71,8 @@ func newGate(file tokens.File, requireToken bool, log *slog.Logger) *gate {
 		pb.SandboxServiceReleaseProcedure:        needs(tokens.Release),
 		pb.SandboxServiceDeleteProcedure:         needs(tokens.Delete),
 
-		pb.SandboxServiceLeaseProcedure: {tokens.Lease, maxWakes, semaphore.NewWeighted(maxWakes), asConnect},
-		wakePrefix:                      {tokens.Lease, maxWakes, semaphore.NewWeighted(maxWakes), refuseProxy},
+		"/" + pb.SandboxServiceName + "/Lease": {tokens.Lease, maxWakes, semaphore.NewWeighted(maxWakes), asConnect},
+		wakePrefix:                             {tokens.Lease, maxWakes, semaphore.NewWeighted(maxWakes), asWake},
 
 		"/" + grpcreflect.ReflectV1ServiceName + "/ServerReflectionInfo":      needs(""),
 		"/" + grpcreflect.ReflectV1AlphaServiceName + "/ServerReflectionInfo": needs(""),
@@ -116,28 +117,12 @@ func (g *gate) guard(next http.Handler) http.Handler {
 			if connect.CodeOf(err) == connect.CodeUnauthenticated {
 				w.Header().Set("WWW-Authenticate", "Bearer")
 			}
-			_ = rule.refuse(w, r, err) // The client has gone.
+			rule.refuse(w, r, err)
 			return
 		}
 		defer rule.slots.Release(1)
 		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller{who, r.Header})))
 	})
-}
-
-// refuseProxy answers in plain text, with only the statuses that a proxy's auth request expects.
-func refuseProxy(w http.ResponseWriter, _ *http.Request, err error) error {
-	refusal, _ := errors.AsType[*connect.Error](err)
-	status := http.StatusServiceUnavailable
-	switch refusal.Code() {
-	case connect.CodeUnauthenticated:
-		status = http.StatusUnauthorized
-	case connect.CodePermissionDenied, connect.CodeInvalidArgument:
-		status = http.StatusForbidden
-	default:
-	}
-	maps.Copy(w.Header(), refusal.Meta())
-	http.Error(w, refusal.Message(), status)
-	return nil
 }
 
 // admit returns a token even with an error, for the log to name.

@@ -35,6 +35,35 @@ pinned() {
 	[ "$has" = "$2" ] || GOBIN=$tools/bin go install "$1@$2"
 }
 
+# unpacked FOLDER PACKAGE... unpacks Debian packages in $tools/FOLDER, unless it has them. It is for
+# servers: to install one would start it, now and at every boot.
+unpacked() {
+	local prefix=$tools/$1 archive
+	shift
+	[ "$(cat "$prefix/.specs" 2>/dev/null)" != "$*" ] || return 0
+	rm -rf "$prefix"
+	mkdir -p "$prefix"
+	as_root apt-get update -qq
+	(cd "$prefix" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$@")
+	for archive in "$prefix"/*.deb; do
+		dpkg-deb --extract "$archive" "$prefix"
+		rm "$archive"
+	done
+	echo "$*" >"$prefix/.specs"
+}
+
+# python_tools installs what checks the Python client in $tools/python, unless it is there. It keeps
+# the wheels, from which tests that have no network install the client's dependencies.
+python_tools() {
+	local prefix=$tools/python pins=clients/python/requirements-dev.txt
+	! cmp -s $pins "$prefix/.specs" || return 0
+	python3 -c 'import ensurepip' 2>/dev/null || debian python3-venv
+	python3 -m venv --clear "$prefix"
+	"$prefix/bin/pip" --quiet --disable-pip-version-check download --dest "$prefix/wheels" --requirement $pins
+	"$prefix/bin/pip" --quiet install --no-index --find-links "$prefix/wheels" --requirement $pins
+	cp $pins "$prefix/.specs"
+}
+
 # buf_path installs buf, unless it is there, and prints its path.
 buf_path() {
 	conda buf buf=1.66.0 >&2 || return

@@ -55,18 +55,21 @@ func (a *app) startChild(ctx context.Context, command []string) (*child, error) 
 // wait passes signals on until the child has ended, however long that takes, and returns its exit code.
 func (c *child) wait() int {
 	defer signal.Stop(c.signals)
-	ended := inBackground(c.cmd.Wait)
+	ended := inBackground(func() *os.ProcessState {
+		_ = c.cmd.Wait() // The state says how it ended.
+		return c.cmd.ProcessState
+	})
 	for {
 		select {
 		case received := <-c.signals:
 			if !c.hasHeard(received) {
 				_ = c.cmd.Process.Signal(received) // It has just ended.
 			}
-		case <-ended:
-			if status, ok := c.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		case state := <-ended:
+			if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 				return exitSignalled + int(status.Signal())
 			}
-			return c.cmd.ProcessState.ExitCode()
+			return state.ExitCode()
 		}
 	}
 }

@@ -12,8 +12,8 @@ import (
 func (p Printer) Leases(report *reconcile.Report) {
 	p.Changes(report.Changes)
 	for _, s := range report.Sandboxes {
-		if s.Lease == nil && s.SuspendTime.IsZero() {
-			p.Linef("%s.", join("; ", s.Name+" is "+s.Phase.String()+", with no lease", p.notes(s)))
+		if s.Phase != schema.Running || s.Held {
+			p.stands(s)
 			continue
 		}
 		lease, suspension := "with no lease", ""
@@ -23,7 +23,7 @@ func (p Printer) Leases(report *reconcile.Report) {
 		if !s.SuspendTime.IsZero() {
 			suspension = "and will be suspended " + p.suspension(s)
 		}
-		p.Linef("%s.", join(", ", s.Name+" is "+s.Phase.String(), lease, suspension))
+		p.Linef("%s.", join(", ", s.Name+" is Running", lease, suspension))
 	}
 }
 
@@ -44,7 +44,7 @@ func (p Printer) suspension(s reconcile.Status) string {
 	switch {
 	case !s.SuspendTime.After(p.Now):
 		return "by the next apply or watch"
-	case s.Lease != nil && s.SuspendTime.Equal(s.Lease.Until):
+	case s.Lease != nil && p.instant(s.SuspendTime) == p.instant(s.Lease.Until):
 		return "when the lease ends"
 	}
 	return "at " + p.instant(s.SuspendTime)

@@ -21,7 +21,7 @@ func TestALeaseIsShownWithItsHolderItsEndAndTheSuspend(t *testing.T) {
 		{reconcile.Status{}, "with no lease", ""},
 		{reconcile.Status{Lease: lease}, leased, leased},
 		{
-			reconcile.Status{Lease: lease, SuspendTime: lease.Until, Mode: schema.ModeRunning, NextChange: now.Add(time.Hour)},
+			reconcile.Status{Lease: lease, SuspendTime: lease.Until.Add(time.Millisecond), Mode: schema.ModeRunning, NextChange: now.Add(time.Hour)},
 			leased + ", and will be suspended when the lease ends", leased + "; to be suspended when the lease ends",
 		},
 		{

@@ -169,8 +169,12 @@ func (p Printer) describeHold(hold reconcile.Hold) string {
 func (p Printer) Outcome(report *reconcile.Report) {
 	p.Changes(report.Changes)
 	for _, s := range report.Sandboxes {
-		p.Linef("%s", join("; ", s.Name+" is "+s.Phase.String(), p.notes(s))+".")
+		p.stands(s)
 	}
+}
+
+func (p Printer) stands(s reconcile.Status) {
+	p.Linef("%s.", join("; ", s.Name+" is "+s.Phase.String(), p.notes(s)))
 }
 
 // Searched says where an operation has looked: always if it found nothing, and else where

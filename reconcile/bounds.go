@@ -81,3 +81,14 @@ func (r *Reconciler) filesError(desired schema.Desired) error {
 	}
 	return desired.Err
 }
+
+// withholdCauses is for bounds by label, which run through the middle of a back end. Its
+// errors may name any of its sandboxes, as when another depends on one that is being deleted.
+func (r *Reconciler) withholdCauses(done *Report) *Report {
+	for i, p := range done.Problems {
+		if r.bounds.ByLabel() && p.Code == CodeFailed && p.Name != "" {
+			done.Problems[i].Message = "the change failed, for a cause that may name other sandboxes; whoever may read the whole history can see it"
+		}
+	}
+	return done
+}

@@ -51,7 +51,7 @@ func (r *Reconciler) run(ctx context.Context, b batch.Batch) *Report {
 		defer mu.Unlock()
 		missed = append(missed, what)
 	})
-	done := r.runner(heard).Run(ctx, b)
+	done := r.withholdCauses(r.runner(heard).Run(ctx, b))
 	late := heard.flush()
 	mu.Lock()
 	defer mu.Unlock()

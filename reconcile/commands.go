@@ -123,7 +123,7 @@ func (r *Reconciler) command(ctx context.Context, desired schema.Desired, scope 
 }
 
 func (r *Reconciler) runCommand(ctx context.Context, b batch.Batch) *Report {
-	if closesHold(b) && !r.bounds.Confines() { // Tidying is of the whole back end.
+	if closesHold(b) {
 		return withEnforcement(ctx, b, r.runAndTidy(ctx, b, commandTidying))
 	}
 	return withEnforcement(ctx, b, r.run(ctx, b))

@@ -20,7 +20,7 @@ const (
 // runAndTidy tidies the back end once all of the batch is done, so that no hold waits for that.
 func (r *Reconciler) runAndTidy(ctx context.Context, b batch.Batch, limit time.Duration) *Report {
 	done := r.run(ctx, b)
-	if b.Survey.Unreachable != nil {
+	if b.Survey.Unreachable != nil || r.bounds.Confines() { // Tidying reaches the whole back end.
 		return done
 	}
 	endpoint := b.Survey.Endpoint

@@ -101,7 +101,7 @@ def test_leaving_does_not_wait_for_a_renewal_that_hangs(proxy: Proxy, connect: C
     with connect(proxy.address).lease("brief") as lease:
         proxy.faults, sent = repeat(proxy.hang), len(proxy.requests)
         eventually(lambda: len(proxy.requests) > sent)
-    assert lease.lost is None
+    assert lease._failure is None  # The renewal was cancelled, and did not time out.
 
 
 def test_a_wake_may_outlast_the_lease_and_the_default_timeout_of_httpx(proxy: Proxy, connect: Connect) -> None:

@@ -96,7 +96,6 @@ def test_the_environments_proxy_is_not_used(
     assert (other.requests, proxy.requests) == ([{}], [])
 
 
-@pytest.mark.filterwarnings("ignore::ResourceWarning")  # httpcore does not close a unix socket that fails to connect.
 def test_no_answer_is_unavailable(server: Server, proxy: Proxy, connect: Connect) -> None:
     with pytest.raises(Unavailable, match="missing.sock"):
         connect(f"unix://{server.folder}/missing.sock").plan()

@@ -48,7 +48,7 @@ package schema
 // How to reach one back end.
 #Target: {
 	// Optional when the target is named after its driver.
-	driver?: string
+	driver?: "process" | "docker" | "podman" | "kubernetes" | "libvirt"
 	// The endpoint, such as unix:///run/docker.sock.
 	host?: #Text
 	// A Docker or kubeconfig context.

@@ -230,7 +230,9 @@ func TestALateRenewalDoesNotShortenALease(t *testing.T) {
 			}
 			return nil
 		})
-		p.lease(time.Minute)
+		if left := time.Until(p.lease(time.Minute).Lease.Until); left != 3*time.Hour {
+			p.Errorf("%s of the lease is left", left)
+		}
 		p.after(3*time.Hour-time.Second, schema.Running)
 	})
 }

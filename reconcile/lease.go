@@ -61,9 +61,20 @@ func (r *Reconciler) lease(ctx context.Context, desired schema.Desired, req Leas
 		return done
 	})
 	if desired.Err != nil {
-		done.Problems = append(done.Problems, problem(CodeNotice, "the files have errors, so nothing is woken; see sandhold validate").Problems...)
+		blameFiles(done)
 	}
 	return done, grant
+}
+
+// blameFiles rewords the errors that the broken part of the files may have caused, such as an
+// unknown key. Whoever is renewing a lease then tries again, in place of giving it up.
+func blameFiles(done *Report) {
+	for i, p := range done.Problems {
+		if p.Code == CodeNotFound || p.Code == CodeInvalid {
+			done.Problems[i].Code, done.Problems[i].Message = CodeInvalidFiles, "the files have errors, which may be why: "+p.Message
+		}
+	}
+	done.Problems = append(done.Problems, problem(CodeNotice, "the files have errors, so nothing is woken; see sandhold validate").Problems...)
 }
 
 func leaseReason(req LeaseRequest) string {

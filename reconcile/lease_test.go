@@ -334,6 +334,8 @@ func TestWithBrokenFilesALeaseIsRenewedButWakesNothing(t *testing.T) {
 		p.force("dev", schema.Suspended)
 		_, err = p.Lease(p.Context(), broken, reconcile.LeaseRequest{Scope: onlyDev})
 		p.refusal(err, reconcile.CodeInvalidFiles, "not woken")
+		_, err = p.Lease(p.Context(), schema.Desired{Err: broken.Err}, reconcile.LeaseRequest{Scope: onlyDev})
+		p.refusal(err, reconcile.CodeInvalidFiles, "the files have errors")
 	})
 }
 

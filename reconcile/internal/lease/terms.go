@@ -23,7 +23,7 @@ type Terms struct {
 
 // Check refuses a lease that is too short or too long.
 func (t Terms) Check(now time.Time) error {
-	length := t.Until.Sub(now)
+	length := t.Until.Sub(now).Round(time.Second) // A moment has passed since the caller chose that end.
 	switch {
 	case t.For != nil && !t.Until.IsZero():
 		return report.Problemf(report.CodeInvalid, "give a lease its length or its end, not both")
@@ -31,12 +31,12 @@ func (t Terms) Check(now time.Time) error {
 		length = *t.For
 	case t.Until.IsZero():
 		return nil
-	case length <= 0:
+	case !t.Until.After(now):
 		return report.Problemf(report.CodeInvalid, "a lease cannot end at %s, which has passed", rules.Stamp(t.Until))
 	}
 	if length < schema.MinLease || length > schema.MaxLease {
 		return report.Problemf(report.CodeInvalid, "a lease must last between %s and %s, and this one would last %s",
-			duration.Format(schema.MinLease), duration.Format(schema.MaxLease), duration.Format(length.Round(time.Millisecond)))
+			duration.Format(schema.MinLease), duration.Format(schema.MaxLease), duration.Format(length))
 	}
 	return nil
 }

@@ -100,11 +100,10 @@ func (s *service) Delete(ctx context.Context, req *pb.DeleteRequest) (*pb.Report
 // as returns the reconciler that acts in the caller's name, and within the caller's bounds.
 func (s *service) as(ctx context.Context) *reconcile.Reconciler {
 	who := callerOf(ctx)
-	view := s.Reconciler.Within(who.Bounds())
 	if who.Name == "" {
-		return view
+		return s.Reconciler.Within(who.Bounds())
 	}
-	return view.As(schema.Origin{Actor: who.Name})
+	return s.Reconciler.As(schema.Origin{Actor: who.Name}).Within(who.Bounds())
 }
 
 // reply logs how a change ended, since its caller may be gone.

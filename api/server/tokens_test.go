@@ -1,6 +1,7 @@
 package server
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
@@ -61,9 +62,8 @@ func TestAProxyIsTurnedAwayWithAStatusThatItExpects(t *testing.T) {
 // through ..data, and an update swaps that link.
 func project(t *testing.T, file tokens.File, dir string, mode os.FileMode) {
 	data, err := os.ReadFile(string(file))
-	rig.Must(t, errors.Join(err, os.Chmod(dir, 0o700)))
-	version, err := os.MkdirTemp(dir, "..")
-	rig.Must(t, err)
+	version := filepath.Join(dir, ".."+rand.Text())
+	rig.Must(t, errors.Join(err, os.Chmod(dir, 0o700), os.Mkdir(version, 0o755)))
 	in := func(name string) string { return filepath.Join(dir, name) }
 	if former, err := filepath.EvalSymlinks(in("..data")); err == nil {
 		defer os.RemoveAll(former)

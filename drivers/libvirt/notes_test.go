@@ -14,9 +14,10 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-func (f fixture) note(name, id string, remove ...string) {
+// note adds a note to the domain "vm".
+func (f fixture) note(id string, remove ...string) {
 	f.Helper()
-	rig.Must(f, f.Driver.(drivers.Noter).EditNotes(f.Context(), f.inspect(name), []drivers.Note{{ID: id, Text: "text"}}, remove))
+	rig.Must(f, f.Driver.(drivers.Noter).EditNotes(f.Context(), f.inspect("vm"), []drivers.Note{{ID: id, Text: "text"}}, remove))
 }
 
 // expectNotes is for a daemon with one domain.
@@ -40,11 +41,11 @@ func (f fixture) expectNotes(want ...string) {
 func TestNotesOutlastAManagedSaveWhichBringsBackNoOldOnes(t *testing.T) {
 	f := setup(t)
 	f.define("vm")
-	f.note("vm", "old")
+	f.note("old")
 	f.virsh("start", "vm")
-	f.note("vm", "kept")
+	f.note("kept")
 	f.virsh("managedsave", "vm")
-	f.note("vm", "new", "old")
+	f.note("new", "old")
 	f.virsh("start", "vm")
 	f.expectNotes("kept=text", "new=text")
 
@@ -57,8 +58,8 @@ func TestATransientDomainKeepsNotesWhileItRuns(t *testing.T) {
 	f := setup(t)
 	f.create("vm")
 	f.virsh("undefine", "vm")
-	f.note("vm", "first")
-	f.note("vm", drivers.Announced+"second", "first")
+	f.note("first")
+	f.note(drivers.Announced+"second", "first")
 	f.expectNotes(drivers.Announced + "second=text")
 }
 
@@ -71,7 +72,7 @@ func TestADamagedNoteIsReturnedAndLeavesTheHoldAlone(t *testing.T) {
 		f.virsh("metadata", "vm", "https://sandhold.github.io/note/"+id, "--config", "--key", "other", "--set", xml)
 	}
 	f.expectNotes("garbled=100%", "nested=")
-	f.note("vm", "good", "garbled", "nested")
+	f.note("good", "garbled", "nested")
 	f.expectNotes("good=text")
 	if got := f.markers("vm"); len(got) != 1 || got[0].Fault != "" || f.inspect("vm").Version != before {
 		t.Errorf("the marker is now %+v", got)

@@ -12,15 +12,15 @@ import (
 )
 
 const (
-	// MaxID and MaxText are in bytes.
-	MaxID   = 40
+	maxID = 40
+	// MaxText is the length of the longest note, in bytes.
 	MaxText = 2 << 10
 )
 
 var idPattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`)
 
 // IsID reports whether a note can have the ID. Whatever is stored under another is no note.
-func IsID(id string) bool { return len(id) <= MaxID && idPattern.MatchString(id) }
+func IsID(id string) bool { return len(id) <= maxID && idPattern.MatchString(id) }
 
 // IsAnnounced reports whether a [drivers.Watcher] tells of the note's addition.
 func IsAnnounced(id string) bool { return strings.HasPrefix(id, drivers.Announced) }
@@ -30,7 +30,7 @@ func IsAnnounced(id string) bool { return strings.HasPrefix(id, drivers.Announce
 func Check(add []drivers.Note, remove []string) ([]string, error) {
 	for _, note := range add {
 		if !IsID(note.ID) {
-			return nil, drivers.NoEffect(fmt.Errorf(`a note's ID is up to %d of a-z, 0-9 and inner "-", not %.80q`, MaxID, note.ID))
+			return nil, drivers.NoEffect(fmt.Errorf(`a note's ID is up to %d of a-z, 0-9 and inner "-", not %.80q`, maxID, note.ID))
 		}
 		if len(note.Text) > MaxText || !utf8.ValidString(note.Text) || strings.Contains(note.Text, "\n") {
 			return nil, drivers.NoEffect(fmt.Errorf("the note %s is not one line of UTF-8, of up to %d KiB", note.ID, MaxText>>10))

@@ -42,6 +42,12 @@ type Client struct {
 	whole sandholdv1connect.SandboxServiceClient
 }
 
+// Close ends a Released hold, so that each sandbox's mode applies again. It needs the scope
+// release. The client itself needs no closing.
+func (c *Client) Close(ctx context.Context, req *sandholdv1.CloseRequest) (*sandholdv1.Report, error) {
+	return c.whole.Close(ctx, req)
+}
+
 // NewClient is [New] for a program that needs only the methods of the interface.
 func NewClient(address string, opts Options) (sandholdv1.SandboxServiceClient, error) {
 	client, err := New(address, opts)

@@ -43,9 +43,7 @@ func EncodeMarker(records ...schema.Record) (string, error) {
 			r.NativeID = cmp.Or(r.NativeID, doc.Holds[last].NativeID)
 			doc.Holds = doc.Holds[:last]
 		}
-		if r.State == schema.Closed {
-			r.Hold = schema.Hold{ID: r.ID, State: r.State}
-		}
+		r.Hold = inFormat1(r.Hold)
 		if err := checkRecord(r); err != nil {
 			return "", NoEffect(err)
 		}
@@ -56,6 +54,17 @@ func EncodeMarker(records ...schema.Record) (string, error) {
 		err = fmt.Errorf("the marker would exceed %d KiB", maxMarkerBytes>>10)
 	}
 	return string(text), NoEffect(err)
+}
+
+// inFormat1 leaves what a marker has of a hold. The Kubernetes guard accepts no other field.
+func inFormat1(h schema.Hold) schema.Hold {
+	if h.State == schema.Closed {
+		return schema.Hold{ID: h.ID, State: h.State}
+	}
+	return schema.Hold{
+		ID: h.ID, State: h.State, Reason: h.Reason, Freeze: h.Freeze,
+		Actor: h.Actor, CreatedAt: h.CreatedAt, ReleasedBy: h.ReleasedBy, ReleasedAt: h.ReleasedAt,
+	}
 }
 
 // DecodeMarker reads text that was found at the place named by where, as the marker of

@@ -23,11 +23,17 @@ type ResumeRequest struct {
 	Scope
 	// KeepReleased refuses a sandbox that has a Released hold, in place of closing that.
 	KeepReleased bool
+	// HoldID, if set, closes that hold alone, and starts only the sandboxes that were running
+	// when it was placed. A scope that chooses none then stands for all that have the hold.
+	HoldID string
 }
 
 // Resume closes the Released holds of the sandboxes in scope and starts them. It refuses
 // one that is held, that has expired, or that the files declare Suspended.
 func (r *Reconciler) Resume(ctx context.Context, desired schema.Desired, req ResumeRequest) (*Report, error) {
+	if req.HoldID != "" {
+		return conclude(r.undo(ctx, desired, req))
+	}
 	return r.command(ctx, desired, req.Scope, func(f *rules.Facts) *rules.Plan {
 		return rules.ForResume(f, r.commandRequest(), req.KeepReleased)
 	})
@@ -60,6 +66,10 @@ type StatusRequest struct {
 	Scope
 	// Held leaves out those with no Active hold, and adds the targets where the state has one.
 	Held bool
+	// OpenHolds is like Held, and keeps those with a Released hold too.
+	OpenHolds bool
+	// All adds the sandboxes that are neither declared nor held.
+	All bool
 	// Check makes it a problem that a hold's stop or marker is not confirmed.
 	Check bool
 }
@@ -67,16 +77,21 @@ type StatusRequest struct {
 // Status reports what is wanted and what is seen. It writes nothing.
 func (r *Reconciler) Status(ctx context.Context, desired schema.Desired, req StatusRequest) (*Report, error) {
 	scope := req.internal()
-	if req.Held {
-		scope.Recall = func(h schema.Hold) bool { return h.State == schema.Active }
+	scope.Everything, scope.Discover = req.All, true
+	byHolds := req.Held || req.OpenHolds
+	counts := func(h schema.Hold) bool { return h.State == schema.Active || h.State == schema.Released && !req.Held }
+	if byHolds {
+		scope.Recall = counts
 	}
 	files := rules.Files{Broken: desired.Err != nil}
 	var looked atomic.Bool
 	all := r.surveyor().Each(ctx, desired, scope, func(found *survey.Survey) *Report {
 		looked.Store(true)
 		b := batch.Plan(ctx, found, found.Selected(), func(f *rules.Facts) *rules.Plan { return rules.ForStatus(f, r.request(), files) })
-		if req.Held {
-			b = b.Only(func(p *rules.Plan) bool { return p.Facts.Held() })
+		if byHolds {
+			b = b.Only(func(p *rules.Plan) bool {
+				return slices.ContainsFunc(p.Facts.Holds, func(r schema.Record) bool { return counts(r.Hold) })
+			})
 			b.Survey.Notices = slices.DeleteFunc(b.Survey.Notices, func(p Problem) bool { return p.Severity == Warning })
 		}
 		describe := (*rules.Plan).Forecast
@@ -137,7 +152,7 @@ func withEnforcement(ctx context.Context, b batch.Batch, done *Report) *Report {
 
 // eachChosen surveys a scope that must choose something, and must find it.
 func (r *Reconciler) eachChosen(ctx context.Context, desired schema.Desired, scope survey.Scope, do func(*survey.Survey, []*rules.Facts) *Report) *Report {
-	switch selects := scope.Labels != nil || scope.Match != nil; {
+	switch selects := scope.Labels != nil || scope.Match != nil || scope.Everything || scope.PID != 0; {
 	case len(scope.Names) == 0 && !selects:
 		return problem(CodeInvalid, "name a sandbox")
 	case scope.Match != nil && scope.Match.Empty():

@@ -3,11 +3,9 @@ package reconcile
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/reconcile/internal/lease"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/internal/survey"
@@ -78,7 +76,8 @@ func blameFiles(done *Report) {
 }
 
 func leaseReason(req LeaseRequest) string {
-	return text.Fit(strings.TrimSpace(req.Reason), schema.MaxReasonBytes)
+	reason, _ := fitReason(req.Reason)
+	return reason
 }
 
 // LessorConfig is how a [Lessor] gets the files.

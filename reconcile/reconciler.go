@@ -40,6 +40,8 @@ type Config struct {
 	// ones. Zero allows 32 stops or 8 starts, since a stop mostly waits and a start mostly works.
 	Parallelism int
 	Timeouts    Timeouts
+	// EvidenceDir is where a hold saves what its stop would destroy. If it is empty, nothing is saved.
+	EvidenceDir string
 	// Now is the clock for expiry, schedules and records. Nil means [time.Now].
 	Now func() time.Time
 	// Progress hears of each change as it begins, with no outcome, and as it ends.
@@ -48,6 +50,8 @@ type Config struct {
 	// of them takes over a second. If 50,000 wait, more are left out, and the report says so.
 	Progress func(Change)
 	Audit    func(schema.Event)
+	// Notify, if set, hears in the same way of each hold, release, violation and unconfirmed stop.
+	Notify func(Notification)
 }
 
 // Timeouts bound the waits on a back end. A field that is zero has its default.
@@ -76,10 +80,12 @@ type Scope struct {
 	// [schema.AllNamespaces] the operation looks in each, and fails if it may not. Without
 	// either, it looks for holds beyond the namespaces of the files as far as it may.
 	Namespace string
+	// PID, if set, chooses the sandbox that has this process, on the engine's machine.
+	PID int
 }
 
 func (s Scope) internal() survey.Scope {
-	scope := survey.Scope{Names: s.Names, Labels: s.Labels, Targets: s.Targets, Match: s.Match, Namespace: s.Namespace}
+	scope := survey.Scope{Names: s.Names, Labels: s.Labels, Targets: s.Targets, Match: s.Match, Namespace: s.Namespace, PID: s.PID}
 	if s.Match != nil {
 		scope.Namespace = cmp.Or(s.Namespace, s.Match.Namespace)
 	}
@@ -133,7 +139,7 @@ func (r *Reconciler) runner(heard callbacks) batch.Runner {
 	c := r.config
 	return batch.Runner{Parallelism: c.Parallelism, Transitions: transition.Config{
 		Journal:  &journal.Journal{Store: r.store, Origin: c.Origin, Now: r.now, Audit: heard.audit.Send},
-		Progress: heard.progress.Send, StopTimeout: c.Timeouts.Stop, ResumeTimeout: c.Timeouts.Resume,
+		Progress: heard.progress.Send, StopTimeout: c.Timeouts.Stop, ResumeTimeout: c.Timeouts.Resume, EvidenceDir: c.EvidenceDir,
 	}}
 }
 

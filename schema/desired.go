@@ -75,7 +75,9 @@ type Sandbox struct {
 	DeleteAfterSuspended time.Duration
 	// ShutdownPolicy is empty when undeclared, which acts as [Retain].
 	ShutdownPolicy ShutdownPolicy
-	Labels         map[string]string
+	// HoldOnAlert lets an alert place a hold on the sandbox.
+	HoldOnAlert bool
+	Labels      map[string]string
 	// Holds is sorted by ID.
 	Holds []DeclaredHold
 

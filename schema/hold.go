@@ -54,6 +54,14 @@ type Hold struct {
 	ReleasedAt time.Time `json:"releasedAt,omitzero"`
 	// Freeze asks for a pause in place of a stop, to keep the sandbox's memory.
 	Freeze bool `json:"freeze,omitempty"`
+
+	// A marker of format 1 has no place for the fields below, so they are stored beside it.
+
+	// PhaseBefore is what the sandbox was seen doing when the hold was placed.
+	PhaseBefore   Phase     `json:"phaseBefore,omitzero"`
+	ReleaseReason string    `json:"releaseReason,omitempty"`
+	ClosedBy      string    `json:"closedBy,omitempty"`
+	ClosedAt      time.Time `json:"closedAt,omitzero"`
 }
 
 // Merge joins two copies of one hold. The furthest state wins, and on a tie other
@@ -67,6 +75,10 @@ func (h Hold) Merge(other Hold) Hold {
 	other.CreatedAt = cmp.Or(other.CreatedAt, h.CreatedAt)
 	other.ReleasedBy = cmp.Or(other.ReleasedBy, h.ReleasedBy)
 	other.ReleasedAt = cmp.Or(other.ReleasedAt, h.ReleasedAt)
+	other.PhaseBefore = cmp.Or(other.PhaseBefore, h.PhaseBefore)
+	other.ReleaseReason = cmp.Or(other.ReleaseReason, h.ReleaseReason)
+	other.ClosedBy = cmp.Or(other.ClosedBy, h.ClosedBy)
+	other.ClosedAt = cmp.Or(other.ClosedAt, h.ClosedAt)
 	return other
 }
 
@@ -84,6 +96,8 @@ func (h Hold) Validate() error {
 		checkField("reason", h.Reason, MaxReasonBytes),
 		checkField("actor", h.Actor, MaxActorBytes),
 		checkField("releasing actor", h.ReleasedBy, MaxActorBytes),
+		checkField("reason for the release", h.ReleaseReason, MaxReasonBytes),
+		checkField("closing actor", h.ClosedBy, MaxActorBytes),
 	)
 }
 

@@ -24,12 +24,14 @@ func (s *service) Suspend(ctx context.Context, req *pb.SuspendRequest) (*pb.Repo
 }
 
 func (s *service) Resume(ctx context.Context, req *pb.ResumeRequest) (*pb.Report, error) {
-	scope, err := scopeOf(req.Names, req.Selector, req.Namespace, nil)
+	scope, err := scopeOf(req.Names, req.Selector, req.Namespace, req.Targets)
 	if err != nil {
 		return nil, err
+	} else if len(req.Targets) > 0 && req.HoldId == "" {
+		return nil, failure(reconcile.CodeInvalid, "targets need a hold's ID")
 	}
 	who := callerOf(ctx)
-	resume := reconcile.ResumeRequest{Scope: scope, KeepReleased: !who.Has(tokens.Release)}
+	resume := reconcile.ResumeRequest{Scope: scope, HoldID: req.HoldId, KeepReleased: !who.Has(tokens.Release)}
 	report, _ := s.as(ctx).Resume(s.life, s.Files(s.life), resume)
 	if resume.KeepReleased {
 		blameScope(report, who.Name)
@@ -55,7 +57,10 @@ func (s *service) Hold(ctx context.Context, req *pb.HoldRequest) (*pb.Report, er
 	if err != nil {
 		return nil, err
 	}
-	hold := reconcile.HoldRequest{Scope: scope, Reason: req.Reason, ID: req.HoldId, Freeze: req.Freeze, DryRun: req.DryRun}
+	scope.PID = int(req.Pid)
+	hold := reconcile.HoldRequest{
+		Scope: scope, Reason: req.Reason, ID: req.HoldId, Freeze: req.Freeze, DryRun: req.DryRun, All: req.All, NoEvidence: req.NoEvidence,
+	}
 	if req.Grace != nil {
 		if hold.Grace = new(req.Grace.AsDuration()); req.Freeze {
 			return nil, failure(reconcile.CodeInvalid, "a freeze stops nothing, so it takes no grace period")
@@ -85,8 +90,17 @@ func (s *service) Release(ctx context.Context, req *pb.ReleaseRequest) (*pb.Repo
 	if err != nil {
 		return nil, err
 	}
-	report, _ := s.as(ctx).Release(s.life, s.Files(s.life), reconcile.ReleaseRequest{Scope: scope, ID: req.HoldId, All: req.All})
+	report, _ := s.as(ctx).Release(s.life, s.Files(s.life), reconcile.ReleaseRequest{Scope: scope, ID: req.HoldId, All: req.All, Reason: req.Reason})
 	return s.reply(ctx, "Release", report, undone)
+}
+
+func (s *service) Close(ctx context.Context, req *pb.CloseRequest) (*pb.Report, error) {
+	scope, err := scopeOf(req.Names, req.Selector, req.Namespace, req.Targets)
+	if err != nil {
+		return nil, err
+	}
+	report, _ := s.as(ctx).CloseHold(s.life, s.Files(s.life), reconcile.CloseRequest{Scope: scope, ID: req.HoldId, All: req.All})
+	return s.reply(ctx, "Close", report, undone)
 }
 
 func (s *service) Delete(ctx context.Context, req *pb.DeleteRequest) (*pb.Report, error) {

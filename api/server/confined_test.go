@@ -33,17 +33,18 @@ const wake = "wake"
 // confinementCases has, for each method, the requests to make. Each is made once for every way
 // to choose sandboxes that the method has. They run in the order of the service.
 var confinementCases = map[string][]fields{
-	"ListSandboxes":  {{}, {"held": true, "check": true}},
+	"ListSandboxes":  {{}, {"held": true, "check": true}, {"openHolds": true}, {"all": true}},
 	"GetSandbox":     {{}},
 	"WatchSandboxes": {{}},
 	"Plan":           {{}},
 	"History":        {{"pageSize": 2}, {"holdId": "secret-hold"}},
 	"Suspend":        {{}},
-	"Resume":         {{}},
+	"Resume":         {{}, {"holdId": "secret-hold"}},
 	"Lease":          {{"duration": "600s"}, {"end": true}},
 	wake:             {{}},
-	"Hold":           {{"reason": "r", "holdId": "H", "dryRun": true}, {"reason": "r", "holdId": "H"}},
+	"Hold":           {{"reason": "r", "holdId": "H", "dryRun": true}, {"reason": "r", "holdId": "H"}, {"reason": "r", "holdId": "A", "all": true, "dryRun": true}},
 	"Release":        {{"holdId": "secret-hold", "all": true}, {"holdId": "secret-hold"}, {"holdId": "H", "all": true}, {"holdId": "own-hold"}},
+	"Close":          {{"holdId": "secret-hold", "all": true}, {"holdId": "secret-hold"}, {"holdId": "H", "all": true}},
 	"Delete":         {{}},
 }
 

@@ -14,6 +14,7 @@ import (
 	"connectrpc.com/grpcreflect"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/sandhold/sandhold/api/internal/sandhold/v1/sandholdv1connect"
 	pb "github.com/sandhold/sandhold/api/sandhold/v1"
 	"github.com/sandhold/sandhold/internal/front/tokens"
 	"github.com/sandhold/sandhold/reconcile"
@@ -60,16 +61,17 @@ func newGate(file tokens.File, requireToken bool, log *slog.Logger) *gate {
 		return rule{scope, maxCalls, semaphore.NewWeighted(maxCalls), asConnect}
 	}
 	return &gate{tokens: file.Keyring(), requireToken: requireToken, log: log, rules: map[string]rule{
-		pb.SandboxServiceListSandboxesProcedure:  needs(tokens.Read),
-		pb.SandboxServiceGetSandboxProcedure:     needs(tokens.Read),
-		pb.SandboxServiceWatchSandboxesProcedure: needs(tokens.Read),
-		pb.SandboxServicePlanProcedure:           needs(tokens.Read),
-		pb.SandboxServiceHistoryProcedure:        needs(tokens.Read),
-		pb.SandboxServiceSuspendProcedure:        needs(tokens.Operate),
-		pb.SandboxServiceResumeProcedure:         needs(tokens.Operate),
-		pb.SandboxServiceHoldProcedure:           needs(tokens.Hold),
-		pb.SandboxServiceReleaseProcedure:        needs(tokens.Release),
-		pb.SandboxServiceDeleteProcedure:         needs(tokens.Delete),
+		pb.SandboxServiceListSandboxesProcedure:        needs(tokens.Read),
+		pb.SandboxServiceGetSandboxProcedure:           needs(tokens.Read),
+		pb.SandboxServiceWatchSandboxesProcedure:       needs(tokens.Read),
+		pb.SandboxServicePlanProcedure:                 needs(tokens.Read),
+		pb.SandboxServiceHistoryProcedure:              needs(tokens.Read),
+		pb.SandboxServiceSuspendProcedure:              needs(tokens.Operate),
+		pb.SandboxServiceResumeProcedure:               needs(tokens.Operate),
+		pb.SandboxServiceHoldProcedure:                 needs(tokens.Hold),
+		pb.SandboxServiceReleaseProcedure:              needs(tokens.Release),
+		sandholdv1connect.SandboxServiceCloseProcedure: needs(tokens.Release),
+		pb.SandboxServiceDeleteProcedure:               needs(tokens.Delete),
 
 		"/" + pb.SandboxServiceName + "/Lease": {tokens.Lease, maxWakes, semaphore.NewWeighted(maxWakes), asConnect},
 		wakePrefix:                             {tokens.Lease, maxWakes, semaphore.NewWeighted(maxWakes), asWake},

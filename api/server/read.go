@@ -18,7 +18,8 @@ func (s *service) ListSandboxes(ctx context.Context, req *pb.ListSandboxesReques
 		if err != nil {
 			return all, err
 		}
-		report, _ := s.as(ctx).Status(ctx, s.Files(s.life), reconcile.StatusRequest{Scope: scope, Held: req.Held, Check: req.Check})
+		scope.PID = int(req.Pid)
+		report, _ := s.as(ctx).Status(ctx, s.Files(s.life), reconcile.StatusRequest{Scope: scope, Held: req.Held, OpenHolds: req.OpenHolds, All: req.All, Check: req.Check})
 		return listing[reconcile.Status]{inMemory(report.Sandboxes), report.Problems, report.Searched}, judge(ctx, report, blind)
 	})
 	if err != nil {

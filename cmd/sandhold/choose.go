@@ -72,5 +72,8 @@ func addMatchFlags(flags *pflag.FlagSet) func() *schema.Match {
 // newerThanSomeServers reports whether the command has a flag that an older server would ignore.
 func newerThanSomeServers(cmd *cobra.Command) bool {
 	newer := slices.Concat(matchFlags[2:], exceptFlags, []string{"namespace", "all-namespaces"})
-	return slices.ContainsFunc(newer, cmd.Flags().Changed)
+	newer = append(newer, map[string][]string{
+		"hold": {"all", "pid", "no-evidence"}, "status": {"all", "pid"}, "release": {"reason"}, "resume": {"hold-id"},
+	}[cmd.Name()]...)
+	return cmd.Name() == "holds" || slices.ContainsFunc(newer, cmd.Flags().Changed)
 }

@@ -52,6 +52,8 @@ var (
 	// A command is given names, or else chooses by flags.
 	choosers   = names{"selector", "target", "namespace", "all-namespaces"}
 	byNameOnly = map[string]names{operands: choosers}
+	// hold and status take -n beside a name, as in pod/NAME -n NAMESPACE.
+	besideAlertNames = names{"selector", "target", "all-namespaces", "all", "pid"}
 )
 
 // withNamespaces adds -n and -A to the limits of a command that chooses sandboxes.
@@ -60,11 +62,12 @@ func withNamespaces(limits ...string) names { return append(limits, "namespace",
 // holdUse is that of hold, which takes names, or a selector, or a match on targets.
 func holdUse() flagUse {
 	use := flagUse{
-		limits:   slices.Concat(withNamespaces("selector", "drivers", "server", "target", "dry-run"), matchFlags, exceptFlags),
-		settings: names{"reason", "hold-id", "grace", "freeze"},
-		needs:    map[string]names{},
+		limits:   slices.Concat(withNamespaces("selector", "drivers", "server", "target", "dry-run", "pid"), matchFlags, exceptFlags),
+		settings: names{"reason", "hold-id", "grace", "freeze", "all", "no-evidence"},
+		needs:    map[string]names{"all": {"target"}},
 		excludes: map[string]names{
-			operands: slices.Concat(choosers, matchFlags, exceptFlags), "selector": slices.Concat(matchFlags, exceptFlags),
+			operands: slices.Concat(besideAlertNames, matchFlags, exceptFlags), "selector": slices.Concat(matchFlags, exceptFlags),
+			"all": slices.Concat(names{"selector", "pid"}, matchFlags), "pid": slices.Concat(names{"selector"}, matchFlags),
 			"freeze": {"grace"},
 		},
 	}
@@ -94,19 +97,25 @@ var flagUses = map[string]flagUse{
 		},
 	},
 	"watch": {
-		limits:   withNamespaces("selector", "drivers", "holds-only", "target", "holds-dir", "lease", "tokens"),
+		limits:   withNamespaces("selector", "drivers", "holds-only", "target", "holds-dir", "lease", "tokens", "alert-limit"),
 		settings: names{"resync", "keep-history", "metrics", "listen", "tls-cert", "tls-key"},
-		needs:    map[string]names{"tokens": {"listen"}, "tls-cert": {"listen"}, "tls-key": {"listen"}},
+		needs:    map[string]names{"tokens": {"listen"}, "alert-limit": {"listen"}, "tls-cert": {"listen"}, "tls-key": {"listen"}},
 		excludes: map[string]names{"holds-only": {"selector"}},
 	},
 
 	"status": {
-		limits:   withNamespaces("selector", "drivers", "server", "target", "held"),
-		settings: names{"check"},
+		limits:   withNamespaces("selector", "drivers", "server", "target", "held", "pid"),
+		settings: names{"check", "all"},
+		excludes: map[string]names{operands: besideAlertNames, "all": {"selector", "held", "pid"}, "pid": {"selector"}},
+	},
+	"hold":  holdUse(),
+	"holds": {limits: withNamespaces("drivers", "server", "target")},
+	"release": {
+		limits:   withNamespaces("selector", "drivers", "server", "target", "hold-id"),
+		settings: names{"all", "reason"},
 		excludes: byNameOnly,
 	},
-	"hold": holdUse(),
-	"release": {
+	"close": {
 		limits:   withNamespaces("selector", "drivers", "server", "target", "hold-id"),
 		settings: names{"all"},
 		excludes: byNameOnly,
@@ -119,8 +128,12 @@ var flagUses = map[string]flagUse{
 	},
 
 	"suspend": {limits: withNamespaces("selector", "drivers", "server"), excludes: byNameOnly},
-	"resume":  {limits: withNamespaces("selector", "drivers", "server"), excludes: byNameOnly},
-	"delete":  {limits: names{"drivers", "server"}, settings: names{"auto-approve"}},
+	"resume": {
+		limits:   withNamespaces("selector", "drivers", "server", "target", "hold-id"),
+		needs:    map[string]names{"target": {"hold-id"}},
+		excludes: byNameOnly,
+	},
+	"delete": {limits: names{"drivers", "server"}, settings: names{"auto-approve"}},
 	"lease": {
 		limits:      withNamespaces("selector", "drivers", "server", "for", "until"),
 		settings:    names{"reason", "end"},

@@ -75,7 +75,10 @@ recorded but the stop was not seen.`,
 	flags.DurationVar(&grace, "grace", 0, "time to exit before it is killed; 0 kills (default its grace period)")
 	flags.BoolVar(&req.Freeze, "freeze", false, "pause in place of stopping, to keep its memory")
 	flags.BoolVar(&req.DryRun, "dry-run", false, "show what would be held")
-	a.targetFlag(cmd, &req.Targets, "where --image and the labels look")
+	flags.BoolVar(&req.All, "all", false, "hold every sandbox that is on the --target now")
+	flags.IntVar(&req.PID, "pid", 0, "hold the sandbox that has this process, on the engine's machine")
+	flags.BoolVar(&req.NoEvidence, "no-evidence", false, "do not save the process list and the logs that the stop destroys")
+	a.targetFlag(cmd, &req.Targets, "where --all, --image and the labels look")
 	_ = cmd.MarkFlagRequired("reason")
 	return cmd
 }

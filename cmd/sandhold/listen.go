@@ -12,13 +12,17 @@ import (
 )
 
 // listenFlags say where watch serves the API, and to whom.
-type listenFlags struct{ address, tokens, certFile, keyFile string }
+type listenFlags struct {
+	address, tokens, certFile, keyFile string
+	alertLimit                         int
+}
 
 func (l *listenFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&l.address, "listen", "", "serve the API at this `address`: unix:///PATH, or HOST:PORT, which needs tokens")
 	flags.StringVar(&l.tokens, "tokens", "", "require a token from this `file`, on a unix socket too (default for TCP: tokens.json beside the state)")
 	flags.StringVar(&l.certFile, "tls-cert", "", "the API's certificate, as a PEM `file`; needed off loopback")
 	flags.StringVar(&l.keyFile, "tls-key", "", "the certificate's key, as a PEM `file`")
+	flags.IntVar(&l.alertLimit, "alert-limit", 10, "the most sandboxes that alerts may hold in ten minutes")
 }
 
 // listen serves the API, if it was asked for, until ctx ends.

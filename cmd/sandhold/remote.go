@@ -24,6 +24,7 @@ type operations interface {
 	Status(context.Context, schema.Desired, reconcile.StatusRequest) (*reconcile.Report, error)
 	Hold(context.Context, schema.Desired, reconcile.HoldRequest) (*reconcile.Report, error)
 	Release(context.Context, schema.Desired, reconcile.ReleaseRequest) (*reconcile.Report, error)
+	CloseHold(context.Context, schema.Desired, reconcile.CloseRequest) (*reconcile.Report, error)
 	Suspend(context.Context, schema.Desired, reconcile.Scope) (*reconcile.Report, error)
 	Resume(context.Context, schema.Desired, reconcile.ResumeRequest) (*reconcile.Report, error)
 	Lease(context.Context, schema.Desired, reconcile.LeaseRequest) (*reconcile.Report, error)

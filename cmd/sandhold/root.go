@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -85,8 +86,8 @@ Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
-			if a.format == asMarkdown && cmd.Name() != "plan" && cmd.Name() != "apply" {
-				return usageError(cmd, "only plan and apply have Markdown output")
+			if a.format == asMarkdown && !slices.Contains([]string{"plan", "apply", "history"}, cmd.Name()) {
+				return usageError(cmd, "only plan, apply and history have Markdown output")
 			}
 			if min(a.timeout, a.timeouts.Call, a.timeouts.Stop, a.timeouts.Resume) < 0 || a.parallelism < 0 {
 				return usageError(cmd, "a timeout or --parallelism cannot be negative")
@@ -107,7 +108,7 @@ Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 
 	flags.StringArrayVarP(&a.files, "file", "f", nil, "file or folder of desired state, or - for stdin; repeatable (default sandboxes.* and sandboxes/)")
 	flags.StringArrayVarP(&a.tags, "tag", "t", nil, "value for a CUE @tag, as KEY=VALUE; repeatable")
 	flags.StringVar(&a.statePath, "state", "", "state database (default $SANDHOLD_STATE, or $XDG_STATE_HOME/sandhold/state.db)")
-	flags.VarP(&a.format, "output", "o", "text or json; for plan and apply also markdown")
+	flags.VarP(&a.format, "output", "o", "text or json; for plan, apply and history also markdown")
 	flags.VarP(&a.selector, "selector", "l", "choose entries of the files by their labels, such as team=ml,tier!=prod")
 	flags.Var(&a.drivers, "drivers", "use only these `drivers`, such as docker,podman; recorded holds are enforced on all (default all)")
 	flags.StringVar(&a.actor, "actor", "", "who is acting, for the record (default $SANDHOLD_ACTOR, or the CI or OS user)")
@@ -130,7 +131,8 @@ Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 
 		}
 	}
 	group("From the files", a.validateCommand(), chooses(a.planCommand()), chooses(a.applyCommand()), chooses(a.watchCommand()))
-	group("In an incident", chooses(a.statusCommand()), chooses(a.holdCommand()), chooses(a.releaseCommand()), a.historyCommand())
+	group("In an incident", chooses(a.statusCommand()), chooses(a.holdCommand()), chooses(a.holdsCommand()),
+		chooses(a.releaseCommand()), chooses(a.closeCommand()), a.historyCommand())
 	group("On one sandbox", chooses(a.suspendCommand()), chooses(a.resumeCommand()), chooses(a.leaseCommand()), a.deleteCommand())
 	group("Setting up", chooses(a.importCommand()), a.forgetCommand(), a.guardCommand(), a.tokenCommand(), a.schemaCommand())
 	root.AddCommand(a.versionCommand(), a.workerCommand(), manpagesCommand())

@@ -40,6 +40,8 @@ a held or named sandbox it adds the native ID, the image and where the storage i
 	}
 	cmd.Flags().BoolVar(&req.Held, "held", false, "show only held sandboxes")
 	cmd.Flags().BoolVar(&req.Check, "check", false, "exit 3 if a hold's stop or marker is not confirmed")
+	cmd.Flags().BoolVar(&req.All, "all", false, "also show the sandboxes that are neither declared nor held")
+	cmd.Flags().IntVar(&req.PID, "pid", 0, "show the sandbox that has this process, on the engine's machine")
 	a.targetFlag(cmd, &req.Targets, "look at this target, in place of those of the files")
 	return cmd
 }

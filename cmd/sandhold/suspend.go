@@ -29,3 +29,11 @@ refused, since the next apply would undo it: to keep such a sandbox down, use ho
 func plainOutcome(report *reconcile.Report, _ error) (outcome, error) {
 	return outcome{report, view{text: func(p render.Printer) { p.Outcome(report) }}}, nil
 }
+
+// searchOutcome also says where the command has looked, if that leaves room for doubt.
+func searchOutcome(report *reconcile.Report, _ error) (outcome, error) {
+	return outcome{report, view{text: func(p render.Printer) {
+		p.Outcome(report)
+		p.Searched(report, false)
+	}}}, nil
+}

@@ -77,7 +77,7 @@ func (a *app) openWorkspace(ctx context.Context, config reconcile.Config) (*work
 		}
 	}
 	config.Open = func(target schema.Target) (drivers.Driver, error) { return a.open(target, a.getenv) }
-	config.Drivers = a.drivers
+	config.Drivers, config.EvidenceDir = a.drivers, filepath.Join(filepath.Dir(path), "evidence")
 	config.Now, config.Parallelism, config.Timeouts = a.now, a.parallelism, a.timeouts
 	return &workspace{Reconciler: reconcile.New(config), store: config.Store, audit: audit}, nil
 }

@@ -1082,7 +1082,12 @@ type Hold struct {
 	ReleasedAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=released_at,json=releasedAt,proto3" json:"released_at,omitempty"`
 	Freeze     bool                   `protobuf:"varint,8,opt,name=freeze,proto3" json:"freeze,omitempty"`
 	// This is the file and line that state it, if any do.
-	DeclaredAt    string `protobuf:"bytes,9,opt,name=declared_at,json=declaredAt,proto3" json:"declared_at,omitempty"`
+	DeclaredAt string `protobuf:"bytes,9,opt,name=declared_at,json=declaredAt,proto3" json:"declared_at,omitempty"`
+	// This is what the sandbox was seen doing when the hold was placed.
+	PhaseBefore   Phase                  `protobuf:"varint,10,opt,name=phase_before,json=phaseBefore,proto3,enum=sandhold.v1.Phase" json:"phase_before,omitempty"`
+	ReleaseReason string                 `protobuf:"bytes,11,opt,name=release_reason,json=releaseReason,proto3" json:"release_reason,omitempty"`
+	ClosedBy      string                 `protobuf:"bytes,12,opt,name=closed_by,json=closedBy,proto3" json:"closed_by,omitempty"`
+	ClosedAt      *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=closed_at,json=closedAt,proto3" json:"closed_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1178,6 +1183,34 @@ func (x *Hold) GetDeclaredAt() string {
 		return x.DeclaredAt
 	}
 	return ""
+}
+
+func (x *Hold) GetPhaseBefore() Phase {
+	if x != nil {
+		return x.PhaseBefore
+	}
+	return Phase_PHASE_UNSPECIFIED
+}
+
+func (x *Hold) GetReleaseReason() string {
+	if x != nil {
+		return x.ReleaseReason
+	}
+	return ""
+}
+
+func (x *Hold) GetClosedBy() string {
+	if x != nil {
+		return x.ClosedBy
+	}
+	return ""
+}
+
+func (x *Hold) GetClosedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ClosedAt
+	}
+	return nil
 }
 
 // Condition is a detail that a back end reports beside the phase.
@@ -1802,7 +1835,7 @@ const file_sandhold_v1_report_proto_rawDesc = "" +
 	"\vGoneSandbox\x12\x17\n" +
 	"\ahold_id\x18\x01 \x01(\tR\x06holdId\x12\x1b\n" +
 	"\tnative_id\x18\x02 \x01(\tR\bnativeId\x12\x14\n" +
-	"\x05image\x18\x03 \x01(\tR\x05image\"\xc4\x02\n" +
+	"\x05image\x18\x03 \x01(\tR\x05image\"\xf8\x03\n" +
 	"\x04Hold\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12,\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x16.sandhold.v1.HoldStateR\x05state\x12\x16\n" +
@@ -1816,7 +1849,12 @@ const file_sandhold_v1_report_proto_rawDesc = "" +
 	"releasedAt\x12\x16\n" +
 	"\x06freeze\x18\b \x01(\bR\x06freeze\x12\x1f\n" +
 	"\vdeclared_at\x18\t \x01(\tR\n" +
-	"declaredAt\"i\n" +
+	"declaredAt\x125\n" +
+	"\fphase_before\x18\n" +
+	" \x01(\x0e2\x12.sandhold.v1.PhaseR\vphaseBefore\x12%\n" +
+	"\x0erelease_reason\x18\v \x01(\tR\rreleaseReason\x12\x1b\n" +
+	"\tclosed_by\x18\f \x01(\tR\bclosedBy\x127\n" +
+	"\tclosed_at\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\bclosedAt\"i\n" +
 	"\tCondition\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12\x16\n" +
@@ -1981,24 +2019,26 @@ var file_sandhold_v1_report_proto_depIdxs = []int32{
 	2,  // 22: sandhold.v1.Hold.state:type_name -> sandhold.v1.HoldState
 	19, // 23: sandhold.v1.Hold.created_at:type_name -> google.protobuf.Timestamp
 	19, // 24: sandhold.v1.Hold.released_at:type_name -> google.protobuf.Timestamp
-	4,  // 25: sandhold.v1.Intent.action:type_name -> sandhold.v1.Action
-	19, // 26: sandhold.v1.Intent.since:type_name -> google.protobuf.Timestamp
-	4,  // 27: sandhold.v1.Change.action:type_name -> sandhold.v1.Action
-	1,  // 28: sandhold.v1.Change.from:type_name -> sandhold.v1.Phase
-	1,  // 29: sandhold.v1.Change.to:type_name -> sandhold.v1.Phase
-	13, // 30: sandhold.v1.Change.hold:type_name -> sandhold.v1.Hold
-	5,  // 31: sandhold.v1.Change.outcome:type_name -> sandhold.v1.Outcome
-	6,  // 32: sandhold.v1.Problem.severity:type_name -> sandhold.v1.Severity
-	19, // 33: sandhold.v1.Event.time:type_name -> google.protobuf.Timestamp
-	4,  // 34: sandhold.v1.Event.action:type_name -> sandhold.v1.Action
-	5,  // 35: sandhold.v1.Event.outcome:type_name -> sandhold.v1.Outcome
-	19, // 36: sandhold.v1.Event.ended_at:type_name -> google.protobuf.Timestamp
-	1,  // 37: sandhold.v1.Event.phase:type_name -> sandhold.v1.Phase
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	1,  // 25: sandhold.v1.Hold.phase_before:type_name -> sandhold.v1.Phase
+	19, // 26: sandhold.v1.Hold.closed_at:type_name -> google.protobuf.Timestamp
+	4,  // 27: sandhold.v1.Intent.action:type_name -> sandhold.v1.Action
+	19, // 28: sandhold.v1.Intent.since:type_name -> google.protobuf.Timestamp
+	4,  // 29: sandhold.v1.Change.action:type_name -> sandhold.v1.Action
+	1,  // 30: sandhold.v1.Change.from:type_name -> sandhold.v1.Phase
+	1,  // 31: sandhold.v1.Change.to:type_name -> sandhold.v1.Phase
+	13, // 32: sandhold.v1.Change.hold:type_name -> sandhold.v1.Hold
+	5,  // 33: sandhold.v1.Change.outcome:type_name -> sandhold.v1.Outcome
+	6,  // 34: sandhold.v1.Problem.severity:type_name -> sandhold.v1.Severity
+	19, // 35: sandhold.v1.Event.time:type_name -> google.protobuf.Timestamp
+	4,  // 36: sandhold.v1.Event.action:type_name -> sandhold.v1.Action
+	5,  // 37: sandhold.v1.Event.outcome:type_name -> sandhold.v1.Outcome
+	19, // 38: sandhold.v1.Event.ended_at:type_name -> google.protobuf.Timestamp
+	1,  // 39: sandhold.v1.Event.phase:type_name -> sandhold.v1.Phase
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_sandhold_v1_report_proto_init() }

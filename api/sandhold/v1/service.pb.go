@@ -41,7 +41,13 @@ type ListSandboxesRequest struct {
 	// A page token continues its listing, whatever the other fields but page_size now say.
 	PageToken string `protobuf:"bytes,7,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Namespace keeps to one Kubernetes namespace. "*" looks in all, and reports any that is forbidden.
-	Namespace     string `protobuf:"bytes,8,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Namespace string `protobuf:"bytes,8,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// This leaves out the sandboxes with no Active or Released hold.
+	OpenHolds bool `protobuf:"varint,9,opt,name=open_holds,json=openHolds,proto3" json:"open_holds,omitempty"`
+	// All adds the sandboxes that are neither declared nor held.
+	All bool `protobuf:"varint,10,opt,name=all,proto3" json:"all,omitempty"`
+	// The PID, if set, chooses the sandbox that has this process, on the engine's machine.
+	Pid           int32 `protobuf:"varint,11,opt,name=pid,proto3" json:"pid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -130,6 +136,27 @@ func (x *ListSandboxesRequest) GetNamespace() string {
 		return x.Namespace
 	}
 	return ""
+}
+
+func (x *ListSandboxesRequest) GetOpenHolds() bool {
+	if x != nil {
+		return x.OpenHolds
+	}
+	return false
+}
+
+func (x *ListSandboxesRequest) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
+}
+
+func (x *ListSandboxesRequest) GetPid() int32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
 }
 
 // ListSandboxesResponse is one page. All pages of a listing show the same moment.
@@ -698,13 +725,18 @@ func (x *SuspendRequest) GetNamespace() string {
 	return ""
 }
 
-// ResumeRequest takes names or a selector.
+// ResumeRequest takes names, a selector, or a hold's ID.
 type ResumeRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Names    []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
 	Selector string                 `protobuf:"bytes,2,opt,name=selector,proto3" json:"selector,omitempty"`
 	// Namespace is as in ListSandboxesRequest.
-	Namespace     string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Namespace string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// With a hold's ID, that hold alone is closed, and only the sandboxes that were running
+	// when it was placed are started. With no names and no selector, that is done everywhere.
+	HoldId string `protobuf:"bytes,4,opt,name=hold_id,json=holdId,proto3" json:"hold_id,omitempty"`
+	// Targets are where a hold's ID is looked for, in place of those of the files and the state.
+	Targets       []string `protobuf:"bytes,5,rep,name=targets,proto3" json:"targets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -758,6 +790,20 @@ func (x *ResumeRequest) GetNamespace() string {
 		return x.Namespace
 	}
 	return ""
+}
+
+func (x *ResumeRequest) GetHoldId() string {
+	if x != nil {
+		return x.HoldId
+	}
+	return ""
+}
+
+func (x *ResumeRequest) GetTargets() []string {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
 }
 
 // LeaseRequest takes names or a selector. With neither duration nor until, each lease lasts
@@ -857,7 +903,7 @@ func (x *LeaseRequest) GetEnd() bool {
 	return false
 }
 
-// HoldRequest takes names, a selector, or a match with its targets.
+// HoldRequest takes names, a PID, a selector, or targets with a match or with all.
 type HoldRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Names    []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
@@ -876,7 +922,13 @@ type HoldRequest struct {
 	// A dry run reports what would be done.
 	DryRun bool `protobuf:"varint,9,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	// Namespace is as in ListSandboxesRequest.
-	Namespace     string `protobuf:"bytes,10,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Namespace string `protobuf:"bytes,10,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// All holds every sandbox that is on the targets now.
+	All bool `protobuf:"varint,11,opt,name=all,proto3" json:"all,omitempty"`
+	// The PID is as in ListSandboxesRequest.
+	Pid int32 `protobuf:"varint,12,opt,name=pid,proto3" json:"pid,omitempty"`
+	// This saves nothing of what the stop destroys.
+	NoEvidence    bool `protobuf:"varint,13,opt,name=no_evidence,json=noEvidence,proto3" json:"no_evidence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -979,6 +1031,27 @@ func (x *HoldRequest) GetNamespace() string {
 		return x.Namespace
 	}
 	return ""
+}
+
+func (x *HoldRequest) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
+}
+
+func (x *HoldRequest) GetPid() int32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
+}
+
+func (x *HoldRequest) GetNoEvidence() bool {
+	if x != nil {
+		return x.NoEvidence
+	}
+	return false
 }
 
 // Match chooses sandboxes, declared or not, by what their back end says of them.
@@ -1088,7 +1161,9 @@ type ReleaseRequest struct {
 	// All releases the hold on every sandbox that has it.
 	All bool `protobuf:"varint,5,opt,name=all,proto3" json:"all,omitempty"`
 	// Namespace is as in ListSandboxesRequest.
-	Namespace     string `protobuf:"bytes,6,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Namespace string `protobuf:"bytes,6,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// The reason says why. Anyone who can see the sandbox can read it.
+	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1165,6 +1240,98 @@ func (x *ReleaseRequest) GetNamespace() string {
 	return ""
 }
 
+func (x *ReleaseRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// CloseRequest has the fields of ReleaseRequest, apart from a reason.
+type CloseRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	Selector      string                 `protobuf:"bytes,2,opt,name=selector,proto3" json:"selector,omitempty"`
+	Targets       []string               `protobuf:"bytes,3,rep,name=targets,proto3" json:"targets,omitempty"`
+	HoldId        string                 `protobuf:"bytes,4,opt,name=hold_id,json=holdId,proto3" json:"hold_id,omitempty"`
+	All           bool                   `protobuf:"varint,5,opt,name=all,proto3" json:"all,omitempty"`
+	Namespace     string                 `protobuf:"bytes,6,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CloseRequest) Reset() {
+	*x = CloseRequest{}
+	mi := &file_sandhold_v1_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CloseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CloseRequest) ProtoMessage() {}
+
+func (x *CloseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sandhold_v1_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CloseRequest.ProtoReflect.Descriptor instead.
+func (*CloseRequest) Descriptor() ([]byte, []int) {
+	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *CloseRequest) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *CloseRequest) GetSelector() string {
+	if x != nil {
+		return x.Selector
+	}
+	return ""
+}
+
+func (x *CloseRequest) GetTargets() []string {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
+func (x *CloseRequest) GetHoldId() string {
+	if x != nil {
+		return x.HoldId
+	}
+	return ""
+}
+
+func (x *CloseRequest) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
+}
+
+func (x *CloseRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
 type DeleteRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1176,7 +1343,7 @@ type DeleteRequest struct {
 
 func (x *DeleteRequest) Reset() {
 	*x = DeleteRequest{}
-	mi := &file_sandhold_v1_service_proto_msgTypes[15]
+	mi := &file_sandhold_v1_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1188,7 +1355,7 @@ func (x *DeleteRequest) String() string {
 func (*DeleteRequest) ProtoMessage() {}
 
 func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_service_proto_msgTypes[15]
+	mi := &file_sandhold_v1_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1201,7 +1368,7 @@ func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRequest) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{15}
+	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DeleteRequest) GetName() string {
@@ -1222,7 +1389,7 @@ var File_sandhold_v1_service_proto protoreflect.FileDescriptor
 
 const file_sandhold_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x19sandhold/v1/service.proto\x12\vsandhold.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18sandhold/v1/report.proto\"\xe6\x01\n" +
+	"\x19sandhold/v1/service.proto\x12\vsandhold.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18sandhold/v1/report.proto\"\xa9\x02\n" +
 	"\x14ListSandboxesRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x1a\n" +
 	"\bselector\x18\x02 \x01(\tR\bselector\x12\x18\n" +
@@ -1232,7 +1399,12 @@ const file_sandhold_v1_service_proto_rawDesc = "" +
 	"\tpage_size\x18\x06 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\a \x01(\tR\tpageToken\x12\x1c\n" +
-	"\tnamespace\x18\b \x01(\tR\tnamespace\"\xd6\x01\n" +
+	"\tnamespace\x18\b \x01(\tR\tnamespace\x12\x1d\n" +
+	"\n" +
+	"open_holds\x18\t \x01(\bR\topenHolds\x12\x10\n" +
+	"\x03all\x18\n" +
+	" \x01(\bR\x03all\x12\x10\n" +
+	"\x03pid\x18\v \x01(\x05R\x03pid\"\xd6\x01\n" +
 	"\x15ListSandboxesResponse\x122\n" +
 	"\tsandboxes\x18\x01 \x03(\v2\x14.sandhold.v1.SandboxR\tsandboxes\x120\n" +
 	"\bproblems\x18\x02 \x03(\v2\x14.sandhold.v1.ProblemR\bproblems\x12&\n" +
@@ -1270,11 +1442,13 @@ const file_sandhold_v1_service_proto_rawDesc = "" +
 	"\x0eSuspendRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x1a\n" +
 	"\bselector\x18\x02 \x01(\tR\bselector\x12\x1c\n" +
-	"\tnamespace\x18\x03 \x01(\tR\tnamespace\"_\n" +
+	"\tnamespace\x18\x03 \x01(\tR\tnamespace\"\x92\x01\n" +
 	"\rResumeRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x1a\n" +
 	"\bselector\x18\x02 \x01(\tR\bselector\x12\x1c\n" +
-	"\tnamespace\x18\x03 \x01(\tR\tnamespace\"\xf1\x01\n" +
+	"\tnamespace\x18\x03 \x01(\tR\tnamespace\x12\x17\n" +
+	"\ahold_id\x18\x04 \x01(\tR\x06holdId\x12\x18\n" +
+	"\atargets\x18\x05 \x03(\tR\atargets\"\xf1\x01\n" +
 	"\fLeaseRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x1a\n" +
 	"\bselector\x18\x02 \x01(\tR\bselector\x12\x1c\n" +
@@ -1282,7 +1456,7 @@ const file_sandhold_v1_service_proto_rawDesc = "" +
 	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\x120\n" +
 	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x10\n" +
-	"\x03end\x18\a \x01(\bR\x03end\"\xb4\x02\n" +
+	"\x03end\x18\a \x01(\bR\x03end\"\xf9\x02\n" +
 	"\vHoldRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x1a\n" +
 	"\bselector\x18\x02 \x01(\tR\bselector\x12\x18\n" +
@@ -1294,7 +1468,11 @@ const file_sandhold_v1_service_proto_rawDesc = "" +
 	"\x06freeze\x18\b \x01(\bR\x06freeze\x12\x17\n" +
 	"\adry_run\x18\t \x01(\bR\x06dryRun\x12\x1c\n" +
 	"\tnamespace\x18\n" +
-	" \x01(\tR\tnamespace\"\xfa\x04\n" +
+	" \x01(\tR\tnamespace\x12\x10\n" +
+	"\x03all\x18\v \x01(\bR\x03all\x12\x10\n" +
+	"\x03pid\x18\f \x01(\x05R\x03pid\x12\x1f\n" +
+	"\vno_evidence\x18\r \x01(\bR\n" +
+	"noEvidence\"\xfa\x04\n" +
 	"\x05Match\x126\n" +
 	"\x06labels\x18\x01 \x03(\v2\x1e.sandhold.v1.Match.LabelsEntryR\x06labels\x12\x14\n" +
 	"\x05image\x18\x02 \x01(\tR\x05image\x12\x1c\n" +
@@ -1315,8 +1493,16 @@ const file_sandhold_v1_service_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aB\n" +
 	"\x14NamespaceLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa5\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbd\x01\n" +
 	"\x0eReleaseRequest\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\x12\x1a\n" +
+	"\bselector\x18\x02 \x01(\tR\bselector\x12\x18\n" +
+	"\atargets\x18\x03 \x03(\tR\atargets\x12\x17\n" +
+	"\ahold_id\x18\x04 \x01(\tR\x06holdId\x12\x10\n" +
+	"\x03all\x18\x05 \x01(\bR\x03all\x12\x1c\n" +
+	"\tnamespace\x18\x06 \x01(\tR\tnamespace\x12\x16\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\"\xa3\x01\n" +
+	"\fCloseRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x1a\n" +
 	"\bselector\x18\x02 \x01(\tR\bselector\x12\x18\n" +
 	"\atargets\x18\x03 \x03(\tR\atargets\x12\x17\n" +
@@ -1325,7 +1511,7 @@ const file_sandhold_v1_service_proto_rawDesc = "" +
 	"\tnamespace\x18\x06 \x01(\tR\tnamespace\"@\n" +
 	"\rDeleteRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
-	"\tnative_id\x18\x02 \x01(\tR\bnativeId2\x85\x06\n" +
+	"\tnative_id\x18\x02 \x01(\tR\bnativeId2\xbe\x06\n" +
 	"\x0eSandboxService\x12[\n" +
 	"\rListSandboxes\x12!.sandhold.v1.ListSandboxesRequest\x1a\".sandhold.v1.ListSandboxesResponse\"\x03\x90\x02\x01\x12R\n" +
 	"\n" +
@@ -1337,7 +1523,8 @@ const file_sandhold_v1_service_proto_rawDesc = "" +
 	"\x06Resume\x12\x1a.sandhold.v1.ResumeRequest\x1a\x13.sandhold.v1.Report\x127\n" +
 	"\x05Lease\x12\x19.sandhold.v1.LeaseRequest\x1a\x13.sandhold.v1.Report\x125\n" +
 	"\x04Hold\x12\x18.sandhold.v1.HoldRequest\x1a\x13.sandhold.v1.Report\x12;\n" +
-	"\aRelease\x12\x1b.sandhold.v1.ReleaseRequest\x1a\x13.sandhold.v1.Report\x129\n" +
+	"\aRelease\x12\x1b.sandhold.v1.ReleaseRequest\x1a\x13.sandhold.v1.Report\x127\n" +
+	"\x05Close\x12\x19.sandhold.v1.CloseRequest\x1a\x13.sandhold.v1.Report\x129\n" +
 	"\x06Delete\x12\x1a.sandhold.v1.DeleteRequest\x1a\x13.sandhold.v1.ReportB9Z7github.com/sandhold/sandhold/api/sandhold/v1;sandholdv1b\x06proto3"
 
 var (
@@ -1352,7 +1539,7 @@ func file_sandhold_v1_service_proto_rawDescGZIP() []byte {
 	return file_sandhold_v1_service_proto_rawDescData
 }
 
-var file_sandhold_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_sandhold_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_sandhold_v1_service_proto_goTypes = []any{
 	(*ListSandboxesRequest)(nil),   // 0: sandhold.v1.ListSandboxesRequest
 	(*ListSandboxesResponse)(nil),  // 1: sandhold.v1.ListSandboxesResponse
@@ -1369,39 +1556,40 @@ var file_sandhold_v1_service_proto_goTypes = []any{
 	(*HoldRequest)(nil),            // 12: sandhold.v1.HoldRequest
 	(*Match)(nil),                  // 13: sandhold.v1.Match
 	(*ReleaseRequest)(nil),         // 14: sandhold.v1.ReleaseRequest
-	(*DeleteRequest)(nil),          // 15: sandhold.v1.DeleteRequest
-	nil,                            // 16: sandhold.v1.Match.LabelsEntry
-	nil,                            // 17: sandhold.v1.Match.ClaimLabelsEntry
-	nil,                            // 18: sandhold.v1.Match.PodLabelsEntry
-	nil,                            // 19: sandhold.v1.Match.NamespaceLabelsEntry
-	(*Sandbox)(nil),                // 20: sandhold.v1.Sandbox
-	(*Problem)(nil),                // 21: sandhold.v1.Problem
-	(*Search)(nil),                 // 22: sandhold.v1.Search
-	(*timestamppb.Timestamp)(nil),  // 23: google.protobuf.Timestamp
-	(*Event)(nil),                  // 24: sandhold.v1.Event
-	(*durationpb.Duration)(nil),    // 25: google.protobuf.Duration
-	(*Report)(nil),                 // 26: sandhold.v1.Report
+	(*CloseRequest)(nil),           // 15: sandhold.v1.CloseRequest
+	(*DeleteRequest)(nil),          // 16: sandhold.v1.DeleteRequest
+	nil,                            // 17: sandhold.v1.Match.LabelsEntry
+	nil,                            // 18: sandhold.v1.Match.ClaimLabelsEntry
+	nil,                            // 19: sandhold.v1.Match.PodLabelsEntry
+	nil,                            // 20: sandhold.v1.Match.NamespaceLabelsEntry
+	(*Sandbox)(nil),                // 21: sandhold.v1.Sandbox
+	(*Problem)(nil),                // 22: sandhold.v1.Problem
+	(*Search)(nil),                 // 23: sandhold.v1.Search
+	(*timestamppb.Timestamp)(nil),  // 24: google.protobuf.Timestamp
+	(*Event)(nil),                  // 25: sandhold.v1.Event
+	(*durationpb.Duration)(nil),    // 26: google.protobuf.Duration
+	(*Report)(nil),                 // 27: sandhold.v1.Report
 }
 var file_sandhold_v1_service_proto_depIdxs = []int32{
-	20, // 0: sandhold.v1.ListSandboxesResponse.sandboxes:type_name -> sandhold.v1.Sandbox
-	21, // 1: sandhold.v1.ListSandboxesResponse.problems:type_name -> sandhold.v1.Problem
-	22, // 2: sandhold.v1.ListSandboxesResponse.searched:type_name -> sandhold.v1.Search
-	20, // 3: sandhold.v1.GetSandboxResponse.sandbox:type_name -> sandhold.v1.Sandbox
-	21, // 4: sandhold.v1.GetSandboxResponse.problems:type_name -> sandhold.v1.Problem
-	20, // 5: sandhold.v1.WatchSandboxesResponse.sandboxes:type_name -> sandhold.v1.Sandbox
-	23, // 6: sandhold.v1.PlanRequest.at:type_name -> google.protobuf.Timestamp
-	23, // 7: sandhold.v1.HistoryRequest.since:type_name -> google.protobuf.Timestamp
-	23, // 8: sandhold.v1.HistoryRequest.until:type_name -> google.protobuf.Timestamp
-	24, // 9: sandhold.v1.HistoryResponse.events:type_name -> sandhold.v1.Event
-	21, // 10: sandhold.v1.HistoryResponse.problems:type_name -> sandhold.v1.Problem
-	25, // 11: sandhold.v1.LeaseRequest.duration:type_name -> google.protobuf.Duration
-	23, // 12: sandhold.v1.LeaseRequest.until:type_name -> google.protobuf.Timestamp
+	21, // 0: sandhold.v1.ListSandboxesResponse.sandboxes:type_name -> sandhold.v1.Sandbox
+	22, // 1: sandhold.v1.ListSandboxesResponse.problems:type_name -> sandhold.v1.Problem
+	23, // 2: sandhold.v1.ListSandboxesResponse.searched:type_name -> sandhold.v1.Search
+	21, // 3: sandhold.v1.GetSandboxResponse.sandbox:type_name -> sandhold.v1.Sandbox
+	22, // 4: sandhold.v1.GetSandboxResponse.problems:type_name -> sandhold.v1.Problem
+	21, // 5: sandhold.v1.WatchSandboxesResponse.sandboxes:type_name -> sandhold.v1.Sandbox
+	24, // 6: sandhold.v1.PlanRequest.at:type_name -> google.protobuf.Timestamp
+	24, // 7: sandhold.v1.HistoryRequest.since:type_name -> google.protobuf.Timestamp
+	24, // 8: sandhold.v1.HistoryRequest.until:type_name -> google.protobuf.Timestamp
+	25, // 9: sandhold.v1.HistoryResponse.events:type_name -> sandhold.v1.Event
+	22, // 10: sandhold.v1.HistoryResponse.problems:type_name -> sandhold.v1.Problem
+	26, // 11: sandhold.v1.LeaseRequest.duration:type_name -> google.protobuf.Duration
+	24, // 12: sandhold.v1.LeaseRequest.until:type_name -> google.protobuf.Timestamp
 	13, // 13: sandhold.v1.HoldRequest.match:type_name -> sandhold.v1.Match
-	25, // 14: sandhold.v1.HoldRequest.grace:type_name -> google.protobuf.Duration
-	16, // 15: sandhold.v1.Match.labels:type_name -> sandhold.v1.Match.LabelsEntry
-	17, // 16: sandhold.v1.Match.claim_labels:type_name -> sandhold.v1.Match.ClaimLabelsEntry
-	18, // 17: sandhold.v1.Match.pod_labels:type_name -> sandhold.v1.Match.PodLabelsEntry
-	19, // 18: sandhold.v1.Match.namespace_labels:type_name -> sandhold.v1.Match.NamespaceLabelsEntry
+	26, // 14: sandhold.v1.HoldRequest.grace:type_name -> google.protobuf.Duration
+	17, // 15: sandhold.v1.Match.labels:type_name -> sandhold.v1.Match.LabelsEntry
+	18, // 16: sandhold.v1.Match.claim_labels:type_name -> sandhold.v1.Match.ClaimLabelsEntry
+	19, // 17: sandhold.v1.Match.pod_labels:type_name -> sandhold.v1.Match.PodLabelsEntry
+	20, // 18: sandhold.v1.Match.namespace_labels:type_name -> sandhold.v1.Match.NamespaceLabelsEntry
 	13, // 19: sandhold.v1.Match.except:type_name -> sandhold.v1.Match
 	0,  // 20: sandhold.v1.SandboxService.ListSandboxes:input_type -> sandhold.v1.ListSandboxesRequest
 	2,  // 21: sandhold.v1.SandboxService.GetSandbox:input_type -> sandhold.v1.GetSandboxRequest
@@ -1413,20 +1601,22 @@ var file_sandhold_v1_service_proto_depIdxs = []int32{
 	11, // 27: sandhold.v1.SandboxService.Lease:input_type -> sandhold.v1.LeaseRequest
 	12, // 28: sandhold.v1.SandboxService.Hold:input_type -> sandhold.v1.HoldRequest
 	14, // 29: sandhold.v1.SandboxService.Release:input_type -> sandhold.v1.ReleaseRequest
-	15, // 30: sandhold.v1.SandboxService.Delete:input_type -> sandhold.v1.DeleteRequest
-	1,  // 31: sandhold.v1.SandboxService.ListSandboxes:output_type -> sandhold.v1.ListSandboxesResponse
-	3,  // 32: sandhold.v1.SandboxService.GetSandbox:output_type -> sandhold.v1.GetSandboxResponse
-	5,  // 33: sandhold.v1.SandboxService.WatchSandboxes:output_type -> sandhold.v1.WatchSandboxesResponse
-	26, // 34: sandhold.v1.SandboxService.Plan:output_type -> sandhold.v1.Report
-	8,  // 35: sandhold.v1.SandboxService.History:output_type -> sandhold.v1.HistoryResponse
-	26, // 36: sandhold.v1.SandboxService.Suspend:output_type -> sandhold.v1.Report
-	26, // 37: sandhold.v1.SandboxService.Resume:output_type -> sandhold.v1.Report
-	26, // 38: sandhold.v1.SandboxService.Lease:output_type -> sandhold.v1.Report
-	26, // 39: sandhold.v1.SandboxService.Hold:output_type -> sandhold.v1.Report
-	26, // 40: sandhold.v1.SandboxService.Release:output_type -> sandhold.v1.Report
-	26, // 41: sandhold.v1.SandboxService.Delete:output_type -> sandhold.v1.Report
-	31, // [31:42] is the sub-list for method output_type
-	20, // [20:31] is the sub-list for method input_type
+	15, // 30: sandhold.v1.SandboxService.Close:input_type -> sandhold.v1.CloseRequest
+	16, // 31: sandhold.v1.SandboxService.Delete:input_type -> sandhold.v1.DeleteRequest
+	1,  // 32: sandhold.v1.SandboxService.ListSandboxes:output_type -> sandhold.v1.ListSandboxesResponse
+	3,  // 33: sandhold.v1.SandboxService.GetSandbox:output_type -> sandhold.v1.GetSandboxResponse
+	5,  // 34: sandhold.v1.SandboxService.WatchSandboxes:output_type -> sandhold.v1.WatchSandboxesResponse
+	27, // 35: sandhold.v1.SandboxService.Plan:output_type -> sandhold.v1.Report
+	8,  // 36: sandhold.v1.SandboxService.History:output_type -> sandhold.v1.HistoryResponse
+	27, // 37: sandhold.v1.SandboxService.Suspend:output_type -> sandhold.v1.Report
+	27, // 38: sandhold.v1.SandboxService.Resume:output_type -> sandhold.v1.Report
+	27, // 39: sandhold.v1.SandboxService.Lease:output_type -> sandhold.v1.Report
+	27, // 40: sandhold.v1.SandboxService.Hold:output_type -> sandhold.v1.Report
+	27, // 41: sandhold.v1.SandboxService.Release:output_type -> sandhold.v1.Report
+	27, // 42: sandhold.v1.SandboxService.Close:output_type -> sandhold.v1.Report
+	27, // 43: sandhold.v1.SandboxService.Delete:output_type -> sandhold.v1.Report
+	32, // [32:44] is the sub-list for method output_type
+	20, // [20:32] is the sub-list for method input_type
 	20, // [20:20] is the sub-list for extension type_name
 	20, // [20:20] is the sub-list for extension extendee
 	0,  // [0:20] is the sub-list for field type_name
@@ -1444,7 +1634,7 @@ func file_sandhold_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandhold_v1_service_proto_rawDesc), len(file_sandhold_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -43,7 +43,7 @@ func (s Server) selector(scope reconcile.Scope) string {
 func (s Server) Status(ctx context.Context, _ schema.Desired, req reconcile.StatusRequest) (*reconcile.Report, error) {
 	list := &pb.ListSandboxesRequest{
 		Names: req.Names, Selector: s.selector(req.Scope), Targets: req.Targets, Held: req.Held, Check: req.Check,
-		Namespace: req.Namespace, PageSize: pageSize,
+		Namespace: req.Namespace, OpenHolds: req.OpenHolds, All: req.All, Pid: int32(req.PID), PageSize: pageSize,
 	}
 	for all := new(pb.Report); ; {
 		page, err := s.Client.ListSandboxes(ctx, list)
@@ -78,7 +78,7 @@ func (s Server) History(ctx context.Context, _ schema.Desired, scope reconcile.S
 func (s Server) Hold(ctx context.Context, _ schema.Desired, req reconcile.HoldRequest) (*reconcile.Report, error) {
 	hold := &pb.HoldRequest{
 		Names: req.Names, Selector: s.selector(req.Scope), Targets: req.Targets, Namespace: req.Namespace, Match: wire.EncodeMatch(req.Match),
-		Reason: req.Reason, HoldId: req.ID, Freeze: req.Freeze, DryRun: req.DryRun,
+		Reason: req.Reason, HoldId: req.ID, Freeze: req.Freeze, DryRun: req.DryRun, All: req.All, Pid: int32(req.PID), NoEvidence: req.NoEvidence,
 	}
 	if hold.Match != nil && req.Namespace != "" && req.Namespace != schema.AllNamespaces {
 		hold.Match.Namespace, hold.Namespace = req.Namespace, "" // Every version of the server knows it there.
@@ -94,6 +94,15 @@ func (s Server) Hold(ctx context.Context, _ schema.Desired, req reconcile.HoldRe
 func (s Server) Release(ctx context.Context, _ schema.Desired, req reconcile.ReleaseRequest) (*reconcile.Report, error) {
 	report, err := s.Client.Release(ctx, &pb.ReleaseRequest{
 		Names: req.Names, Selector: s.selector(req.Scope), Targets: req.Targets, HoldId: req.ID, All: req.All, Namespace: req.Namespace,
+		Reason: req.Reason,
+	})
+	return s.conclude(ctx, report, err, inDoubt)
+}
+
+// CloseHold is [reconcile.Reconciler.CloseHold].
+func (s Server) CloseHold(ctx context.Context, _ schema.Desired, req reconcile.CloseRequest) (*reconcile.Report, error) {
+	report, err := s.Client.Close(ctx, &pb.CloseRequest{
+		Names: req.Names, Selector: s.selector(req.Scope), Targets: req.Targets, HoldId: req.ID, All: req.All, Namespace: req.Namespace,
 	})
 	return s.conclude(ctx, report, err, inDoubt)
 }
@@ -106,7 +115,9 @@ func (s Server) Suspend(ctx context.Context, _ schema.Desired, scope reconcile.S
 
 // Resume is [reconcile.Reconciler.Resume]. The token decides whether it closes a hold.
 func (s Server) Resume(ctx context.Context, _ schema.Desired, req reconcile.ResumeRequest) (*reconcile.Report, error) {
-	report, err := s.Client.Resume(ctx, &pb.ResumeRequest{Names: req.Names, Selector: s.selector(req.Scope), Namespace: req.Namespace})
+	report, err := s.Client.Resume(ctx, &pb.ResumeRequest{
+		Names: req.Names, Selector: s.selector(req.Scope), Namespace: req.Namespace, HoldId: req.HoldID, Targets: req.Targets,
+	})
 	return s.conclude(ctx, report, err, inDoubt)
 }
 
@@ -119,9 +130,6 @@ func (s Server) Lease(ctx context.Context, _ schema.Desired, req reconcile.Lease
 		lease.Duration = durationpb.New(*req.For)
 	}
 	report, err := s.Client.Lease(ctx, lease)
-	if connect.CodeOf(err) == connect.CodeUnimplemented {
-		return s.conclude(ctx, report, err, "; it may be older than leases")
-	}
 	return s.conclude(ctx, report, err, "")
 }
 
@@ -162,7 +170,9 @@ func (s Server) explain(ctx context.Context, err error, advice string) error {
 	case connect.CodeOf(err) != connect.CodeUnavailable:
 		code, cause = reconcile.CodeFailed, err
 	}
-	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
+	if connect.CodeOf(err) == connect.CodeUnimplemented {
+		advice = "; it may be older than this command"
+	} else if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
 		advice = "; is sandhold watch --listen running there?"
 	}
 	return &reconcile.Problem{Severity: reconcile.Failure, Code: code, Message: fmt.Sprintf("no answer from the server at %s: %v%s", s.Address, cause, advice)}

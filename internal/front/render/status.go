@@ -160,7 +160,10 @@ func (p Printer) describeHold(hold reconcile.Hold) string {
 		placed = "placed " + join(" by ", p.moment(hold.CreatedAt), hold.Actor)
 	}
 	if !hold.ReleasedAt.IsZero() {
-		released = "released " + join(" by ", p.moment(hold.ReleasedAt), hold.ReleasedBy)
+		released = join(" ", "released", join(" by ", p.moment(hold.ReleasedAt), hold.ReleasedBy), quote(hold.ReleaseReason))
+	}
+	if !hold.ClosedAt.IsZero() {
+		released = join(", ", released, "closed "+join(" by ", p.moment(hold.ClosedAt), hold.ClosedBy))
 	}
 	return join(", ", join(" ", hold.ID, hold.State.String(), quote(hold.Reason)), placed, released, hold.DeclaredAt)
 }

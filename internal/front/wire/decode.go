@@ -60,6 +60,7 @@ func decodeHold(h *pb.Hold) reconcile.Hold {
 	return reconcile.Hold{DeclaredAt: h.DeclaredAt, Hold: schema.Hold{
 		ID: h.Id, State: holdStates.decode(h.State), Reason: h.Reason, Freeze: h.Freeze,
 		Actor: h.Actor, CreatedAt: DecodeTime(h.CreatedAt), ReleasedBy: h.ReleasedBy, ReleasedAt: DecodeTime(h.ReleasedAt),
+		PhaseBefore: phases.decode(h.PhaseBefore), ReleaseReason: h.ReleaseReason, ClosedBy: h.ClosedBy, ClosedAt: DecodeTime(h.ClosedAt),
 	}}
 }
 

@@ -72,6 +72,7 @@ func encodeHold(h reconcile.Hold) *pb.Hold {
 	return &pb.Hold{
 		Id: Text(h.ID), State: holdStates.encode(h.State), Reason: Text(h.Reason), Freeze: h.Freeze, DeclaredAt: Text(h.DeclaredAt),
 		Actor: Text(h.Actor), CreatedAt: EncodeTime(h.CreatedAt), ReleasedBy: Text(h.ReleasedBy), ReleasedAt: EncodeTime(h.ReleasedAt),
+		PhaseBefore: phases.encode(h.PhaseBefore), ReleaseReason: Text(h.ReleaseReason), ClosedBy: Text(h.ClosedBy), ClosedAt: EncodeTime(h.ClosedAt),
 	}
 }
 

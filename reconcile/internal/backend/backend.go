@@ -20,6 +20,8 @@ const (
 	shortCall = 3 * time.Second
 	// hopeless is how many timeouts in a row make a back end count as not answering.
 	hopeless = 8
+	// callerPatience is what the back end's name for the caller may cost a hold.
+	callerPatience = 250 * time.Millisecond
 )
 
 // Pool opens each target once. It is safe for concurrent use.
@@ -122,6 +124,18 @@ func Ask[T any](ctx context.Context, b *Backend, ask func(context.Context) (T, e
 		return err
 	})
 	return value, err
+}
+
+// Caller returns the back end's own name for the caller, or "" if it has none or is slow to say.
+func (b *Backend) Caller(ctx context.Context) string {
+	identifier, ok := drivers.As[drivers.Identifier](b.Driver)
+	if !ok {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, callerPatience)
+	defer cancel()
+	name, _ := identifier.Caller(ctx) // The actor that the caller gives will do.
+	return name
 }
 
 // Markers reads the records that could bind the sandbox.

@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
@@ -122,36 +121,6 @@ func (f *Facts) Repeats(hold schema.Hold) string {
 		}
 	}
 	return ""
-}
-
-// ForRelease releases the hold with this ID. It asks for no mode, so it starts nothing (promise 3).
-func ForRelease(f *Facts, r Request, id string) *Plan {
-	r.Holds = []schema.DeclaredHold{{Hold: schema.Hold{ID: id, State: schema.Released}}}
-	refuse := func(code report.Code, format string, args ...any) *Plan {
-		return Leave(f, r, report.Problemf(code, "not released: "+format, args...).About(id))
-	}
-	filed, inFiles := f.declaration(id)
-	active := f.activeIDs()
-	switch {
-	case inFiles && filed.State == schema.Active && (slices.Contains(active, id) || !f.Knows(id)):
-		return refuse(report.CodeAgainstFiles, "%s declares %s Active; write state: Released there, and apply", filed.At, id)
-	case inFiles || f.Knows(id):
-		return Decide(f, r)
-	case f.MarkerErr != nil:
-		return refuse(report.CodeFailed, "this state has no hold %s, and the marker cannot be read", id)
-	case len(active) > 0:
-		return refuse(report.CodeUnknownHold, "it has no hold %s; it is held by %s", id, strings.Join(active, ", "))
-	}
-	return refuse(report.CodeUnknownHold, "it has no hold %s", id)
-}
-
-func (f *Facts) activeIDs() (ids []string) {
-	for _, r := range f.Holds {
-		if r.State == schema.Active && r.ID != "" {
-			ids = append(ids, r.ID)
-		}
-	}
-	return slices.Compact(ids)
 }
 
 func (f *Facts) passOver(r Request) *Plan {

@@ -20,14 +20,15 @@ func (f *Facts) Event(action schema.Action, reason string) schema.Event {
 func (p *Plan) HoldEvents(hold schema.Record, stored []schema.Record, origin schema.Origin) []schema.Event {
 	var events []schema.Event
 	for state := schema.Active; state <= hold.State; state++ {
-		event := p.Facts.Event(holdActions[state], hold.Reason)
+		event := p.Facts.Event(holdActions[state], reasonFor(hold.Hold, state))
 		event.HoldID, event.Outcome = hold.ID, schema.Done
 		switch state {
 		case schema.Active:
 			event.Time, event.Actor = hold.CreatedAt, hold.Actor
 		case schema.Released:
 			event.Time, event.Actor = hold.ReleasedAt, hold.ReleasedBy
-		case schema.Closed: // A marker keeps only the ID of a closed hold.
+		case schema.Closed:
+			event.Time, event.Actor = hold.ClosedAt, hold.ClosedBy
 		}
 		reached := func(r schema.Record) bool { return sameHold(r, hold) && r.State >= state }
 		if slices.ContainsFunc(stored, reached) || state < hold.State && event.Time.IsZero() {
@@ -38,6 +39,7 @@ func (p *Plan) HoldEvents(hold schema.Record, stored []schema.Record, origin sch
 			event.Detail = "read from the marker"
 		} else {
 			event.Time, event.Origin = p.Request.Now, origin
+			event.Actor = p.actor(origin.Actor)
 		}
 		events = append(events, event)
 	}

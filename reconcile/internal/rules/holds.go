@@ -3,8 +3,10 @@ package rules
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/sandhold/sandhold/internal/base/ledger"
+	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
 )
@@ -92,9 +94,11 @@ func (p *Plan) wouldDragAlong(declared schema.DeclaredHold) *Facts {
 func (p *Plan) create(declared schema.DeclaredHold) {
 	f, hold := &p.Facts, declared.Hold
 	if hold.State == schema.Active {
-		hold.Actor, hold.CreatedAt = cmp.Or(hold.Actor, p.Request.Actor), p.Request.Now
+		hold.Actor, hold.CreatedAt = p.actor(cmp.Or(hold.Actor, p.Request.Actor)), p.Request.Now
+		hold.PhaseBefore = f.Seen.Phase
 	} else {
-		hold.ReleasedBy, hold.ReleasedAt = p.Request.Actor, p.Request.Now
+		hold.State = schema.Active
+		hold = p.moved(hold, declared.Hold)
 	}
 	f.Holds = append(f.Holds, ledger.Tie(schema.Record{Name: f.Seen.Name, Hold: hold}, f.Seen))
 	p.record(holdActions[hold.State], hold)
@@ -111,10 +115,7 @@ func (p *Plan) advance(declared schema.DeclaredHold) (spentID bool) {
 		}
 		from = min(from, r.State)
 		if r.State < declared.State {
-			if r.State == schema.Active {
-				r.ReleasedBy, r.ReleasedAt = p.Request.Actor, p.Request.Now
-			}
-			r.State = declared.State
+			r.Hold = p.moved(r.Hold, declared.Hold)
 			moved = r.Hold
 		}
 	}
@@ -136,8 +137,39 @@ func (p *Plan) advance(declared schema.DeclaredHold) (spentID bool) {
 	return false
 }
 
+// moved returns the hold in the state of to, with who brought it there, when and why.
+func (p *Plan) moved(hold, to schema.Hold) schema.Hold {
+	actor := p.actor(p.Request.Actor)
+	if hold.State == schema.Active {
+		hold.ReleasedBy, hold.ReleasedAt, hold.ReleaseReason = actor, p.Request.Now, to.ReleaseReason
+	}
+	if to.State == schema.Closed {
+		hold.ClosedBy, hold.ClosedAt = actor, p.Request.Now
+	}
+	hold.State = to.State
+	return hold
+}
+
+// actor adds the back end's own name for the caller to the name that the caller gives.
+func (p *Plan) actor(given string) string {
+	caller := p.Facts.Caller
+	if caller == "" || given == "" || given == caller {
+		return text.Fit(cmp.Or(given, caller), schema.MaxActorBytes)
+	}
+	suffix := " (as " + text.Fit(caller, schema.MaxActorBytes*3/4) + ")"
+	return text.Fit(strings.TrimSuffix(given, suffix), schema.MaxActorBytes-len(suffix)) + suffix
+}
+
+// reasonFor is why the hold was brought to a state. Without a reason of its own, that is why it was placed.
+func reasonFor(hold schema.Hold, state schema.HoldState) string {
+	if state == schema.Released {
+		return cmp.Or(hold.ReleaseReason, hold.Reason)
+	}
+	return hold.Reason
+}
+
 func (p *Plan) record(action schema.Action, hold schema.Hold) {
-	step := p.add(Record, action, hold.Reason)
+	step := p.add(Record, action, reasonFor(hold, hold.State))
 	step.Hold, step.Enforces = &hold, action == schema.ActionHold
 	switch hold.State {
 	case schema.Active:

@@ -29,6 +29,8 @@ type Request struct {
 	Delete bool
 	// Grace, if set, replaces the sandbox's grace period.
 	Grace *time.Duration
+	// NoEvidence keeps a hold from saving what its stop destroys.
+	NoEvidence bool
 
 	// joinStart waits for a start that something else has begun.
 	joinStart bool

@@ -135,7 +135,7 @@ func (p *Plan) WithoutReleases(cause error) *Plan {
 
 func (p *Plan) restrict(holds []schema.DeclaredHold, rest schema.Outcome) *Plan {
 	r := p.Request
-	only, _ := Recheck(p.Found, Request{Now: r.Now, Actor: r.Actor, Explicit: r.Explicit, Grace: r.Grace, Holds: holds}, nil)
+	only, _ := Recheck(p.Found, Request{Now: r.Now, Actor: r.Actor, Explicit: r.Explicit, Grace: r.Grace, NoEvidence: r.NoEvidence, Holds: holds}, nil)
 	only.Problems, only.Settled = slices.Clone(p.Problems), slices.Clone(p.Settled)
 	for _, step := range p.Steps {
 		if !slices.ContainsFunc(only.Steps, step.Matches) {

@@ -101,6 +101,7 @@ func joinGroup(f *rules.Facts, group *schema.Sandbox) {
 			f.Groups[0], d.At, group.Key, group.At, field)
 	}
 	d.Mode, d.ModeAt, d.Schedule = cmp.Or(d.Mode, group.Mode), cmp.Or(d.ModeAt, group.ModeAt), cmp.Or(d.Schedule, group.Schedule)
+	d.HoldOnAlert = d.HoldOnAlert || group.HoldOnAlert
 	d.GracePeriod, d.IdleAfter = cmp.Or(d.GracePeriod, group.GracePeriod), cmp.Or(d.IdleAfter, group.IdleAfter)
 	d.ShutdownTime, d.ShutdownPolicy = cmp.Or(d.ShutdownTime, group.ShutdownTime), cmp.Or(d.ShutdownPolicy, group.ShutdownPolicy)
 	d.MaxAge, d.DeleteAfterSuspended = cmp.Or(d.MaxAge, group.MaxAge), cmp.Or(d.DeleteAfterSuspended, group.DeleteAfterSuspended)

@@ -68,8 +68,9 @@ func (s *sources) chooses(f *rules.Facts) bool {
 	case s.scope.Labels != nil:
 		return f.InFiles() && s.scope.Labels(f.Declared.Labels)
 	}
+	sought := s.scope.Recall != nil && slices.ContainsFunc(f.Holds, func(r schema.Record) bool { return s.scope.Recall(r.Hold) })
 	released := f.Seen.Phase != schema.Missing && slices.ContainsFunc(f.Holds, rules.IsOpen)
-	return f.InFiles() || len(f.Intents) > 0 || f.Held() || released
+	return f.InFiles() || len(f.Intents) > 0 || f.Held() || released || sought
 }
 
 func byRecordName(records []schema.Record) map[string][]schema.Record {

@@ -25,13 +25,16 @@ import (
 // inspections is how many sandboxes a survey inspects at once.
 const inspections = 8
 
-// Scope says which sandboxes an operation is for. Package reconcile explains the first five fields.
+// Scope says which sandboxes an operation is for. Package reconcile explains the first six fields.
 type Scope struct {
 	Names     []string
 	Labels    func(map[string]string) bool
 	Targets   []string
 	Match     *schema.Match
 	Namespace string
+	PID       int
+	// Discover looks at the user's own engines if neither the files nor the state name any.
+	Discover bool
 	// Recall adds the targets on which the state has such a hold.
 	Recall func(schema.Hold) bool
 	// OnlyChosen is set when nothing will be done about other sandboxes, so their holds are not sought.

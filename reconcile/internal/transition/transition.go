@@ -31,6 +31,7 @@ type Config struct {
 	// Progress hears of each step as it begins and as it ends.
 	Progress                   func(report.Change)
 	StopTimeout, ResumeTimeout time.Duration
+	EvidenceDir                string
 }
 
 // Transition is the work on one sandbox.

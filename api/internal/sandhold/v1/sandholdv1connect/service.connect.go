@@ -57,6 +57,8 @@ const (
 	SandboxServiceHoldProcedure = "/sandhold.v1.SandboxService/Hold"
 	// SandboxServiceReleaseProcedure is the fully-qualified name of the SandboxService's Release RPC.
 	SandboxServiceReleaseProcedure = "/sandhold.v1.SandboxService/Release"
+	// SandboxServiceCloseProcedure is the fully-qualified name of the SandboxService's Close RPC.
+	SandboxServiceCloseProcedure = "/sandhold.v1.SandboxService/Close"
 	// SandboxServiceDeleteProcedure is the fully-qualified name of the SandboxService's Delete RPC.
 	SandboxServiceDeleteProcedure = "/sandhold.v1.SandboxService/Delete"
 )
@@ -86,6 +88,9 @@ type SandboxServiceClient interface {
 	Hold(context.Context, *v1.HoldRequest) (*v1.Report, error)
 	// Release lifts a hold, and starts nothing. It needs the scope release.
 	Release(context.Context, *v1.ReleaseRequest) (*v1.Report, error)
+	// Close ends a Released hold, so that each sandbox's mode applies again. It starts nothing
+	// itself. It needs the scope release.
+	Close(context.Context, *v1.CloseRequest) (*v1.Report, error)
 	// Delete removes a sandbox and its storage, and keeps its holds. It needs the scope delete.
 	Delete(context.Context, *v1.DeleteRequest) (*v1.Report, error)
 }
@@ -165,6 +170,12 @@ func NewSandboxServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(sandboxServiceMethods.ByName("Release")),
 			connect.WithClientOptions(opts...),
 		),
+		close: connect.NewClient[v1.CloseRequest, v1.Report](
+			httpClient,
+			baseURL+SandboxServiceCloseProcedure,
+			connect.WithSchema(sandboxServiceMethods.ByName("Close")),
+			connect.WithClientOptions(opts...),
+		),
 		delete: connect.NewClient[v1.DeleteRequest, v1.Report](
 			httpClient,
 			baseURL+SandboxServiceDeleteProcedure,
@@ -186,6 +197,7 @@ type sandboxServiceClient struct {
 	lease          *connect.Client[v1.LeaseRequest, v1.Report]
 	hold           *connect.Client[v1.HoldRequest, v1.Report]
 	release        *connect.Client[v1.ReleaseRequest, v1.Report]
+	close          *connect.Client[v1.CloseRequest, v1.Report]
 	delete         *connect.Client[v1.DeleteRequest, v1.Report]
 }
 
@@ -275,6 +287,15 @@ func (c *sandboxServiceClient) Release(ctx context.Context, req *v1.ReleaseReque
 	return nil, err
 }
 
+// Close calls sandhold.v1.SandboxService.Close.
+func (c *sandboxServiceClient) Close(ctx context.Context, req *v1.CloseRequest) (*v1.Report, error) {
+	response, err := c.close.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // Delete calls sandhold.v1.SandboxService.Delete.
 func (c *sandboxServiceClient) Delete(ctx context.Context, req *v1.DeleteRequest) (*v1.Report, error) {
 	response, err := c.delete.CallUnary(ctx, connect.NewRequest(req))
@@ -309,6 +330,9 @@ type SandboxServiceHandler interface {
 	Hold(context.Context, *v1.HoldRequest) (*v1.Report, error)
 	// Release lifts a hold, and starts nothing. It needs the scope release.
 	Release(context.Context, *v1.ReleaseRequest) (*v1.Report, error)
+	// Close ends a Released hold, so that each sandbox's mode applies again. It starts nothing
+	// itself. It needs the scope release.
+	Close(context.Context, *v1.CloseRequest) (*v1.Report, error)
 	// Delete removes a sandbox and its storage, and keeps its holds. It needs the scope delete.
 	Delete(context.Context, *v1.DeleteRequest) (*v1.Report, error)
 }
@@ -384,6 +408,12 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 		connect.WithSchema(sandboxServiceMethods.ByName("Release")),
 		connect.WithHandlerOptions(opts...),
 	)
+	sandboxServiceCloseHandler := connect.NewUnaryHandlerSimple(
+		SandboxServiceCloseProcedure,
+		svc.Close,
+		connect.WithSchema(sandboxServiceMethods.ByName("Close")),
+		connect.WithHandlerOptions(opts...),
+	)
 	sandboxServiceDeleteHandler := connect.NewUnaryHandlerSimple(
 		SandboxServiceDeleteProcedure,
 		svc.Delete,
@@ -412,6 +442,8 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 			sandboxServiceHoldHandler.ServeHTTP(w, r)
 		case SandboxServiceReleaseProcedure:
 			sandboxServiceReleaseHandler.ServeHTTP(w, r)
+		case SandboxServiceCloseProcedure:
+			sandboxServiceCloseHandler.ServeHTTP(w, r)
 		case SandboxServiceDeleteProcedure:
 			sandboxServiceDeleteHandler.ServeHTTP(w, r)
 		default:
@@ -461,6 +493,10 @@ func (UnimplementedSandboxServiceHandler) Hold(context.Context, *v1.HoldRequest)
 
 func (UnimplementedSandboxServiceHandler) Release(context.Context, *v1.ReleaseRequest) (*v1.Report, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("sandhold.v1.SandboxService.Release is not implemented"))
+}
+
+func (UnimplementedSandboxServiceHandler) Close(context.Context, *v1.CloseRequest) (*v1.Report, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("sandhold.v1.SandboxService.Close is not implemented"))
 }
 
 func (UnimplementedSandboxServiceHandler) Delete(context.Context, *v1.DeleteRequest) (*v1.Report, error) {

@@ -1,0 +1,86 @@
+package rules
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sandhold/sandhold/reconcile/report"
+	"github.com/sandhold/sandhold/schema"
+)
+
+// The commands here end a hold. None asks for a mode but the last, so no other starts anything (promise 3).
+
+// ForRelease releases the hold with this ID. The reason may be empty.
+func ForRelease(f *Facts, r Request, id, reason string) *Plan {
+	r.Holds = []schema.DeclaredHold{{Hold: schema.Hold{ID: id, State: schema.Released, ReleaseReason: reason}}}
+	filed, inFiles := f.declaration(id)
+	switch {
+	case inFiles && filed.State == schema.Active && (slices.Contains(f.activeIDs(), id) || !f.Knows(id)):
+		return Leave(f, r, report.Problemf(report.CodeAgainstFiles,
+			"not released: %s declares %s Active; write state: Released there, and apply", filed.At, id).About(id))
+	case inFiles || f.Knows(id):
+		return Decide(f, r)
+	}
+	return Leave(f, r, f.unknownHold("released", id))
+}
+
+// ForClose closes the hold with this ID, which has to be Released. A hold that is Closed stays so.
+func ForClose(f *Facts, r Request, id string) *Plan {
+	r.Holds = []schema.DeclaredHold{{Hold: schema.Hold{ID: id, State: schema.Closed}}}
+	filed, inFiles := f.declaration(id)
+	switch {
+	case slices.Contains(f.activeIDs(), id), inFiles && filed.State == schema.Active && !f.Knows(id):
+		return Leave(f, r, report.Problemf(report.CodeHeld, "not closed: hold %s is Active; release it first", id).About(id))
+	case inFiles && !f.Knows(id) && f.MarkerErr != nil: // The marker may have it as Active.
+	case inFiles || f.Knows(id):
+		return Decide(f, r)
+	}
+	return Leave(f, r, f.unknownHold("closed", id))
+}
+
+// ForUndo starts a sandbox that was running when the hold was placed. The hold has been closed.
+func ForUndo(f *Facts, r Request, id string) *Plan {
+	before := schema.Unknown
+	for _, h := range f.Holds {
+		if h.ID == id && h.PhaseBefore != schema.Unknown {
+			before = h.PhaseBefore
+		}
+	}
+	switch {
+	case f.Seen.Phase == schema.Running:
+		return Leave(f, r, nil)
+	case before == schema.Unknown:
+		return Leave(f, r, report.Problemf(report.CodeNotice,
+			"not resumed: it is not known whether it ran when %s was placed; resume it by name if it should run", id).About(id))
+	case before != schema.Running && before != schema.Starting:
+		return Leave(f, r, nil)
+	case f.Seen.Phase == schema.Missing:
+		return Leave(f, r, report.Problemf(report.CodeNotice, "not resumed: it ran when %s was placed, and no longer exists", id).About(id))
+	}
+	named := *f
+	named.Named = true // It ran, so it is not passed over as a group's member would be.
+	r.Why = "it ran before hold " + id
+	return ForResume(&named, r, true)
+}
+
+func (f *Facts) unknownHold(verb, id string) error {
+	refuse := func(code report.Code, format string, args ...any) error {
+		return report.Problemf(code, "not "+verb+": "+format, args...).About(id)
+	}
+	switch active := f.activeIDs(); {
+	case f.MarkerErr != nil:
+		return refuse(report.CodeFailed, "this state has no hold %s, and the marker cannot be read", id)
+	case len(active) > 0:
+		return refuse(report.CodeUnknownHold, "it has no hold %s; it is held by %s", id, strings.Join(active, ", "))
+	}
+	return refuse(report.CodeUnknownHold, "it has no hold %s", id)
+}
+
+func (f *Facts) activeIDs() (ids []string) {
+	for _, r := range f.Holds {
+		if r.State == schema.Active && r.ID != "" {
+			ids = append(ids, r.ID)
+		}
+	}
+	return slices.Compact(ids)
+}

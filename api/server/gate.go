@@ -73,6 +73,8 @@ func newGate(file tokens.File, requireToken bool, log *slog.Logger) *gate {
 		sandholdv1connect.SandboxServiceCloseProcedure: needs(tokens.Release),
 		pb.SandboxServiceDeleteProcedure:               needs(tokens.Delete),
 
+		"/" + pb.SandboxServiceName + "/Evidence": needs(tokens.Evidence),
+
 		"/" + pb.SandboxServiceName + "/Lease": {tokens.Lease, maxWakes, semaphore.NewWeighted(maxWakes), asConnect},
 		wakePrefix:                             {tokens.Lease, maxWakes, semaphore.NewWeighted(maxWakes), asWake},
 

@@ -46,6 +46,7 @@ func TestEveryMethodTakesItsScopeAndNoOther(t *testing.T) {
 	needs := map[protoreflect.Name]tokens.Scope{
 		"ListSandboxes": "read", "GetSandbox": "read", "WatchSandboxes": "read", "Plan": "read", "History": "read",
 		"Suspend": "operate", "Resume": "operate", "Lease": "lease", "Hold": "hold", "Release": "release", "Delete": "delete",
+		"Close": "release", "Evidence": "evidence",
 	}
 	f := newFixture(t, 1).start()
 	type visitor struct {

@@ -51,10 +51,11 @@ func (t *tokenRun) createCommand() *cobra.Command {
 
   read      status, history, plan and the stream
   operate   suspend and resume
-  hold      hold
+  hold      hold, and POST /alerts/alertmanager
   release   release; with operate, also a resume that closes a Released hold
   delete    delete
   lease     lease, and GET /wake/NAME
+  evidence  evidence, which has the logs and processes of a held sandbox
 
 --target, --namespace and --match confine the token to the sandboxes that meet all of them.
 To its holder, other sandboxes do not exist.`,
@@ -87,7 +88,7 @@ To its holder, other sandboxes do not exist.`,
 			}}, err
 		}),
 	}
-	cmd.Flags().StringSliceVar(&scopes, "scope", nil, "read, operate, hold, release, delete or lease; repeatable")
+	cmd.Flags().StringSliceVar(&scopes, "scope", nil, "read, operate, hold, release, delete, lease or evidence; repeatable")
 	cmd.Flags().StringVar(&limits.Target, "target", "", "confine it to the sandboxes of this `target`")
 	cmd.Flags().StringSliceVarP(&limits.Namespaces, "namespace", "n", nil, "confine it to this Kubernetes `namespace`; repeatable")
 	cmd.Flags().StringToStringVar(&limits.Match, "match", nil, "confine it to the sandboxes with these labels on their back end")

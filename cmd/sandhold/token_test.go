@@ -54,7 +54,7 @@ func TestTokenCommandsRefuseSlips(t *testing.T) {
 		"token create ana --scope hold":                        "already has a token named ana",
 		"token create bo":                                      `"scope" not set`,
 		"token create bo --scope=":                             "needs one or more of the scopes",
-		"token create bo --scope admin":                        `"admin" is not one of the scopes [read operate hold release delete lease]`,
+		"token create bo --scope admin":                        `"admin" is not one of the scopes [read operate hold release delete lease evidence]`,
 		"token create b/o --scope read":                        "must be 1 to 63",
 		"token create bo --scope read --expires 0":             "--expires must be more than zero",
 		"token create bo --scope read --expires -1h":           "--expires must be more than zero",

@@ -33,6 +33,14 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [get, list]
+  # For the evidence of a hold: a pod's logs go when the pod does.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  # Holds, releases and violations are shown as Events on the Sandbox.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
   # For namespaceLabels.
   - apiGroups: [""]
     resources: [namespaces]

@@ -29,6 +29,14 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [get, list]
+  # For the evidence of a hold: a pod's logs go when the pod does.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  # Holds, releases and violations are shown as Events on the Sandbox.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
 ---
 # With the guard installed, releasing a hold takes this role too. Nobody is bound to it here:
 #

@@ -31,7 +31,7 @@ type document struct {
 }
 
 // record is an entry as it is stored. The first release refuses a whole file that has another
-// field, or the scope lease. So a token that needs either is packed, as JSON, into SHA256.
+// field, or a later scope. So a token that needs either is packed, as JSON, into SHA256.
 // No secret has such a hash: that release turns this one token away, serves the others, and
 // keeps the record as it is when it edits the file.
 type record struct {
@@ -48,13 +48,16 @@ type packed struct {
 	SHA256 string `json:"sha256"`
 }
 
+// later reports whether the first release does not know the scope.
+func later(s Scope) bool { return s == Lease || s == Evidence }
+
 func (e entry) record() (record, error) {
 	r := record{e.Name, e.Scopes, e.CreatedAt, e.sha256}
-	if !e.Has(Lease) && reflect.ValueOf(e.Limits).IsZero() {
+	if !slices.ContainsFunc(e.Scopes, later) && reflect.ValueOf(e.Limits).IsZero() {
 		return r, nil
 	}
 	// The first release needs a scope that it knows, though it grants nothing here.
-	if r.Scopes = slices.DeleteFunc(slices.Clone(e.Scopes), func(s Scope) bool { return s == Lease }); len(r.Scopes) == 0 {
+	if r.Scopes = slices.DeleteFunc(slices.Clone(e.Scopes), later); len(r.Scopes) == 0 {
 		r.Scopes = []Scope{Read}
 	}
 	data, err := json.Marshal(packed{e.Scopes, e.Limits, e.sha256})

@@ -29,10 +29,12 @@ const (
 	Release Scope = "release"
 	Delete  Scope = "delete"
 	Lease   Scope = "lease"
+	// Evidence is apart from Read, since logs and process lists may have secrets.
+	Evidence Scope = "evidence"
 )
 
 // Scopes returns every scope.
-func Scopes() []Scope { return []Scope{Read, Operate, Hold, Release, Delete, Lease} }
+func Scopes() []Scope { return []Scope{Read, Operate, Hold, Release, Delete, Lease, Evidence} }
 
 // Token is all that may be shown of a token.
 type Token struct {

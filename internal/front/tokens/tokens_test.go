@@ -127,6 +127,7 @@ func TestTheFirstReleaseFindsNoHashForANewerToken(t *testing.T) {
 		{Scopes: []Scope{Hold}},
 		{Scopes: []Scope{Lease}},
 		{Scopes: []Scope{Hold, Lease}},
+		{Scopes: []Scope{Evidence}},
 		{Scopes: []Scope{Hold}, Limits: Limits{Target: "prod"}},
 		{Scopes: []Scope{Hold}, Limits: Limits{Namespaces: []string{"a", "b"}}},
 		{Scopes: []Scope{Hold}, Limits: Limits{Match: map[string]string{"team": `"ml"`}}},
@@ -145,7 +146,7 @@ func TestTheFirstReleaseFindsNoHashForANewerToken(t *testing.T) {
 		var doc document
 		rig.Must(t, errors.Join(err, decode(data, &doc)))
 		stored, old := doc.Tokens[0], cmp.Equal(token, Token{Name: "a", Scopes: []Scope{Hold}})
-		if (stored.SHA256 == hash(secret)) != old || len(stored.Scopes) == 0 || slices.Contains(stored.Scopes, Lease) {
+		if (stored.SHA256 == hash(secret)) != old || len(stored.Scopes) == 0 || slices.Contains(stored.Scopes, Lease) || slices.Contains(stored.Scopes, Evidence) {
 			t.Errorf("%+v is stored as %+v", token, stored)
 		}
 	}

@@ -21,8 +21,9 @@ import (
 // workspace is the state and the drivers, open for one command.
 type workspace struct {
 	*reconcile.Reconciler
-	store *state.Store
-	audit *auditLog
+	store    *state.Store
+	audit    *auditLog
+	notifier *notifier
 	// abandoned is work that the command has cancelled, and that must not outlive it.
 	abandoned sync.WaitGroup
 }
@@ -48,12 +49,15 @@ func (a *app) inWorkspace(do func(ctx context.Context, w *workspace, args []stri
 		defer w.close() // What the result shows may be read from the state as it is printed.
 		result, err := do(cmd.Context(), w, args)
 		progress.Stop()
-		auditErr := w.audit.close()
+		unsent, auditErr := w.notifier.flush(), w.audit.close()
 		if err != nil {
 			return errors.Join(err, auditErr)
 		}
 		if auditErr != nil {
 			result.report.Problems = append(result.report.Problems, reconcile.Failed(auditErr).Problems...)
+		}
+		if unsent != nil {
+			result.report.Problems = append(result.report.Problems, *unsent)
 		}
 		a.conclude(result.report, result.view)
 		return nil
@@ -79,7 +83,8 @@ func (a *app) openWorkspace(ctx context.Context, config reconcile.Config) (*work
 	config.Open = func(target schema.Target) (drivers.Driver, error) { return a.open(target, a.getenv) }
 	config.Drivers, config.EvidenceDir = a.drivers, filepath.Join(filepath.Dir(path), "evidence")
 	config.Now, config.Parallelism, config.Timeouts = a.now, a.parallelism, a.timeouts
-	return &workspace{Reconciler: reconcile.New(config), store: config.Store, audit: audit}, nil
+	notifier := a.newNotifier(&config)
+	return &workspace{Reconciler: reconcile.New(config), store: config.Store, audit: audit, notifier: notifier}, nil
 }
 
 // close reports nothing. Every write is on disk by now, so what will not close changes no result.

@@ -40,7 +40,8 @@ type Driver interface {
 
 	// Mark adds records to the marker, and never loses or sets back one that is there,
 	// whoever else is writing. It starts nothing. It may ask for a stop in the same
-	// write when a record is Active.
+	// write when a record is Active. It stores the records' details beside the marker (see
+	// [EncodeDetails]), where Markers and Observe find them, but never fails for their sake.
 	Mark(ctx context.Context, sb Sandbox, records []schema.Record) error
 
 	// Suspend stops the sandbox and keeps its identity and storage. Whatever runs gets

@@ -115,5 +115,6 @@ func checkRecord(r schema.Record) error {
 	}
 	_, created := r.CreatedAt.MarshalText() // Parsing takes zones that formatting refuses.
 	_, released := r.ReleasedAt.MarshalText()
-	return errors.Join(created, released, r.Validate())
+	_, closed := r.ClosedAt.MarshalText()
+	return errors.Join(created, released, closed, r.Validate())
 }

@@ -224,7 +224,8 @@ func (f *Fake) Mark(ctx context.Context, seen drivers.Sandbox, records []schema.
 			return err
 		}
 		home := f.home(seen.Ref)
-		f.markers[home] = append(kept, drivers.DecodeMarker(text, drivers.Ref{NativeID: home}, "memory")...)
+		stored := drivers.DecodeMarker(text, drivers.Ref{NativeID: home}, "memory")
+		f.markers[home] = append(kept, drivers.AddDetails(stored, drivers.EncodeDetails(drivers.DetailsLimit{}, records...))...)
 		f.announce(seen.Ref)
 		return nil
 	})

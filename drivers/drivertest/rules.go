@@ -46,6 +46,8 @@ var rules = []struct {
 	{"the time of the latest start is true", startIsTrue},
 	{"a start by another client gets a time too", foreignStartGetsATime},
 	{"a guard is verified if and only if it refuses", guard},
+	{"a hold's details read back, also once it is Closed", detailsReadBack},
+	{"tidying keeps the details of recent holds", detailsSurviveTidy},
 }
 
 func observeAndInspectAgree(s *suite) {

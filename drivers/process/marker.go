@@ -19,6 +19,8 @@ type markerIndex struct{ byName, byWorkdir map[string][]string }
 
 func (s store) markerPath(file string) string { return filepath.Join(s.root, "markers", file) }
 
+func (s store) detailsPath(file string) string { return filepath.Join(s.root, "details", file) }
+
 func (s store) indexMarkers() (markerIndex, error) {
 	index := markerIndex{map[string][]string{}, map[string][]string{}}
 	entries, err := os.ReadDir(s.markerPath(""))
@@ -57,7 +59,8 @@ func (s store) readMarker(file string, bound ...drivers.Ref) []schema.Record {
 	}
 	fault := records[0].Fault
 	if fault == "" {
-		return records
+		details, _ := os.ReadFile(s.detailsPath(file)) // A hold binds without its details.
+		return drivers.AddDetails(records, string(details))
 	}
 	records = nil
 	for _, ref := range bound {
@@ -114,13 +117,24 @@ func (s store) addMarkers(records []schema.Record) error {
 		}
 	}
 	for i, r := range records {
-		path := s.markerPath(strings.Join([]string{digest(r.Name), digest(r.NativeID), digest(r.ID), r.State.String()}, "."))
-		if _, err := os.Lstat(path); err == nil {
+		file := strings.Join([]string{digest(r.Name), digest(r.NativeID), digest(r.ID), r.State.String()}, ".")
+		if _, err := os.Lstat(s.markerPath(file)); err == nil {
 			continue
 		}
-		if err := writeFile(path, []byte(texts[i])); err != nil {
+		s.writeDetails(file, r)
+		if err := writeFile(s.markerPath(file), []byte(texts[i])); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// writeDetails comes before the marker's file, so that whoever finds that finds these. A hold
+// neither waits for them to reach the disk, nor fails if they cannot be written.
+func (s store) writeDetails(file string, r schema.Record) {
+	path := s.detailsPath(file)
+	text := drivers.EncodeDetails(drivers.DetailsLimit{}, r)
+	if text != "" && makeDir(filepath.Dir(path)) == nil {
+		_ = os.WriteFile(path, []byte(text), 0o600)
+	}
 }

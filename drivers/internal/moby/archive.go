@@ -13,6 +13,7 @@ import (
 
 	"github.com/docker/docker/api/types/filters"
 
+	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -191,14 +192,20 @@ func (d *Driver) archivedRecords(ctx context.Context, names []string, nativeID s
 			records = append(records, readMarker(*v).Records...)
 		}
 	}
-	return records, nil
+	// Most containers have no archived hold, and their drawer is not even parsed.
+	if !slices.ContainsFunc(records, func(r schema.Record) bool { return r.NativeID == nativeID || slices.Contains(names, r.Name) }) {
+		return records, nil
+	}
+	_, details := inDrawer(volumes, drawerPrefix)
+	return drivers.AddDetails(records, details...), nil
 }
 
-// shelfFilter keeps its pattern short, since an engine compiles it again for every volume.
+// shelfFilter matches the shelves' archives and drawers.
+// It keeps its pattern short, since an engine compiles it again for every volume.
 func shelfFilter(on map[shelf]bool) filters.KeyValuePair {
-	var numbers []string
+	var numbers, drawers []string
 	for s := range on {
-		numbers = append(numbers, regexp.QuoteMeta(string(s)))
+		numbers, drawers = append(numbers, regexp.QuoteMeta(string(s))), append(drawers, s.drawer())
 	}
-	return filters.Arg("name", "archive-("+strings.Join(numbers, "|")+")")
+	return filters.Arg("name", "archive-("+strings.Join(numbers, "|")+")|"+strings.Join(drawers, "|"))
 }

@@ -93,7 +93,7 @@ func readMarker(v volume.Volume) Marker {
 	for i := range records {
 		records[i].Image = v.Labels[imageLabel]
 	}
-	return Marker{Volume: v.Name, Labels: v.Labels, Records: records}
+	return Marker{Volume: v.Name, Labels: v.Labels, Records: drivers.AddDetails(records, v.Labels[detailsLabel])}
 }
 
 // Mark implements [drivers.Driver]. Active records go first, so that a kill halfway
@@ -115,7 +115,10 @@ func (d *Driver) mark(ctx context.Context, r schema.Record) error {
 		return err
 	}
 	name := markerName(r)
-	v, err := d.EnsureVolume(ctx, name, map[string]string{MarkerLabel: text, nameLabel: r.Name, idLabel: r.NativeID, imageLabel: r.Image})
+	v, err := d.EnsureVolume(ctx, name, map[string]string{
+		MarkerLabel: text, nameLabel: r.Name, idLabel: r.NativeID, imageLabel: r.Image,
+		detailsLabel: drivers.EncodeDetails(drivers.DetailsLimit{}, r),
+	})
 	if err != nil {
 		return err
 	}

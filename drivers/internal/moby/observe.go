@@ -41,7 +41,9 @@ func (d *Driver) Snapshot(ctx context.Context, list func(context.Context) ([]Sum
 	})
 	group.Go(func() error {
 		markers, err := d.allMarkers(ctx)
-		snapshot.Markers = Records(markers)
+		if err == nil {
+			snapshot.Markers, err = d.recordsWithDetails(ctx, markers)
+		}
 		return err
 	})
 	group.Go(func() (err error) {

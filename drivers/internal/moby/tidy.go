@@ -35,11 +35,15 @@ func (d *Driver) archiveClosedHolds(ctx context.Context) error {
 	// These go first, since a Podman that has run out of locks cannot create an archive.
 	superseded, rest := splitSuperseded(spent)
 	stuck := d.removeVolumes(ctx, volumeNames(superseded))
+	stuckDrawer, err := d.writeDrawers(ctx, spent)
+	if err != nil {
+		return err
+	}
 	stuckArchive, err := d.writeArchives(ctx, all, rest)
 	if err != nil {
 		return err
 	}
-	return cmp.Or(d.removeVolumes(ctx, volumeNames(rest)), stuck, stuckArchive)
+	return cmp.Or(d.removeVolumes(ctx, volumeNames(rest)), stuck, stuckDrawer, stuckArchive)
 }
 
 // spentMarkers returns sandhold's own single markers of holds that are Closed in any copy,
@@ -135,17 +139,24 @@ next:
 func (d *Driver) ensureArchives(ctx context.Context, stored []string, packed []*archive) (outdated []string, err error) {
 	for _, a := range packed {
 		name, labels := a.volume()
-		if i := slices.Index(stored, name); i >= 0 {
-			stored = slices.Delete(stored, i, i+1)
-			continue
-		}
-		v, err := d.EnsureVolume(ctx, name, labels)
-		if err != nil {
+		if stored, err = d.ensureAmong(ctx, stored, name, labels); err != nil {
 			return nil, err
 		}
-		if !maps.Equal(v.Labels, labels) {
-			return nil, errForeignVolume(name)
-		}
+	}
+	return stored, nil
+}
+
+// ensureAmong creates the volume unless it is one of those stored, and returns the others.
+func (d *Driver) ensureAmong(ctx context.Context, stored []string, name string, labels map[string]string) (others []string, err error) {
+	if i := slices.Index(stored, name); i >= 0 {
+		return slices.Delete(stored, i, i+1), nil
+	}
+	v, err := d.EnsureVolume(ctx, name, labels)
+	if err != nil {
+		return nil, err
+	}
+	if !maps.Equal(v.Labels, labels) {
+		return nil, errForeignVolume(name)
 	}
 	return stored, nil
 }

@@ -52,7 +52,7 @@ func (c carrier) stored() []schema.Record {
 		return nil
 	}
 	where := fmt.Sprintf("the annotation %s of %s %s/%s", markerAnnotation, c.kind, c.meta.Namespace, c.meta.Name)
-	return drivers.DecodeMarker(text, c.ref, where)
+	return drivers.AddDetails(drivers.DecodeMarker(text, c.ref, where), c.meta.Annotations[detailsAnnotation])
 }
 
 // records returns them as they bind.

@@ -140,14 +140,28 @@ func list[T any](ctx context.Context, s scope, r resource, labelSelector string)
 
 // edit is a JSON merge patch, in which nil removes a field.
 type edit struct {
-	annotations, spec object
-	// metadata has the fields of metadata other than annotations.
+	annotations, labels, spec object
+	// metadata has the other fields of metadata.
 	metadata object
 }
 
-func newEdit() edit { return edit{object{}, object{}, object{}} }
+func newEdit() edit { return edit{object{}, object{}, object{}, object{}} }
 
-func (e edit) empty() bool { return len(e.annotations)+len(e.spec)+len(e.metadata) == 0 }
+func (e edit) empty() bool { return len(e.annotations)+len(e.labels)+len(e.spec)+len(e.metadata) == 0 }
+
+// annotated returns the annotations that m has once e is applied.
+func (e edit) annotated(m *metadata) map[string]string {
+	after := map[string]string{}
+	maps.Copy(after, m.Annotations)
+	for key, value := range e.annotations {
+		if text, set := value.(string); set {
+			after[key] = text
+		} else {
+			delete(after, key)
+		}
+	}
+	return after
+}
 
 // patch applies e if the object is still exactly as it was read, and brings its
 // resource version up to date.
@@ -155,7 +169,8 @@ func (s scope) patch(ctx context.Context, r resource, read *metadata, e edit) er
 	if e.empty() {
 		return nil
 	}
-	meta := object{"resourceVersion": read.ResourceVersion, "annotations": e.annotations}
+	e.fitDetails(read)
+	meta := object{"resourceVersion": read.ResourceVersion, "annotations": e.annotations, "labels": e.labels}
 	maps.Copy(meta, e.metadata)
 	version, err := s.merge(ctx, r, read.Name, object{"metadata": meta, "spec": e.spec})
 	if err == nil {

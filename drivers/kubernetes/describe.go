@@ -55,7 +55,7 @@ func describe(b binding, near surroundings, now time.Time) drivers.Sandbox {
 	s, pods, expiry := b.sandbox, near.podsOf(b.sandbox), b.expiry(now)
 	sb := drivers.Sandbox{
 		Ref:       b.ref(),
-		Labels:    s.Labels,
+		Labels:    s.ownLabels(),
 		PodLabels: s.Spec.PodTemplate.Metadata.Labels,
 		Created:   expiry.Created,
 		Version:   b.markerVersion(),

@@ -39,6 +39,8 @@ type driver struct {
 
 	// version caches the served version of the Sandbox API.
 	version atomic.Pointer[string]
+	// caller caches the cluster's name for the user.
+	caller atomic.Pointer[string]
 	// heldIn is the set of namespaces where a hold was seen, and so where a guard matters.
 	heldIn sync.Map
 }
@@ -49,6 +51,7 @@ var _ interface {
 	drivers.Disarmer
 	drivers.Hastener
 	drivers.Authorizer
+	drivers.Identifier
 	drivers.Configurer
 	drivers.NamespaceLabeler
 	drivers.Noter

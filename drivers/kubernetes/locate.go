@@ -135,7 +135,12 @@ func (d *driver) changeSeen(ctx context.Context, sb drivers.Sandbox, write func(
 	})
 }
 
+// patchSandbox also mends a held label that an older sandhold has left as it was, but
+// sends no patch only for that.
 func (l *located) patchSandbox(ctx context.Context, e edit) error {
+	if !e.empty() {
+		e.labelHeld(l.sandbox)
+	}
 	return l.note(e, l.patch(ctx, l.sandboxes, &l.sandbox.metadata, e))
 }
 

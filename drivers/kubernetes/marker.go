@@ -150,7 +150,7 @@ func (e edit) withdrawDelete(m *metadata) {
 	}
 }
 
-// addRecords sets the annotation if records take the marker further, and reports whether
+// addRecords sets the annotations if records take the marker further, and reports whether
 // it then has an Active hold. A record that is no further stays byte for byte as it is,
 // or the guard would take it for altered.
 func (e edit) addRecords(marker, records []schema.Record) (held bool, _ error) {
@@ -172,5 +172,6 @@ func (e edit) addRecords(marker, records []schema.Record) (held bool, _ error) {
 	}
 	text, err := drivers.EncodeMarker(merged...)
 	e.annotations[markerAnnotation] = text
+	e.setDetails(drivers.DetailsLimit{Closed: closedDetailsBytes}, merged)
 	return held, err
 }

@@ -16,10 +16,11 @@ func TestTheGuardMatchesEveryFieldOfARecord(t *testing.T) {
 	hold := schema.Hold{
 		ID: "A_b.c-1", State: schema.Released, Reason: awkward, Actor: awkward,
 		CreatedAt: now, ReleasedBy: awkward, ReleasedAt: now, Freeze: true,
+		PhaseBefore: schema.Running, ReleaseReason: awkward, ClosedBy: awkward, ClosedAt: now,
 	}
 	for field, value := range reflect.ValueOf(hold).Fields() {
 		if value.IsZero() {
-			t.Errorf("set %s in this test, and add it to recordPattern", field.Name)
+			t.Errorf("set %s in this test, and store it beside the marker", field.Name)
 		}
 	}
 	e := newEdit()

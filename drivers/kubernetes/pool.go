@@ -30,7 +30,7 @@ func (s *sandbox) pool() string {
 // and the garbage collector deletes whatever a deleted pool owned.
 func (e edit) leavePool(s *sandbox) {
 	if _, labelled := s.Labels[poolLabel]; labelled {
-		e.metadata["labels"] = map[string]any{poolLabel: nil}
+		e.labels[poolLabel] = nil
 	}
 	isPool := func(owner metav1.OwnerReference) bool { return isKind(owner, claimGroup, poolKind) }
 	if slices.ContainsFunc(s.OwnerReferences, isPool) {

@@ -25,6 +25,8 @@ type description struct {
 type element struct {
 	XMLName xml.Name
 	Text    string `xml:",chardata"`
+	// Details are those of the hold in a marker's element.
+	Details string `xml:"details,attr,omitempty"`
 }
 
 type disk struct {

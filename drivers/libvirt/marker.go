@@ -22,7 +22,8 @@ func markerElement(r schema.Record) (element, error) {
 	text, err := drivers.EncodeMarker(r)
 	hold := sha256.Sum256([]byte(r.Name + "/" + r.ID))
 	namespace := fmt.Sprintf("%s%x/%s", markerNamespace, hold[:12], r.State)
-	return element{xml.Name{Space: namespace, Local: "marker"}, text}, err
+	details := drivers.EncodeDetails(drivers.DetailsLimit{}, r)
+	return element{XMLName: xml.Name{Space: namespace, Local: "marker"}, Text: text, Details: details}, err
 }
 
 func (d description) markerElements() []element {
@@ -56,7 +57,7 @@ func (ds descriptions) records(at drivers.Ref) []schema.Record {
 }
 
 func (e element) decode(at drivers.Ref) []schema.Record {
-	return drivers.DecodeMarker(e.Text, at, "the metadata "+e.XMLName.Space)
+	return drivers.AddDetails(drivers.DecodeMarker(e.Text, at, "the metadata "+e.XMLName.Space), e.Details)
 }
 
 // inherited returns the elements that came with XML copied from another domain: those of a hold

@@ -42,7 +42,7 @@ func (d description) notes() []drivers.Note {
 
 // noteElement escapes the text, since XML cannot have every character, and libvirt drops blanks.
 func noteElement(note drivers.Note) element {
-	return element{xml.Name{Space: noteNamespace + note.ID, Local: "note"}, url.QueryEscape(note.Text)}
+	return element{XMLName: xml.Name{Space: noteNamespace + note.ID, Local: "note"}, Text: url.QueryEscape(note.Text)}
 }
 
 func unescapeNote(stored string) string {

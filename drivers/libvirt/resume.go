@@ -110,7 +110,7 @@ func (d *driver) DisarmDisposal(context.Context, drivers.Sandbox) error { return
 
 // disarm and rearm are ordered so that a crash between their steps leaves autostart on.
 func (c *connection) disarm(dom virt.Domain) error {
-	saved := element{xml.Name{Space: autostartNamespace, Local: "autostart"}, refOf(dom).NativeID}
+	saved := element{XMLName: xml.Name{Space: autostartNamespace, Local: "autostart"}, Text: refOf(dom).NativeID}
 	if err := c.setElement(dom, saved, virt.DomainAffectConfig); err != nil {
 		return err
 	}

@@ -59,7 +59,7 @@ func (c *connection) storeStart(ref drivers.Ref) error {
 	if err != nil {
 		return err
 	}
-	return c.setElement(dom, element{xml.Name{Space: startNamespace, Local: "started"}, string(text)}, virt.DomainAffectLive)
+	return c.setElement(dom, element{XMLName: xml.Name{Space: startNamespace, Local: "started"}, Text: string(text)}, virt.DomainAffectLive)
 }
 
 func lacksStart(sb drivers.Sandbox, want schema.Sandbox) bool {

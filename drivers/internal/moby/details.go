@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -62,7 +63,8 @@ func (d *Driver) recordsWithDetails(ctx context.Context, markers []Marker) ([]sc
 }
 
 // writeDrawers adds the details of the spent markers to their drawers, where they displace
-// the oldest. Stuck is as in writeArchives.
+// the oldest. A drawer that the engine refuses is returned as stuck, and costs only those
+// details: a Podman that is full needs the markers removed, or it could store no new hold.
 func (d *Driver) writeDrawers(ctx context.Context, spent []Marker) (stuck, err error) {
 	volumes, err := d.listDrawers(ctx)
 	if err != nil {
@@ -82,10 +84,10 @@ func (d *Driver) writeDrawers(ctx context.Context, spent []Marker) (stuck, err e
 		}
 		sum := sha256.Sum256([]byte(text))
 		outdated, err := d.ensureAmong(ctx, stored, fmt.Sprintf("%s%x", drawer, sum[:16]), map[string]string{detailsLabel: text})
-		if err != nil {
+		if err != nil && !answered(err) && !errors.Is(err, errForeign) {
 			return stuck, err
 		}
-		stuck = cmp.Or(stuck, d.removeVolumes(ctx, outdated))
+		stuck = cmp.Or(stuck, err, d.removeVolumes(ctx, outdated))
 	}
 	return stuck, nil
 }

@@ -35,15 +35,15 @@ func (d *Driver) archiveClosedHolds(ctx context.Context) error {
 	// These go first, since a Podman that has run out of locks cannot create an archive.
 	superseded, rest := splitSuperseded(spent)
 	stuck := d.removeVolumes(ctx, volumeNames(superseded))
-	stuckDrawer, err := d.writeDrawers(ctx, spent)
-	if err != nil {
-		return err
-	}
 	stuckArchive, err := d.writeArchives(ctx, all, rest)
 	if err != nil {
 		return err
 	}
-	return cmp.Or(d.removeVolumes(ctx, volumeNames(rest)), stuck, stuckDrawer, stuckArchive)
+	stuckDrawer, err := d.writeDrawers(ctx, spent)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(d.removeVolumes(ctx, volumeNames(rest)), stuck, stuckArchive, stuckDrawer)
 }
 
 // spentMarkers returns sandhold's own single markers of holds that are Closed in any copy,

@@ -77,7 +77,7 @@ func (s *volumeStore) putOne(t *testing.T, r schema.Record) {
 	t.Helper()
 	text, err := drivers.EncodeMarker(r)
 	must(t, err)
-	s.volumes[markerName(r)] = map[string]string{MarkerLabel: text, nameLabel: r.Name, idLabel: r.NativeID}
+	s.volumes[markerName(r)] = map[string]string{MarkerLabel: text, nameLabel: r.Name, idLabel: r.NativeID, detailsLabel: drivers.EncodeDetails(drivers.DetailsLimit{}, r)}
 }
 
 // holds returns the state of each hold on each container, read as every version of sandhold does.

@@ -2,6 +2,7 @@ package moby
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/docker/docker/api/types/filters"
@@ -58,6 +59,8 @@ func (d *Driver) RemoveVolume(ctx context.Context, name string) error {
 	return err
 }
 
+var errForeign = drivers.NoEffect(errors.New("exists with labels that sandhold did not write; remove it and try again"))
+
 func errForeignVolume(name string) error {
-	return drivers.NoEffect(fmt.Errorf("volume %s exists with labels that sandhold did not write; remove it and try again", name))
+	return fmt.Errorf("volume %s %w", name, errForeign)
 }

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,9 +22,11 @@ func (a *app) historyCommand() *cobra.Command {
 		Use:   "history [NAME]",
 		Short: "Show who did what, when, why, and how it ended",
 		Long: `Shows this state's events, joined with the holds and releases that other machines left in
-the markers. For one sandbox it reads as a timeline.`,
+the markers. For one sandbox it reads as a timeline. With -o markdown it is a table to
+paste into a report.`,
 		Example: `  sandhold history research
   sandhold history --hold-id INC-4711 -o json
+  sandhold history --hold-id INC-4711 -o markdown
   sandhold history --since 24h
   sandhold history --prune-before 2026-01-01`,
 		Args:              arguments(0, 1),
@@ -31,14 +35,20 @@ the markers. For one sandbox it reads as a timeline.`,
 	cmd.RunE = a.hereOrRemote(func(ctx context.Context, w operations, desired schema.Desired, names []string) (outcome, error) {
 		if !pruneBefore.IsZero() {
 			pruned, err := w.Prune(ctx, pruneBefore)
-			return outcome{reconcile.Failed(nil), view{result: map[string]int64{"pruned": pruned}, text: func(p render.Printer) {
+			say := func(p render.Printer) {
 				p.Linef("Pruned %s. Holds and their events are kept.", render.Count(int(pruned), "event", "events"))
-			}}}, err
+			}
+			return outcome{reconcile.Failed(nil), view{result: map[string]int64{"pruned": pruned}, text: say, markdown: say}}, err
 		}
 		scope := a.scope(names)
 		scope.Targets = targets
 		events, report := openHistory(ctx, w, desired, scope, filter)
-		return outcome{report, view{events: events, text: func(p render.Printer) {
+		table := func(p render.Printer) {
+			if report.Err() == nil {
+				p.MarkdownHistory(cmp.Or(strings.Join(names, ""), filter.HoldID), events.all)
+			}
+		}
+		return outcome{report, view{events: events, markdown: table, text: func(p render.Printer) {
 			switch {
 			case len(names) == 1 && ofOneSandbox(events.all):
 				p.Timeline(events.all)

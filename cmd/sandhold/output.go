@@ -52,6 +52,8 @@ type view struct {
 	text func(render.Printer)
 	// heading starts the summary in Markdown.
 	heading string
+	// markdown, if set, prints the Markdown of what is not a plan.
+	markdown func(render.Printer)
 	// events are read while they are printed.
 	events *eventStream
 	result any
@@ -72,6 +74,8 @@ func (a *app) concludeAs(f format, report *reconcile.Report, v view) {
 			err = render.JSONWithEvents(out, document{render.FormatVersion, report, v.result}, v.events.all)
 		case f == asJSON:
 			err = render.JSON(out, document{render.FormatVersion, report, v.result}, true)
+		case f == asMarkdown && v.markdown != nil:
+			v.markdown(printer)
 		case f == asMarkdown:
 			printer.Markdown(report, v.heading)
 		case v.text != nil:

@@ -11,6 +11,7 @@ import (
 
 	prettytext "github.com/jedib0t/go-pretty/v6/text"
 
+	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -52,14 +53,32 @@ func columnsOf(cell string) int {
 	return prettytext.StringWidth(cell)
 }
 
-func (p Printer) historyRow(e schema.Event) []string {
+func (p Printer) historyRow(e schema.Event) []string { return historyCells(e, p.plain) }
+
+// MarkdownHistory prints a heading and a table for a report, one event at a time. The
+// subject is the name or the hold ID that was asked for, if any.
+func (p Printer) MarkdownHistory(subject string, events iter.Seq[schema.Event]) {
+	fmt.Fprintf(p.Out, "### %s\n\n", join(" of ", "History", text.Cell(subject)))
+	const tableHead = "| Time (UTC) | Sandbox | Action | Outcome | Actor | Reason |\n|---|---|---|---|---|---|\n"
+	unprinted := tableHead
+	for e := range events {
+		fmt.Fprintf(p.Out, "%s| %s |\n", unprinted, strings.Join(historyCells(e, text.Cell), " | "))
+		unprinted = ""
+	}
+	if unprinted != "" {
+		p.Linef("No history.")
+	}
+}
+
+// historyCells passes whatever is not sandhold's own text through inert.
+func historyCells(e schema.Event, inert func(string) string) []string {
 	when := "-"
 	if !e.Time.IsZero() {
 		when = e.Time.UTC().Format(time.DateTime)
 	}
 	return []string{
-		when, p.plain(cmp.Or(e.Key, e.Address.String())), p.plain(act(e)), p.plain(string(e.Outcome)),
-		p.plain(cmp.Or(e.Actor, "-")), p.plain(join("; ", e.Reason, e.Detail)),
+		when, inert(cmp.Or(e.Key, e.Address.String())), inert(act(e)), inert(string(e.Outcome)),
+		inert(cmp.Or(e.Actor, "-")), inert(join("; ", e.Reason, e.Detail)),
 	}
 }
 

@@ -33,10 +33,10 @@ func newWorkshop(t *testing.T) workshop {
 	root, err := filepath.Abs("..")
 	rig.Must(t, err)
 	dir := t.TempDir()
-	return workshop{dir, append(os.Environ(),
+	return workshop{dir, append(os.Environ(), rig.Env(t,
 		"ROOT="+root, "TOOLS="+rig.Tool(t, "python/bin"), "PIP_NO_INDEX=1", "PIP_FIND_LINKS="+rig.Tool(t, "python/wheels"),
 		"PYTHONDONTWRITEBYTECODE=1", "SANDHOLD="+filepath.Join(dir, "sandhold"), "DESCRIPTORS="+filepath.Join(dir, "api.json"),
-	)}
+	)...)}
 }
 
 func (w workshop) run(t *testing.T, script string) {

@@ -97,7 +97,7 @@ func TestTheKubernetesRepo(t *testing.T) {
 	c.edit(`["Mon-Fri 07:00-19:00"]`, day)
 	var log bytes.Buffer
 	watch := exec.CommandContext(t.Context(), c.env["SANDHOLD"], "watch", "--resync", "1d", "--state", filepath.Join(t.TempDir(), "state.db"))
-	watch.Dir, watch.Env, watch.Stdout, watch.Stderr = c.dir, []string{"KUBECONFIG=" + writer}, &log, &log
+	watch.Dir, watch.Env, watch.Stdout, watch.Stderr = c.dir, rig.Env(t, "KUBECONFIG="+writer), &log, &log
 	rig.Must(t, watch.Start())
 	awaitTimes := func(want int) {
 		t.Helper()

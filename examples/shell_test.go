@@ -28,7 +28,12 @@ func (v vars) with(more vars) vars {
 func machine(t *testing.T) vars {
 	t.Helper()
 	rig.Isolated(t)
-	return vars{"PATH": os.Getenv("PATH"), "HOME": t.TempDir(), "GOCACHE": os.Getenv("GOCACHE"), "GOMODCACHE": os.Getenv("GOMODCACHE")}
+	env := vars{"HOME": t.TempDir(), "GOCACHE": os.Getenv("GOCACHE"), "GOMODCACHE": os.Getenv("GOMODCACHE")}
+	for _, pair := range rig.Env(t) {
+		name, value, _ := strings.Cut(pair, "=")
+		env[name] = value
+	}
+	return env
 }
 
 // bash runs a script as both forges do, and returns its stdout and exit code.

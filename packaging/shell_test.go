@@ -27,8 +27,8 @@ func newShell(t *testing.T) shell {
 	rig.Isolated(t)
 	source, err := filepath.Abs("..")
 	rig.Must(t, err)
-	s := shell{dir: t.TempDir(), env: []string{"SOURCE=" + source, "HOME=" + t.TempDir(), "LC_ALL=C"}}
-	for _, name := range []string{"PATH", "TMPDIR", "GOCACHE", "GOMODCACHE"} {
+	s := shell{dir: t.TempDir(), env: rig.Env(t, "SOURCE="+source, "HOME="+t.TempDir(), "LC_ALL=C")}
+	for _, name := range []string{"TMPDIR", "GOCACHE", "GOMODCACHE"} {
 		s.env = append(s.env, name+"="+os.Getenv(name))
 	}
 	s.run(t, `git config --global safe.directory "$SOURCE"`) // Under sudo, the checkout is another user's.

@@ -52,7 +52,7 @@ func TestOutputThatNobodyReadsKeepsNeitherAStopNorSIGTERMFromWorking(t *testing.
 			rig.Must(t, errors.Join(err, os.WriteFile(filepath.Join(dir, "sandboxes.json"), text, 0o600)))
 
 			cmd := exec.CommandContext(t.Context(), "sandhold", append(strings.Fields(command), "--state", "state.db", "--audit-log", fullPipe(t).Name())...)
-			cmd.Dir, cmd.Env = dir, append(engine.Env(), "PATH="+os.Getenv("PATH"), "USER=ana", rig.QuickExit)
+			cmd.Dir, cmd.Env = dir, append(rig.Env(t, engine.Env()...), "USER=ana", rig.QuickExit)
 			cmd.Stdout, cmd.Stderr = fullPipe(t), fullPipe(t)
 			rig.Must(t, cmd.Start())
 			rig.Eventually(t, func() error {

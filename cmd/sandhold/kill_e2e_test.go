@@ -5,7 +5,6 @@ package main
 import (
 	"encoding/json"
 	"math/rand/v2"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -37,7 +36,7 @@ func killAtRandom(t *testing.T, engine rig.Engine, kills int) {
 	rig.Must(t, writeDeclaration(filepath.Join(dir, "sandboxes.json"), "box", engine.Declaration("box")))
 	command := func(args ...string) *exec.Cmd {
 		cmd := exec.Command("sandhold", append(args, "--state", "state.db", "-o", "json")...)
-		cmd.Dir, cmd.Env = dir, append(engine.Env(), "PATH="+os.Getenv("PATH"))
+		cmd.Dir, cmd.Env = dir, rig.Env(t, engine.Env()...)
 		return cmd
 	}
 

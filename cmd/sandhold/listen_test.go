@@ -34,7 +34,7 @@ type machine struct {
 
 func newMachine(t *testing.T, sandboxes ...string) *machine {
 	m := &machine{T: t, dir: rig.Dir(t), docker: &drivertest.Fake{}}
-	m.env = []string{"SANDHOLD_STATE=" + filepath.Join(m.dir, "state.db"), "USER=ana"}
+	m.env = rig.Env(t, "SANDHOLD_STATE="+filepath.Join(m.dir, "state.db"), "USER=ana")
 	for _, name := range sandboxes {
 		m.docker.Add(drivers.Sandbox{
 			Ref: drivers.Ref{Name: name}, Phase: schema.Running, Images: []string{"agent:1"}, Labels: map[string]string{"name": name},
@@ -46,7 +46,7 @@ func newMachine(t *testing.T, sandboxes ...string) *machine {
 
 // elsewhere is a machine with no state and no back end, and only this environment.
 func (m *machine) elsewhere(env ...string) *machine {
-	return &machine{T: m.T, env: append(env, "USER=ana")}
+	return &machine{T: m.T, env: append(rig.Env(m, env...), "USER=ana")}
 }
 
 func (m *machine) execute(ctx context.Context, stdout, stderr io.Writer, line string) int {

@@ -15,7 +15,7 @@ func TestMain(m *testing.M) {
 	}
 	testscript.Main(m, map[string]func(){"sandhold": func() {
 		w := thisProcess()
-		w.open = openWithFaults
+		w.open = openOwn
 		os.Exit(run(os.Args[1:], w))
 	}})
 }

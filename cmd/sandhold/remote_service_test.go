@@ -49,13 +49,13 @@ func newService(t *testing.T, engine rig.Engine, mode schema.Mode) *service {
 // onHost is a command on the server's machine, with its files, state and engine.
 func (s *service) onHost(args ...string) *exec.Cmd {
 	cmd := exec.Command("sandhold", args...)
-	cmd.Dir, cmd.Env = s.dir, append(s.engine.Env(), "PATH="+os.Getenv("PATH"), "SANDHOLD_STATE=state.db", rig.QuickExit)
+	cmd.Dir, cmd.Env = s.dir, append(rig.Env(s, s.engine.Env()...), "SANDHOLD_STATE=state.db", rig.QuickExit)
 	return cmd
 }
 
 // clientEnv has the server's address and a token, and no way to the engine.
 func (s *service) clientEnv() []string {
-	return []string{"SANDHOLD_SERVER=" + s.address, "SANDHOLD_TOKEN=" + s.token, rig.QuickExit}
+	return rig.Env(s, "SANDHOLD_SERVER="+s.address, "SANDHOLD_TOKEN="+s.token, rig.QuickExit)
 }
 
 func (s *service) command(args ...string) *exec.Cmd {

@@ -36,14 +36,11 @@ func runScripts(t *testing.T, folder string, kinds ...rig.Kind) {
 			UpdateScripts:      *update,
 			RequireUniqueNames: true,
 			Setup: func(env *testscript.Env) error {
-				s := &stage{TB: env.T().(testing.TB), engines: map[schema.Driver]rig.Engine{}, usual: kinds[0].Driver}
+				s := newStage(env.T().(testing.TB), kinds)
 				env.Values[stageKey{}] = s
 				env.Vars = append(env.Vars, "ROOT="+root, "DRIVER="+string(s.usual), "HOME="+env.WorkDir, "USER=tester",
 					"SANDHOLD_STATE="+filepath.Join(env.WorkDir, "state.db"), rig.QuickExit)
-				for _, kind := range kinds {
-					s.engines[kind.Driver] = kind.Boot(s)
-					env.Vars = append(env.Vars, s.engines[kind.Driver].Env()...)
-				}
+				env.Vars = append(env.Vars, s.env...)
 				s.env = env.Vars
 				return nil
 			},
@@ -70,6 +67,17 @@ type stage struct {
 }
 
 type stageKey struct{}
+
+// newStage boots the engines. Its environment leads to those, and to no others.
+func newStage(t testing.TB, kinds []rig.Kind) *stage {
+	t.Helper()
+	s := &stage{TB: t, engines: map[schema.Driver]rig.Engine{}, usual: kinds[0].Driver, env: rig.Env(t)}
+	for _, kind := range kinds {
+		s.engines[kind.Driver] = kind.Boot(s)
+		s.env = append(s.env, s.engines[kind.Driver].Env()...)
+	}
+	return s
+}
 
 // find takes NAME or, where a script has several engines, DRIVER/NAME.
 func (s *stage) find(address string) (rig.Engine, string) {

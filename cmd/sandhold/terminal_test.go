@@ -34,7 +34,7 @@ func desk(t *testing.T) (rig.Engine, func(env string, args ...string) *terminal)
 	rig.Must(t, writeDeclaration(filepath.Join(dir, "sandboxes.json"), "box", fields))
 	return engine, func(env string, args ...string) *terminal {
 		cmd := exec.CommandContext(t.Context(), "sandhold", args...)
-		cmd.Dir, cmd.Env = dir, append(engine.Env(), "PATH="+os.Getenv("PATH"), "TERM=xterm", rig.QuickExit, env)
+		cmd.Dir, cmd.Env = dir, append(rig.Env(t, engine.Env()...), "TERM=xterm", rig.QuickExit, env)
 		return onTerminal(t, cmd)
 	}
 }

@@ -44,7 +44,13 @@ class Server:
         self.folder = folder
         self.address = f"unix://{folder}/api.sock"
         self.process: subprocess.Popen[bytes] | None = None
-        self._options = {"cwd": folder, "env": {"PATH": os.environ["PATH"], "HOME": str(folder)}}
+        no_engines = {
+            "DOCKER_HOST": f"unix://{folder}/docker.sock",
+            "CONTAINER_HOST": f"unix://{folder}/podman.sock",
+            "KUBECONFIG": f"{folder}/kubeconfig",
+            "LIBVIRT_DEFAULT_URI": f"qemu+unix:///system?socket={folder}/libvirt.sock",
+        }
+        self._options = {"cwd": folder, "env": {"PATH": os.environ["PATH"], "HOME": str(folder), **no_engines}}
         (folder / "sandboxes.yaml").write_text(FILES)
 
     def run(self, *args: str) -> str:

@@ -31,7 +31,7 @@ type desk struct {
 func newDesk(b *testing.B, env []string) desk {
 	b.Helper()
 	dir := rig.Dir(b)
-	return desk{b, dir, append(env, "PATH="+os.Getenv("PATH"), "HOME="+dir)}
+	return desk{b, dir, append(rig.Env(b, env...), "HOME="+dir)}
 }
 
 // write makes a file of a head, and n copies of a line with its number filled in.

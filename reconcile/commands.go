@@ -77,7 +77,7 @@ type StatusRequest struct {
 // Status reports what is wanted and what is seen. It writes nothing.
 func (r *Reconciler) Status(ctx context.Context, desired schema.Desired, req StatusRequest) (*Report, error) {
 	scope := req.internal()
-	scope.Everything, scope.Discover = req.All, true
+	scope.Everything, scope.Discover, scope.Strict = req.All, true, req.Check
 	byHolds := req.Held || req.OpenHolds
 	counts := func(h schema.Hold) bool { return h.State == schema.Active || h.State == schema.Released && !req.Held }
 	if byHolds {
@@ -99,7 +99,7 @@ func (r *Reconciler) Status(ctx context.Context, desired schema.Desired, req Sta
 			describe = func(p *rules.Plan) *Report { return p.Report(p.Untouched()) }
 		}
 		seen := withEnforcement(ctx, b, b.Report(describe))
-		if len(scope.Names) == 0 {
+		if len(scope.Names) == 0 && scope.PID == 0 {
 			seen.Searched = found.Search()
 		}
 		return seen
@@ -109,7 +109,7 @@ func (r *Reconciler) Status(ctx context.Context, desired schema.Desired, req Sta
 		if req.Check || req.Namespace != "" { // A check or a search in the wrong folder must not pass for a clean bill of health.
 			code = CodeNotFound
 		}
-		all = problem(code, "no target was looked at, since neither files nor the state name one: pass -f or --target")
+		all = report.Merge(all, problem(code, "no target was looked at, since neither files nor the state name one: pass -f or --target"))
 	}
 	return conclude(r.validate(desired), all)
 }
@@ -166,7 +166,7 @@ func (r *Reconciler) eachChosen(ctx context.Context, desired schema.Desired, sco
 		chosen := found.Selected()
 		matched.CompareAndSwap(false, len(chosen) > 0)
 		done := do(found, chosen)
-		if len(scope.Names) == 0 {
+		if len(scope.Names) == 0 && scope.PID == 0 {
 			done.Searched = found.Search()
 		}
 		return done

@@ -41,8 +41,9 @@ func (r *Reconciler) History(ctx context.Context, desired schema.Desired, scope 
 // to be read in pages. If the state cannot be read, the report and every page say so.
 func (r *Reconciler) Timeline(ctx context.Context, desired schema.Desired, scope Scope, filter schema.HistoryFilter) (*Timeline, *Report) {
 	t := &Timeline{store: r.store, moment: r.now(), sight: survey.Sight{Bounds: r.bounds}}
-	t.query = state.EventQuery{Filter: filter, Narrow: len(scope.Names) > 0 || scope.Labels != nil}
+	t.query = state.EventQuery{Filter: filter, Narrow: len(scope.Names) > 0 || scope.Labels != nil || scope.PID != 0}
 	surveyed := scope.internal()
+	surveyed.Discover = true
 	if r.bounds.ByLabel() && !t.query.Narrow {
 		t.query.Narrow, surveyed = true, surveyed.Everywhere()
 	}
@@ -50,7 +51,7 @@ func (r *Reconciler) Timeline(ctx context.Context, desired schema.Desired, scope
 		t.query.Endpoints = []string{}
 	}
 	t.err = r.store.Read(ctx, t.fixMoment)
-	if scope.Namespace != "" {
+	if scope.Namespace != "" && len(scope.Names) == 0 && scope.PID == 0 {
 		t.err = report.Problemf(CodeInvalid, "a history cannot be narrowed to a namespace")
 	}
 	if t.err != nil {

@@ -34,6 +34,10 @@ type Config struct {
 	// Drivers, if there are any, are the only ones that may be used. A name, a target or an
 	// entry of another driver is an error. Active holds in the state are enforced all the same.
 	Drivers []schema.Driver
+	// Discover lets the operations that hold, end a hold by its ID, or only read, look at the
+	// default targets of Docker, Podman, Kubernetes and libvirt when there are no files, which
+	// is to say that they are given the zero [schema.Desired].
+	Discover bool
 	// Origin is recorded with every hold and event.
 	Origin schema.Origin
 	// Parallelism bounds the sandboxes that change at once on one target, apart from held
@@ -68,7 +72,8 @@ type Timeouts struct {
 // declare, and all that are held on the targets that they use. With no files, or broken
 // ones, it also takes in the targets that the state remembers.
 type Scope struct {
-	// Names are keys from the files, or addresses.
+	// Names are keys from the files, or addresses. Hold, Status and History also take a bare
+	// name, a container's ID and pod/NAME, and fail for one that fits several sandboxes.
 	Names []string
 	// Labels, if set, chooses among the files' entries by their labels.
 	Labels func(map[string]string) bool
@@ -80,7 +85,8 @@ type Scope struct {
 	// [schema.AllNamespaces] the operation looks in each, and fails if it may not. Without
 	// either, it looks for holds beyond the namespaces of the files as far as it may.
 	Namespace string
-	// PID, if set, chooses the sandbox that has this process, on the engine's machine.
+	// PID, if set, chooses the sandbox that has this process of the caller's machine. Only
+	// the operations that take a bare name take one.
 	PID int
 }
 
@@ -132,7 +138,7 @@ func (r *Reconciler) Close() error { return r.backends.Close() }
 func (r *Reconciler) now() time.Time { return r.config.Now().UTC().Truncate(time.Millisecond) }
 
 func (r *Reconciler) surveyor() survey.Surveyor {
-	return survey.Surveyor{Store: r.store, Backends: r.backends, Drivers: r.config.Drivers, Bounds: r.bounds}
+	return survey.Surveyor{Store: r.store, Backends: r.backends, Drivers: r.config.Drivers, Bounds: r.bounds, Discover: r.config.Discover}
 }
 
 func (r *Reconciler) runner(heard callbacks) batch.Runner {

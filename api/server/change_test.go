@@ -96,7 +96,11 @@ func TestAHoldSucceedsOnceItIsRecorded(t *testing.T) {
 				t.Error("the hold is not on record")
 			}
 			// Neither a typo nor a suspend may pass for safety.
-			wantError(t, errorFrom(f.client.Hold(t.Context(), holding("A", "s0000", "typo"))), connect.CodeNotFound, "NOT_FOUND")
+			if err := errorFrom(f.client.Hold(t.Context(), holding("A", "s0000", "typo"))); slices.Contains(failing, "Inspect") {
+				wantError(t, err, connect.CodeUnavailable, "UNREACHABLE") // It may be a sandbox's name.
+			} else {
+				wantError(t, err, connect.CodeNotFound, "NOT_FOUND")
+			}
 			if _, err := f.client.Suspend(t.Context(), &pb.SuspendRequest{Names: []string{"s0000"}}); (err == nil) != stopped {
 				t.Errorf("suspend: %v", err)
 			}

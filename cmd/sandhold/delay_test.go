@@ -190,7 +190,7 @@ func TestAHistoryOfSeveralPagesIsPrintedAsOne(t *testing.T) {
 		document
 		Events []schema.Event `json:"events"`
 	}{document{FormatVersion: render.FormatVersion, Report: reconcile.Failed(nil)}, events}, true))
-	if got := m.run("history -o json").Stdout; got != whole.String() {
+	if got := m.run("history -o json --drivers process").Stdout; got != whole.String() {
 		t.Errorf("the JSON begins %.400s, want %.400s", got, whole.String())
 	}
 	lines := strings.Split(m.expect(exitDone, "history", "the-longest-name"), "\n")

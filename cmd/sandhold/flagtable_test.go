@@ -122,7 +122,7 @@ func TestALimitThatWouldBeDroppedIsRefused(t *testing.T) {
 		matching + "--match name=a,name=b":                      "--match takes one value for a key",
 		matching + "-l team=ml":                                 "--image does not go with --selector",
 		hold + "--target docker --image= --match name=a":        "--image is empty",
-		hold + "b --namespace x":                                `--namespace does not go with the argument "b"`,
+		hold + "b --namespace x":                                "there is no target with namespaces",
 		hold + "-l team=ml --namespace x":                       "none of the targets has namespaces",
 		hold + "--target docker --namespace x":                  "name a sandbox",
 		hold + "--target docker --except-image agent:1":         "--except-image needs --image or --match",

@@ -57,17 +57,18 @@ func (a *app) filesForHold(ctx context.Context, store *state.Store, scope reconc
 	}
 }
 
-// targetsNamedBy reports false if the scope has keys or labels, which only the files can explain.
+// targetsNamedBy reports false unless the scope names all of its targets. Only the files can
+// explain a key or a label, and say where to look for a bare name, a pod or a process.
 func targetsNamedBy(scope reconcile.Scope) (targets []string, byAddress bool) {
 	targets = slices.Clone(scope.Targets)
 	for _, name := range scope.Names {
 		address, err := schema.ParseAddress(name)
-		if err != nil {
+		if err != nil || scope.Namespace != "" {
 			return nil, false
 		}
 		targets = append(targets, address.Target)
 	}
-	return targets, scope.Labels == nil
+	return targets, scope.Labels == nil && (scope.PID == 0 || len(targets) > 0)
 }
 
 // canPlace reports whether it is clear where a target is, before all the files have loaded.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -28,6 +29,15 @@ func sandboxCmd(ts *testscript.TestScript, negated bool, args []string) {
 	case "recreate":
 		engine.Remove(s, name)
 		engine.Create(s, name)
+	case "clues":
+		for _, clue := range engine.Profile().Clues(s, name) {
+			if clue.PID != 0 {
+				ts.Setenv("PID", strconv.Itoa(clue.PID))
+			} else if clue.ContainerID != "" {
+				ts.Setenv("ID", clue.ContainerID)
+				ts.Setenv("SHORT_ID", clue.ContainerID[:12])
+			}
+		}
 	case "unmark":
 		engine.DropMarker(s, name)
 	case "write":

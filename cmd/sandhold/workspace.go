@@ -38,7 +38,7 @@ type outcome struct {
 func (a *app) inWorkspace(do func(ctx context.Context, w *workspace, args []string) (outcome, error)) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		progress := render.NewProgress(a.stderr, a.fancy(a.stderr))
-		config := reconcile.Config{}
+		config := reconcile.Config{Discover: true}
 		if a.format != asJSON {
 			config.Progress = progress.Change
 		}
@@ -125,6 +125,9 @@ func (a *app) optionalFiles(ctx context.Context) schema.Desired {
 	desired := a.requireFiles(ctx)
 	if errors.Is(desired.Err, load.ErrNoFiles) {
 		return schema.Desired{}
+	}
+	if desired.Targets == nil { // Files that declare nothing are still files, and so rule out discovery.
+		desired.Targets = map[string]schema.Target{}
 	}
 	return desired
 }

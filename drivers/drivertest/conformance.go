@@ -39,6 +39,8 @@ type Profile struct {
 	CreateArmed func(t testing.TB, name string)
 	// NoSettings is set if the driver is a Configurer only in order to store when a sandbox started.
 	NoSettings bool
+	// Clues returns what alerts could say of a running sandbox. A Tracer must find it by each.
+	Clues func(t testing.TB, name string) []drivers.Clue
 }
 
 // patience bounds a test; it is not a measure of speed.

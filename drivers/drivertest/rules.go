@@ -45,6 +45,8 @@ var rules = []struct {
 	{"a sweep keeps the notes that have not expired", notesSurviveTidy},
 	{"the time of the latest start is true", startIsTrue},
 	{"a start by another client gets a time too", foreignStartGetsATime},
+	{"a clue fits its sandbox and no other", trace},
+	{"a back end that answers is detected", detect},
 	{"a guard is verified if and only if it refuses", guard},
 	{"a hold's details read back, also once it is Closed", detailsReadBack},
 	{"tidying keeps the details of recent holds", detailsSurviveTidy},

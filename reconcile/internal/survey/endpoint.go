@@ -16,11 +16,13 @@ import (
 type Endpoint struct {
 	Backend *backend.Backend
 	Targets []state.Target
-	// Recalled is set when the targets come from the state, not from the files.
+	// Recalled is set when the targets come from the state or were discovered, and not from the files.
 	Recalled bool
 	Entries  []*schema.Sandbox
 
 	traits rules.Traits
+	// discovered is set when only the settings of an engine's own client lead here.
+	discovered bool
 	// asked are the sandboxes that the scope names, and askedGroups the groups.
 	asked       []schema.Address
 	askedGroups []string

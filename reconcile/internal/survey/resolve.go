@@ -3,15 +3,11 @@ package survey
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
-	"github.com/sandhold/sandhold/internal/base/kinds"
 	"github.com/sandhold/sandhold/internal/base/partition"
 	"github.com/sandhold/sandhold/reconcile/internal/journal"
 	"github.com/sandhold/sandhold/reconcile/report"
@@ -41,11 +37,10 @@ func (s Surveyor) resolver(desired schema.Desired) *resolver {
 }
 
 func (r *resolver) resolve(ctx context.Context, scope Scope) (_ []*Endpoint, err error) {
-	if len(scope.Names) > 0 && (scope.Labels != nil || scope.Match != nil || len(scope.Targets) > 0) {
-		return nil, report.Problemf(report.CodeInvalid, "name the sandboxes or select them, not both")
-	}
 	ctx = context.WithoutCancel(ctx) // A hold is recorded even after an interrupt.
-	if r.remembered, err = journal.Read(ctx, r.surveyor.Store, (*state.Tx).Targets); err != nil {
+	if err := scope.check(); err != nil {
+		return nil, err
+	} else if err := r.readTargets(ctx); err != nil {
 		return nil, err
 	}
 	bounds := r.surveyor.Bounds
@@ -60,7 +55,7 @@ func (r *resolver) resolve(ctx context.Context, scope Scope) (_ []*Endpoint, err
 	for _, name := range scope.Targets {
 		e, err := r.findTarget(name)
 		if bounds.Confines() && (err != nil || !bounds.hasTarget(name) || !bounds.hasEndpoint(e)) {
-			e, err = nil, noSuchTarget(name)
+			e, err = nil, noSuchTarget(name, "")
 		}
 		askedTargets[e], unknown = true, append(unknown, err)
 	}
@@ -72,6 +67,7 @@ func (r *resolver) resolve(ctx context.Context, scope Scope) (_ []*Endpoint, err
 		if err := r.recall(ctx, scope.Recall); err != nil {
 			return nil, err
 		}
+		r.discover(scope)
 	}
 	sharePartitions(r.endpoints)
 	var inScope []*Endpoint
@@ -89,11 +85,9 @@ func (r *resolver) resolve(ctx context.Context, scope Scope) (_ []*Endpoint, err
 
 // keepNamespace returns the endpoints that can have sandboxes in the scope's namespace.
 func keepNamespace(endpoints []*Endpoint, scope Scope) ([]*Endpoint, error) {
-	switch err := partition.CheckNamespace(scope.Namespace); {
-	case err != nil:
-		return nil, report.Problemf(report.CodeInvalid, "%v", err)
+	switch {
 	case scope.Namespace != "" && len(scope.Names) > 0:
-		return nil, report.Problemf(report.CodeInvalid, "a name says where its sandbox is, so it takes no namespace: write TARGET/NAMESPACE/NAME")
+		return nil, report.Problemf(report.CodeInvalid, "a key or an address says where its sandbox is, so it takes no namespace: write TARGET/NAMESPACE/NAME")
 	case scope.Namespace == "" || scope.partition() == partition.All || len(endpoints) == 0:
 		return endpoints, nil
 	}
@@ -203,31 +197,39 @@ func (r *resolver) askAt(e *Endpoint, name string, address schema.Address) {
 // askRemembered resolves a key that the files lack. If they are broken or absent, the state may know it.
 func (r *resolver) askRemembered(ctx context.Context, key string) error {
 	bounds := r.surveyor.Bounds
-	if !r.soundFiles() {
-		keys, err := journal.Read(ctx, r.surveyor.Store, func(tx *state.Tx) ([]state.Key, error) { return tx.Keys(key) })
-		if err != nil {
-			return err
-		}
-		for _, t := range r.remembered {
-			if len(keys) == 1 && keys[0].Key == key && t.Name == keys[0].Target && t.Endpoint == keys[0].Endpoint {
-				e, err := r.addAllowed(t.Name, t.Target, t.Endpoint)
-				entry := &schema.Sandbox{Key: key, Address: keys[0].Address}
-				if bounds.Confines() && (err != nil || bounds.leadsOutside(e, entry)) {
-					break
-				} else if err != nil {
-					return err
-				}
-				r.askAt(e, key, entry.Address)
-				e.Entries = append(e.Entries, entry)
-				return nil
+	keys, err := r.rememberedKeys(ctx, key)
+	if err != nil {
+		return err
+	}
+	for _, t := range r.remembered {
+		if len(keys) == 1 && keys[0].Key == key && t.Name == keys[0].Target && t.Endpoint == keys[0].Endpoint {
+			e, err := r.addAllowed(t.Name, t.Target, t.Endpoint)
+			entry := &schema.Sandbox{Key: key, Address: keys[0].Address}
+			if bounds.Confines() && (err != nil || bounds.leadsOutside(e, entry)) {
+				break
+			} else if err != nil {
+				return err
 			}
+			r.askAt(e, key, entry.Address)
+			e.Entries = append(e.Entries, entry)
+			return nil
 		}
 	}
 	if bounds.Confines() {
 		r.quarries[key] = quarry{}
 		return nil
 	}
-	return report.Problemf(report.CodeNotFound, "no sandbox has the key %q%s; for one that is not in the files, write TARGET/NAME", key, r.suggest(key))
+	near := &nearest{word: key}
+	near.considerKeys(r.desired)
+	return report.Problemf(report.CodeNotFound, "no sandbox has the key %q%s; for one that is not in the files, write TARGET/NAME", key, near)
+}
+
+// rememberedKeys returns what the key has stood for. Sound files leave the state no say.
+func (r *resolver) rememberedKeys(ctx context.Context, key string) ([]state.Key, error) {
+	if r.soundFiles() {
+		return nil, nil
+	}
+	return journal.Read(context.WithoutCancel(ctx), r.surveyor.Store, func(tx *state.Tx) ([]state.Key, error) { return tx.Keys(key) })
 }
 
 func (r *resolver) entry(key string) *schema.Sandbox {
@@ -238,79 +240,4 @@ func (r *resolver) entry(key string) *schema.Sandbox {
 		}
 	}
 	return r.byKey[key]
-}
-
-func (r *resolver) suggest(name string) string {
-	for _, entry := range r.desired.Sandboxes {
-		if levenshtein.ComputeDistance(strings.ToLower(entry.Key), strings.ToLower(name)) <= 2 {
-			return fmt.Sprintf(" (did you mean %q?)", entry.Key)
-		}
-	}
-	return ""
-}
-
-// findTarget finds a target in the files, else in the state, else among the defaults.
-func (r *resolver) findTarget(name string) (*Endpoint, error) {
-	target, declared := r.desired.Targets[name]
-	fallback, isDefault := schema.Desired{}.Target(name)
-	i := slices.IndexFunc(r.remembered, func(t state.Target) bool { return t.Name == name })
-	switch {
-	case declared && (target.Driver != "" || i < 0):
-		return r.addAllowed(name, target, "")
-	case isDefault && !declared && (r.soundFiles() || i < 0 || r.remembered[i].Target == fallback):
-		return r.addAllowed(name, fallback, "") // It follows the environment, as the engine's own client would.
-	case i >= 0:
-		return r.addAllowed(name, r.remembered[i].Target, r.remembered[i].Endpoint)
-	}
-	return nil, noSuchTarget(name)
-}
-
-func noSuchTarget(name string) error {
-	return report.Problemf(report.CodeNotFound, "no target is named %q, in the files or in the state", name)
-}
-
-// addAllowed is add for a target that a scope or the files name, whose driver must be allowed.
-func (r *resolver) addAllowed(name string, target schema.Target, pinned string) (*Endpoint, error) {
-	if err := r.checkDriver(target); err != nil {
-		return nil, report.Problemf(report.CodeInvalid, "target %q cannot be used: %v", name, err)
-	}
-	return r.add(name, target, pinned), nil
-}
-
-// checkDriver passes a faulty target, which has no driver and cannot be opened.
-func (r *resolver) checkDriver(target schema.Target) error {
-	if target.Driver == "" {
-		return nil
-	}
-	return kinds.CheckAllowed(target.Driver, r.surveyor.Drivers)
-}
-
-// add returns the target's endpoint. For a remembered target, pinned is the address that it
-// had. It gets that one even if the environment has since come to point elsewhere.
-func (r *resolver) add(name string, target schema.Target, pinned string) *Endpoint {
-	b := r.surveyor.Backends.Get(target)
-	if pinned != "" && b.Info.Endpoint != pinned {
-		direct := target
-		direct.Host, direct.Context = pinned, ""
-		b = r.surveyor.Backends.Get(direct)
-	}
-	if b.Broken != nil {
-		b.Info.Endpoint = pinned
-		i := slices.IndexFunc(r.remembered, func(t state.Target) bool { return t.Name == name && t.Target == target })
-		if i >= 0 && pinned == "" {
-			b.Info.Endpoint = r.remembered[i].Endpoint
-		}
-	}
-	i := slices.IndexFunc(r.endpoints, func(e *Endpoint) bool {
-		return e.isAt(b) && (b.Broken == nil && e.Backend.Broken == nil || e.serves(name))
-	})
-	if i < 0 {
-		i = len(r.endpoints)
-		r.endpoints = append(r.endpoints, &Endpoint{Backend: b, Recalled: pinned != "", traits: traitsOf(b)})
-	}
-	e := r.endpoints[i]
-	if !e.serves(name) && (e.Recalled || pinned == "") {
-		e.Targets = append(e.Targets, state.Target{Name: name, Endpoint: b.Info.Endpoint, Target: target})
-	}
-	return e
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -33,8 +32,11 @@ type Scope struct {
 	Match     *schema.Match
 	Namespace string
 	PID       int
-	// Discover looks at the user's own engines if neither the files nor the state name any.
+	// Discover is for an operation that starts and deletes nothing by name. It lets Names be
+	// what an alert gives, allows a PID, and takes in the engines that [Surveyor.Discover] offers.
 	Discover bool
+	// Strict makes it an error that one of those engines is there and does not answer.
+	Strict bool
 	// Recall adds the targets on which the state has such a hold.
 	Recall func(schema.Hold) bool
 	// OnlyChosen is set when nothing will be done about other sandboxes, so their holds are not sought.
@@ -50,6 +52,24 @@ type Scope struct {
 
 func (s Scope) partition() partition.ID { return partition.ID(s.Namespace) }
 
+// check refuses a scope that chooses in two ways.
+func (s Scope) check() error {
+	selects := s.Labels != nil || s.Match != nil
+	switch err := partition.CheckNamespace(s.Namespace); {
+	case len(s.Names) > 0 && (selects || len(s.Targets) > 0 || s.PID != 0):
+		return report.Problemf(report.CodeInvalid, "name the sandboxes or select them, not both")
+	case s.PID != 0 && !s.Discover:
+		return report.Problemf(report.CodeInvalid, "this takes a key or an address, and no process ID")
+	case s.PID != 0 && (selects || s.Everything):
+		return report.Problemf(report.CodeInvalid, "a process ID chooses one sandbox, so it takes no other way of choosing")
+	case s.PID < 0:
+		return report.Problemf(report.CodeInvalid, "%d is not a process ID", s.PID)
+	case err != nil:
+		return report.Problemf(report.CodeInvalid, "%v", err)
+	}
+	return nil
+}
+
 // Surveyor is where surveys look.
 type Surveyor struct {
 	Store    journal.Store
@@ -57,6 +77,8 @@ type Surveyor struct {
 	// Drivers, if there are any, are the only ones that a scope or the files may lead to.
 	Drivers []schema.Driver
 	Bounds  Bounds
+	// Discover offers the user's own engines, for when there are no files.
+	Discover bool
 }
 
 // Survey is what was found at one endpoint.
@@ -85,6 +107,8 @@ type Survey struct {
 	// quarries is set only within bounds, and incomplete only with bounds by label: see unfound.go.
 	quarries   []quarry
 	incomplete bool
+	// nearMisses has the suggestion for each address that was asked for and not listed.
+	nearMisses map[schema.Address]string
 }
 
 // Selected returns the facts of the sandboxes that the scope chooses.
@@ -111,28 +135,6 @@ func (s *Survey) Affected() []*rules.Facts {
 	return slices.DeleteFunc(slices.Clone(s.Facts), func(f *rules.Facts) bool {
 		return f.Selected || !slices.ContainsFunc(f.Namesakes, func(other *rules.Facts) bool { return other.Selected })
 	})
-}
-
-// Each surveys the endpoints in scope side by side, and hands each survey to do as soon as
-// it is ready. So a back end that hangs delays no other.
-func (s Surveyor) Each(ctx context.Context, desired schema.Desired, scope Scope, do func(*Survey) *report.Report) *report.Report {
-	r := s.resolver(desired)
-	endpoints, unknown := r.resolve(ctx, scope)
-	surveys, reports := make([]*Survey, len(endpoints)), make([]*report.Report, len(endpoints))
-	var wg sync.WaitGroup
-	for i, e := range endpoints {
-		wg.Go(func() {
-			found, err := s.Survey(ctx, e, scope)
-			surveys[i] = found
-			if err != nil || found.fruitless() {
-				reports[i] = report.Failed(err)
-				return
-			}
-			reports[i] = do(found)
-		})
-	}
-	wg.Wait()
-	return report.Merge(append(reports, report.Failed(errors.Join(unknown, r.unfound(ctx, scope.Names, surveys))))...)
 }
 
 // sources is a survey under way: what the state and the back end have said so far.
@@ -196,6 +198,7 @@ func (s Surveyor) Survey(ctx context.Context, e *Endpoint, scope Scope) (*Survey
 	}
 	src.resolveImages(ctx)
 	src.readNamespaceLabels(ctx)
+	src.noteNearMisses()
 	src.join()
 	src.confine()
 	return src.survey, nil

@@ -52,10 +52,11 @@ func (s *Survey) fruitless() bool {
 
 // unfound returns a problem for each of the names that the surveys did not find. With bounds
 // by label it also says that one was incomplete, but not which or why: other sandboxes may be
-// the reason for looking there, and a back end's error may name them.
-func (r *resolver) unfound(ctx context.Context, names []string, surveys []*Survey) error {
+// the reason for looking there, and a back end's error may name them. With [Scope.Discover]
+// it returns the keys among those names, and no problem for them.
+func (r *resolver) unfound(ctx context.Context, scope Scope, surveys []*Survey) (keys []string, _ error) {
 	if !r.surveyor.Bounds.Confines() {
-		return nil
+		return nil, nil
 	}
 	found, down := map[quarry]bool{}, map[string]bool{}
 	var incomplete error
@@ -74,33 +75,36 @@ func (r *resolver) unfound(ctx context.Context, names []string, surveys []*Surve
 	}
 	anyDown := sync.OnceValue(func() bool { return r.anyDown(ctx) })
 	problems := []error{incomplete}
-	for _, name := range names {
+	for _, name := range scope.Names {
 		q, sought := r.quarries[name]
 		switch isKey := !strings.Contains(name, "/"); {
 		case !sought || found[q]:
+		case isKey && scope.Discover:
+			keys = append(keys, name)
 		case isKey && anyDown(), !isKey && q != quarry{} && down[q.endpoint]:
-			problem := report.Problemf(report.CodeUnreachable, "it cannot be looked for while a back end does not answer; try again")
-			problem.Name = name
-			problems = append(problems, problem)
+			problems = append(problems, cannotLookFor(name))
 		default:
-			problems = append(problems, report.Problemf(report.CodeNotFound, "%s does not exist", name))
+			problems = append(problems, doesNotExist(name))
 		}
 	}
-	return errors.Join(problems...)
+	return keys, errors.Join(problems...)
+}
+
+func doesNotExist(name string) *report.Problem {
+	return report.Problemf(report.CodeNotFound, "%s does not exist", name)
+}
+
+func cannotLookFor(name string) *report.Problem {
+	problem := report.Problemf(report.CodeUnreachable, "it cannot be looked for while a back end does not answer; try again")
+	problem.Name = name
+	return problem
 }
 
 // anyDown tries every target within the bounds. To try only the one that a key leads to
 // would show that the key exists.
 func (r *resolver) anyDown(ctx context.Context) bool {
-	down := make([]bool, len(r.endpoints))
-	var wg sync.WaitGroup
-	for i, e := range r.endpoints {
-		if r.surveyor.Bounds.hasEndpoint(e) {
-			wg.Go(func() { down[i] = !answers(ctx, e.Backend) })
-		}
-	}
-	wg.Wait()
-	return slices.Contains(down, true)
+	isDown := func(e *Endpoint) bool { return r.surveyor.Bounds.hasEndpoint(e) && !answers(ctx, e.Backend) }
+	return slices.Contains(sideBySide(r.endpoints, isDown), true)
 }
 
 // answers asks about a sandbox that is not expected to exist. A refusal is an answer too.

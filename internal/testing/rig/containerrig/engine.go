@@ -158,9 +158,9 @@ func (e *Engine) Create(t testing.TB, name string) {
 // Profile implements [rig.Engine].
 func (e *Engine) Profile() drivertest.Profile {
 	if e.fixedPolicy {
-		return drivertest.Profile{}
+		return drivertest.Profile{Clues: e.clues}
 	}
-	return drivertest.Profile{CreateArmed: func(t testing.TB, name string) { e.Run(t, name, "--restart=always", Image) }}
+	return drivertest.Profile{Clues: e.clues, CreateArmed: func(t testing.TB, name string) { e.Run(t, name, "--restart=always", Image) }}
 }
 
 // Start implements [rig.Engine].

@@ -193,7 +193,7 @@ func (e *Engine) Create(t testing.TB, name string) {
 
 // Profile implements [rig.Engine].
 func (e *Engine) Profile() drivertest.Profile {
-	return drivertest.Profile{Conditional: true, CreateArmed: func(t testing.TB, name string) {
+	return drivertest.Profile{Conditional: true, Clues: e.clues, CreateArmed: func(t testing.TB, name string) {
 		e.Create(t, name)
 		e.Kubectl(t, "patch", "sandbox", name, "--type", "merge", "--patch", `{"spec":{"shutdownTime":"2099-01-01T00:00:00Z","shutdownPolicy":"Delete"}}`)
 	}}

@@ -120,7 +120,7 @@ func (e *Engine) Open(t testing.TB) drivers.Driver {
 
 // Profile implements [rig.Engine].
 func (e *Engine) Profile() drivertest.Profile {
-	return drivertest.Profile{NoSettings: true, Conditional: true, CreateArmed: func(t testing.TB, name string) {
+	return drivertest.Profile{NoSettings: true, Conditional: true, Clues: e.clues, CreateArmed: func(t testing.TB, name string) {
 		e.Create(t, name)
 		e.Must(t, "autostart", name)
 	}}

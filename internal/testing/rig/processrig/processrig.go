@@ -54,7 +54,9 @@ func (e engine) Open(t testing.TB) drivers.Driver {
 	return d
 }
 
-func (engine) Profile() drivertest.Profile { return drivertest.Profile{Conditional: true} }
+func (e engine) Profile() drivertest.Profile {
+	return drivertest.Profile{Conditional: true, Clues: e.clues}
+}
 
 func (e engine) workdir(name string) string { return filepath.Join(e.dir, "work", name) }
 

@@ -18,9 +18,9 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// A single marker has its hold's details in a label. An archive cannot, since an older
-// sandhold merges only archives that are exactly as it would write them. So the details of
-// archived holds are in drawers: volumes that are no markers, and that no guard reads.
+// A single marker has its hold's details in a label. An archive does not, since guards read
+// archives and nothing ever leaves one. The details of archived holds are in drawers: a few
+// volumes of bounded size that are no markers.
 // Like an archive, a drawer's volume is named after its content and never changes.
 const (
 	detailsLabel = "io.github.sandhold.details"

@@ -77,7 +77,7 @@ func (r *Reconciler) Hold(ctx context.Context, desired schema.Desired, req HoldR
 			return rules.ForHold(f, request, own)
 		}
 		if req.DryRun {
-			return batch.Plan(ctx, found, chosen, planner).Forecast()
+			return forecast(batch.Plan(ctx, found, chosen, planner), r.evidence)
 		}
 		return r.runCommand(ctx, batch.PlanHolds(ctx, found, chosen, planner))
 	})

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sandhold/sandhold/reconcile/internal/batch"
+	"github.com/sandhold/sandhold/reconcile/internal/evidence"
 	"github.com/sandhold/sandhold/reconcile/internal/planfile"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/internal/survey"
@@ -38,10 +39,11 @@ type Plan struct {
 	Report
 	batches []batch.Batch
 	// general is what belongs to no batch. It is nil once the plan has been applied.
-	general *Report
-	origin  schema.Origin
-	made    time.Time
-	preview bool
+	general  *Report
+	origin   schema.Origin
+	made     time.Time
+	preview  bool
+	evidence *evidence.Locker
 }
 
 // Plan compares the files with the state and the back ends. If the files are broken, it
@@ -65,7 +67,7 @@ func (opts Options) scope() survey.Scope {
 
 // collect makes a plan out of one batch for each endpoint, and what was reported beside it.
 func (r *Reconciler) collect(ctx context.Context, desired schema.Desired, scope survey.Scope, planOne func(*survey.Survey) (batch.Batch, *Report)) *Plan {
-	plan := &Plan{origin: r.config.Origin, made: r.now()}
+	plan := &Plan{origin: r.config.Origin, made: r.now(), evidence: r.evidence}
 	var mu sync.Mutex
 	plan.general = r.surveyor().Each(ctx, desired, scope, func(found *survey.Survey) *Report {
 		b, beside := planOne(found)
@@ -96,7 +98,7 @@ func (p *Plan) finish(limit *int, problems *Report) (*Plan, error) {
 	}
 	reports := []*Report{p.general}
 	for _, b := range p.batches {
-		reports = append(reports, b.Forecast(), &Report{Due: b.Due})
+		reports = append(reports, forecast(b, p.evidence), &Report{Due: b.Due})
 	}
 	p.Report = *report.Merge(reports...)
 	return p, p.Err()

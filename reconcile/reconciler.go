@@ -18,6 +18,7 @@ import (
 	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/reconcile/internal/backend"
 	"github.com/sandhold/sandhold/reconcile/internal/batch"
+	"github.com/sandhold/sandhold/reconcile/internal/evidence"
 	"github.com/sandhold/sandhold/reconcile/internal/journal"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/internal/survey"
@@ -103,6 +104,7 @@ type Reconciler struct {
 	config   Config
 	store    journal.Store
 	backends *backend.Pool
+	evidence *evidence.Locker
 	bounds   survey.Bounds
 }
 
@@ -122,7 +124,10 @@ func New(config Config) *Reconciler {
 	if config.Audit == nil {
 		config.Audit = func(schema.Event) {}
 	}
-	return &Reconciler{config: config, store: config.Store, backends: &backend.Pool{Open: config.Open, Timeout: config.Timeouts.Call}}
+	return &Reconciler{
+		config: config, store: config.Store, backends: &backend.Pool{Open: config.Open, Timeout: config.Timeouts.Call},
+		evidence: evidence.NewLocker(config.EvidenceDir, config.Store),
+	}
 }
 
 // As returns a view of r that acts for someone else. It shares r's drivers.
@@ -145,7 +150,7 @@ func (r *Reconciler) runner(heard callbacks) batch.Runner {
 	c := r.config
 	return batch.Runner{Parallelism: c.Parallelism, Transitions: transition.Config{
 		Journal:  &journal.Journal{Store: r.store, Origin: c.Origin, Now: r.now, Audit: heard.audit.Send},
-		Progress: heard.progress.Send, StopTimeout: c.Timeouts.Stop, ResumeTimeout: c.Timeouts.Resume, EvidenceDir: c.EvidenceDir,
+		Progress: heard.progress.Send, StopTimeout: c.Timeouts.Stop, ResumeTimeout: c.Timeouts.Resume, Evidence: r.evidence,
 	}}
 }
 

@@ -15,6 +15,7 @@ type (
 	Gone        = report.Gone
 	Due         = report.Due
 	Search      = report.Search
+	Evidence    = report.Evidence
 	Intent      = report.Intent
 	Hold        = report.Hold
 	Enforcement = report.Enforcement

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -38,6 +40,7 @@ var confinementCases = map[string][]fields{
 	"WatchSandboxes": {{}},
 	"Plan":           {{}},
 	"History":        {{"pageSize": 2}, {"holdId": "secret-hold"}},
+	"Evidence":       {{}},
 	"Suspend":        {{}},
 	"Resume":         {{}, {"holdId": "secret-hold"}},
 	"Lease":          {{"duration": "600s"}, {"end": true}},
@@ -124,6 +127,9 @@ func (w *world) answer(secret string, r request) string {
 		}
 		return "200 " + s.Msg().String()
 	}
+	if r.method == "Evidence" {
+		return w.bundle(secret, r.fields)
+	}
 	body, err := json.Marshal(r.fields)
 	rig.Must(w, err)
 	verb, url := http.MethodPost, "/"+pb.SandboxServiceName+"/"+r.method
@@ -146,6 +152,24 @@ func (w *world) answer(secret string, r request) string {
 		return strings.Replace(answer, token[1], "ID", 1) + w.answer(secret, request{r.method, next})
 	}
 	return answer
+}
+
+// bundle returns the whole of a bundle and its report, or the error.
+func (w *world) bundle(secret string, asked fields) string {
+	client, err := api.New(w.address, api.Options{Token: secret})
+	rig.Must(w, err)
+	name, _ := asked["name"].(string)
+	namespace, _ := asked["namespace"].(string)
+	var archive bytes.Buffer
+	report, err := client.Evidence(w.Context(), &pb.EvidenceRequest{Name: name, Namespace: namespace}, &archive)
+	if err != nil {
+		return fmt.Sprint(err, api.ReportOf(err))
+	}
+	unzipped, err := gzip.NewReader(&archive)
+	rig.Must(w, err)
+	files, err := io.ReadAll(unzipped)
+	rig.Must(w, err)
+	return fmt.Sprintf("200 %v %s", report, files)
 }
 
 // Two servers get the same requests. Only one of them has the sandboxes that are outside the token's bounds.

@@ -126,6 +126,7 @@ var flagUses = map[string]flagUse{
 			operands: {"selector", "target"}, "prune-before": {operands, "selector", "drivers", "target", "since", "until", "hold-id"},
 		},
 	},
+	"evidence": {limits: withNamespaces("drivers", "server"), settings: names{"out"}},
 
 	"suspend": {limits: withNamespaces("selector", "drivers", "server"), excludes: byNameOnly},
 	"resume": {

@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"time"
 
@@ -30,6 +31,7 @@ type operations interface {
 	Lease(context.Context, schema.Desired, reconcile.LeaseRequest) (*reconcile.Report, error)
 	Delete(context.Context, schema.Desired, reconcile.DeleteRequest) (*reconcile.Report, error)
 	History(context.Context, schema.Desired, reconcile.Scope, schema.HistoryFilter) ([]schema.Event, *reconcile.Report, error)
+	Evidence(context.Context, schema.Desired, reconcile.EvidenceRequest, io.Writer) (*reconcile.Report, error)
 	Prune(context.Context, time.Time) (int64, error)
 }
 

@@ -132,7 +132,7 @@ Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 
 	}
 	group("From the files", a.validateCommand(), chooses(a.planCommand()), chooses(a.applyCommand()), chooses(a.watchCommand()))
 	group("In an incident", chooses(a.statusCommand()), chooses(a.holdCommand()), chooses(a.holdsCommand()),
-		chooses(a.releaseCommand()), chooses(a.closeCommand()), a.historyCommand())
+		chooses(a.releaseCommand()), chooses(a.closeCommand()), a.historyCommand(), chooses(a.evidenceCommand()))
 	group("On one sandbox", chooses(a.suspendCommand()), chooses(a.resumeCommand()), chooses(a.leaseCommand()), a.deleteCommand())
 	group("Setting up", chooses(a.importCommand()), a.forgetCommand(), a.guardCommand(), a.tokenCommand(), a.schemaCommand())
 	root.AddCommand(a.versionCommand(), a.workerCommand(), manpagesCommand())

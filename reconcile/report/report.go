@@ -25,6 +25,8 @@ type Report struct {
 	Due []Due `json:"due,omitempty"`
 	// Searched says where a status, an import or a command without names has looked.
 	Searched []Search `json:"searched,omitempty"`
+	// Evidence is what a hold saves before its stops, or what a bundle has.
+	Evidence []Evidence `json:"evidence,omitempty"`
 }
 
 // Change is one action on one sandbox.
@@ -158,6 +160,7 @@ func Merge(parts ...*Report) *Report {
 		all.Unchanged += part.Unchanged
 		all.Due = append(all.Due, part.Due...)
 		all.Searched = append(all.Searched, part.Searched...)
+		all.Evidence = append(all.Evidence, part.Evidence...)
 	}
 	urgency := map[string]int{}
 	for _, c := range all.Changes {
@@ -171,5 +174,6 @@ func Merge(parts ...*Report) *Report {
 	slices.SortFunc(all.Due, func(a, b Due) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Name, b.Name)) })
 	slices.SortStableFunc(all.Sandboxes, func(a, b Status) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortStableFunc(all.Problems, func(a, b Problem) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortStableFunc(all.Evidence, func(a, b Evidence) int { return cmp.Compare(a.Name, b.Name) })
 	return all
 }

@@ -460,7 +460,9 @@ type Report struct {
 	// Due is what a plan foresees of lifetimes, leases and idleness, soonest first.
 	Due []*Due `protobuf:"bytes,5,rep,name=due,proto3" json:"due,omitempty"`
 	// Searched says where an operation without names has looked.
-	Searched      []*Search `protobuf:"bytes,6,rep,name=searched,proto3" json:"searched,omitempty"`
+	Searched []*Search `protobuf:"bytes,6,rep,name=searched,proto3" json:"searched,omitempty"`
+	// Evidence is what a hold saves before its stops, or what a bundle has.
+	Evidence      []*Evidence `protobuf:"bytes,7,rep,name=evidence,proto3" json:"evidence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -537,6 +539,120 @@ func (x *Report) GetSearched() []*Search {
 	return nil
 }
 
+func (x *Report) GetEvidence() []*Evidence {
+	if x != nil {
+		return x.Evidence
+	}
+	return nil
+}
+
+// Evidence is what was saved of one sandbox: by a hold, before its stop, or in a bundle.
+type Evidence struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Address string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	// Planned is set in a plan or a dry run. Saved is then what would be saved.
+	Planned bool `protobuf:"varint,3,opt,name=planned,proto3" json:"planned,omitempty"`
+	// Earlier is set if the hold has a capture from an earlier stop, which is kept.
+	Earlier bool `protobuf:"varint,4,opt,name=earlier,proto3" json:"earlier,omitempty"`
+	// Folder is where a hold's capture is, on the server.
+	Folder string `protobuf:"bytes,5,opt,name=folder,proto3" json:"folder,omitempty"`
+	// Saved names each thing, such as "the process list".
+	Saved []string `protobuf:"bytes,6,rep,name=saved,proto3" json:"saved,omitempty"`
+	// Missed says what is missing or cut short, and why.
+	Missed []string `protobuf:"bytes,7,rep,name=missed,proto3" json:"missed,omitempty"`
+	// Lost is what cannot be kept on this back end.
+	Lost          string `protobuf:"bytes,8,opt,name=lost,proto3" json:"lost,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Evidence) Reset() {
+	*x = Evidence{}
+	mi := &file_sandhold_v1_report_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Evidence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Evidence) ProtoMessage() {}
+
+func (x *Evidence) ProtoReflect() protoreflect.Message {
+	mi := &file_sandhold_v1_report_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Evidence.ProtoReflect.Descriptor instead.
+func (*Evidence) Descriptor() ([]byte, []int) {
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Evidence) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Evidence) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Evidence) GetPlanned() bool {
+	if x != nil {
+		return x.Planned
+	}
+	return false
+}
+
+func (x *Evidence) GetEarlier() bool {
+	if x != nil {
+		return x.Earlier
+	}
+	return false
+}
+
+func (x *Evidence) GetFolder() string {
+	if x != nil {
+		return x.Folder
+	}
+	return ""
+}
+
+func (x *Evidence) GetSaved() []string {
+	if x != nil {
+		return x.Saved
+	}
+	return nil
+}
+
+func (x *Evidence) GetMissed() []string {
+	if x != nil {
+		return x.Missed
+	}
+	return nil
+}
+
+func (x *Evidence) GetLost() string {
+	if x != nil {
+		return x.Lost
+	}
+	return ""
+}
+
 // Due is a suspend or a delete that a lifetime, idleAfter or the end of a lease will ask for later.
 type Due struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -553,7 +669,7 @@ type Due struct {
 
 func (x *Due) Reset() {
 	*x = Due{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[1]
+	mi := &file_sandhold_v1_report_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -565,7 +681,7 @@ func (x *Due) String() string {
 func (*Due) ProtoMessage() {}
 
 func (x *Due) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[1]
+	mi := &file_sandhold_v1_report_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -578,7 +694,7 @@ func (x *Due) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Due.ProtoReflect.Descriptor instead.
 func (*Due) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{1}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Due) GetName() string {
@@ -635,7 +751,7 @@ type Search struct {
 
 func (x *Search) Reset() {
 	*x = Search{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[2]
+	mi := &file_sandhold_v1_report_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -647,7 +763,7 @@ func (x *Search) String() string {
 func (*Search) ProtoMessage() {}
 
 func (x *Search) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[2]
+	mi := &file_sandhold_v1_report_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -660,7 +776,7 @@ func (x *Search) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Search.ProtoReflect.Descriptor instead.
 func (*Search) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{2}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Search) GetTarget() string {
@@ -729,7 +845,7 @@ type Sandbox struct {
 
 func (x *Sandbox) Reset() {
 	*x = Sandbox{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[3]
+	mi := &file_sandhold_v1_report_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -741,7 +857,7 @@ func (x *Sandbox) String() string {
 func (*Sandbox) ProtoMessage() {}
 
 func (x *Sandbox) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[3]
+	mi := &file_sandhold_v1_report_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -754,7 +870,7 @@ func (x *Sandbox) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sandbox.ProtoReflect.Descriptor instead.
 func (*Sandbox) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{3}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Sandbox) GetName() string {
@@ -959,7 +1075,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[4]
+	mi := &file_sandhold_v1_report_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -971,7 +1087,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[4]
+	mi := &file_sandhold_v1_report_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -984,7 +1100,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{4}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Lease) GetUntil() *timestamppb.Timestamp {
@@ -1021,7 +1137,7 @@ type GoneSandbox struct {
 
 func (x *GoneSandbox) Reset() {
 	*x = GoneSandbox{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[5]
+	mi := &file_sandhold_v1_report_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1033,7 +1149,7 @@ func (x *GoneSandbox) String() string {
 func (*GoneSandbox) ProtoMessage() {}
 
 func (x *GoneSandbox) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[5]
+	mi := &file_sandhold_v1_report_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1046,7 +1162,7 @@ func (x *GoneSandbox) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GoneSandbox.ProtoReflect.Descriptor instead.
 func (*GoneSandbox) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{5}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GoneSandbox) GetHoldId() string {
@@ -1094,7 +1210,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[6]
+	mi := &file_sandhold_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1106,7 +1222,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[6]
+	mi := &file_sandhold_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1119,7 +1235,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Hold) GetId() string {
@@ -1227,7 +1343,7 @@ type Condition struct {
 
 func (x *Condition) Reset() {
 	*x = Condition{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[7]
+	mi := &file_sandhold_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1239,7 +1355,7 @@ func (x *Condition) String() string {
 func (*Condition) ProtoMessage() {}
 
 func (x *Condition) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[7]
+	mi := &file_sandhold_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1252,7 +1368,7 @@ func (x *Condition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Condition.ProtoReflect.Descriptor instead.
 func (*Condition) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Condition) GetType() string {
@@ -1295,7 +1411,7 @@ type Intent struct {
 
 func (x *Intent) Reset() {
 	*x = Intent{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[8]
+	mi := &file_sandhold_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1307,7 +1423,7 @@ func (x *Intent) String() string {
 func (*Intent) ProtoMessage() {}
 
 func (x *Intent) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[8]
+	mi := &file_sandhold_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1320,7 +1436,7 @@ func (x *Intent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Intent.ProtoReflect.Descriptor instead.
 func (*Intent) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Intent) GetAction() Action {
@@ -1372,7 +1488,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[9]
+	mi := &file_sandhold_v1_report_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1384,7 +1500,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[9]
+	mi := &file_sandhold_v1_report_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1397,7 +1513,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{9}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Change) GetName() string {
@@ -1511,7 +1627,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[10]
+	mi := &file_sandhold_v1_report_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1523,7 +1639,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[10]
+	mi := &file_sandhold_v1_report_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1536,7 +1652,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{10}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Problem) GetSeverity() Severity {
@@ -1624,7 +1740,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_sandhold_v1_report_proto_msgTypes[11]
+	mi := &file_sandhold_v1_report_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1636,7 +1752,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_report_proto_msgTypes[11]
+	mi := &file_sandhold_v1_report_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1649,7 +1765,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{11}
+	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Event) GetSerial() int64 {
@@ -1775,14 +1891,24 @@ var File_sandhold_v1_report_proto protoreflect.FileDescriptor
 
 const file_sandhold_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x18sandhold/v1/report.proto\x12\vsandhold.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x90\x02\n" +
+	"\x18sandhold/v1/report.proto\x12\vsandhold.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc3\x02\n" +
 	"\x06Report\x12-\n" +
 	"\achanges\x18\x01 \x03(\v2\x13.sandhold.v1.ChangeR\achanges\x122\n" +
 	"\tsandboxes\x18\x02 \x03(\v2\x14.sandhold.v1.SandboxR\tsandboxes\x120\n" +
 	"\bproblems\x18\x03 \x03(\v2\x14.sandhold.v1.ProblemR\bproblems\x12\x1c\n" +
 	"\tunchanged\x18\x04 \x01(\x05R\tunchanged\x12\"\n" +
 	"\x03due\x18\x05 \x03(\v2\x10.sandhold.v1.DueR\x03due\x12/\n" +
-	"\bsearched\x18\x06 \x03(\v2\x13.sandhold.v1.SearchR\bsearched\"\xd2\x01\n" +
+	"\bsearched\x18\x06 \x03(\v2\x13.sandhold.v1.SearchR\bsearched\x121\n" +
+	"\bevidence\x18\a \x03(\v2\x15.sandhold.v1.EvidenceR\bevidence\"\xc6\x01\n" +
+	"\bEvidence\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x18\n" +
+	"\aplanned\x18\x03 \x01(\bR\aplanned\x12\x18\n" +
+	"\aearlier\x18\x04 \x01(\bR\aearlier\x12\x16\n" +
+	"\x06folder\x18\x05 \x01(\tR\x06folder\x12\x14\n" +
+	"\x05saved\x18\x06 \x03(\tR\x05saved\x12\x16\n" +
+	"\x06missed\x18\a \x03(\tR\x06missed\x12\x12\n" +
+	"\x04lost\x18\b \x01(\tR\x04lost\"\xd2\x01\n" +
 	"\x03Due\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12+\n" +
@@ -1970,7 +2096,7 @@ func file_sandhold_v1_report_proto_rawDescGZIP() []byte {
 }
 
 var file_sandhold_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_sandhold_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_sandhold_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_sandhold_v1_report_proto_goTypes = []any{
 	(Mode)(0),                     // 0: sandhold.v1.Mode
 	(Phase)(0),                    // 1: sandhold.v1.Phase
@@ -1980,65 +2106,67 @@ var file_sandhold_v1_report_proto_goTypes = []any{
 	(Outcome)(0),                  // 5: sandhold.v1.Outcome
 	(Severity)(0),                 // 6: sandhold.v1.Severity
 	(*Report)(nil),                // 7: sandhold.v1.Report
-	(*Due)(nil),                   // 8: sandhold.v1.Due
-	(*Search)(nil),                // 9: sandhold.v1.Search
-	(*Sandbox)(nil),               // 10: sandhold.v1.Sandbox
-	(*Lease)(nil),                 // 11: sandhold.v1.Lease
-	(*GoneSandbox)(nil),           // 12: sandhold.v1.GoneSandbox
-	(*Hold)(nil),                  // 13: sandhold.v1.Hold
-	(*Condition)(nil),             // 14: sandhold.v1.Condition
-	(*Intent)(nil),                // 15: sandhold.v1.Intent
-	(*Change)(nil),                // 16: sandhold.v1.Change
-	(*Problem)(nil),               // 17: sandhold.v1.Problem
-	(*Event)(nil),                 // 18: sandhold.v1.Event
-	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
+	(*Evidence)(nil),              // 8: sandhold.v1.Evidence
+	(*Due)(nil),                   // 9: sandhold.v1.Due
+	(*Search)(nil),                // 10: sandhold.v1.Search
+	(*Sandbox)(nil),               // 11: sandhold.v1.Sandbox
+	(*Lease)(nil),                 // 12: sandhold.v1.Lease
+	(*GoneSandbox)(nil),           // 13: sandhold.v1.GoneSandbox
+	(*Hold)(nil),                  // 14: sandhold.v1.Hold
+	(*Condition)(nil),             // 15: sandhold.v1.Condition
+	(*Intent)(nil),                // 16: sandhold.v1.Intent
+	(*Change)(nil),                // 17: sandhold.v1.Change
+	(*Problem)(nil),               // 18: sandhold.v1.Problem
+	(*Event)(nil),                 // 19: sandhold.v1.Event
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
 }
 var file_sandhold_v1_report_proto_depIdxs = []int32{
-	16, // 0: sandhold.v1.Report.changes:type_name -> sandhold.v1.Change
-	10, // 1: sandhold.v1.Report.sandboxes:type_name -> sandhold.v1.Sandbox
-	17, // 2: sandhold.v1.Report.problems:type_name -> sandhold.v1.Problem
-	8,  // 3: sandhold.v1.Report.due:type_name -> sandhold.v1.Due
-	9,  // 4: sandhold.v1.Report.searched:type_name -> sandhold.v1.Search
-	4,  // 5: sandhold.v1.Due.action:type_name -> sandhold.v1.Action
-	19, // 6: sandhold.v1.Due.time:type_name -> google.protobuf.Timestamp
-	11, // 7: sandhold.v1.Due.lease:type_name -> sandhold.v1.Lease
-	0,  // 8: sandhold.v1.Sandbox.mode:type_name -> sandhold.v1.Mode
-	1,  // 9: sandhold.v1.Sandbox.wanted:type_name -> sandhold.v1.Phase
-	19, // 10: sandhold.v1.Sandbox.shutdown_time:type_name -> google.protobuf.Timestamp
-	19, // 11: sandhold.v1.Sandbox.next_change:type_name -> google.protobuf.Timestamp
-	19, // 12: sandhold.v1.Sandbox.delete_time:type_name -> google.protobuf.Timestamp
-	11, // 13: sandhold.v1.Sandbox.lease:type_name -> sandhold.v1.Lease
-	19, // 14: sandhold.v1.Sandbox.suspend_time:type_name -> google.protobuf.Timestamp
-	1,  // 15: sandhold.v1.Sandbox.phase:type_name -> sandhold.v1.Phase
-	14, // 16: sandhold.v1.Sandbox.conditions:type_name -> sandhold.v1.Condition
-	15, // 17: sandhold.v1.Sandbox.intents:type_name -> sandhold.v1.Intent
-	3,  // 18: sandhold.v1.Sandbox.enforcement:type_name -> sandhold.v1.Enforcement
-	13, // 19: sandhold.v1.Sandbox.holds:type_name -> sandhold.v1.Hold
-	12, // 20: sandhold.v1.Sandbox.gone:type_name -> sandhold.v1.GoneSandbox
-	19, // 21: sandhold.v1.Lease.until:type_name -> google.protobuf.Timestamp
-	2,  // 22: sandhold.v1.Hold.state:type_name -> sandhold.v1.HoldState
-	19, // 23: sandhold.v1.Hold.created_at:type_name -> google.protobuf.Timestamp
-	19, // 24: sandhold.v1.Hold.released_at:type_name -> google.protobuf.Timestamp
-	1,  // 25: sandhold.v1.Hold.phase_before:type_name -> sandhold.v1.Phase
-	19, // 26: sandhold.v1.Hold.closed_at:type_name -> google.protobuf.Timestamp
-	4,  // 27: sandhold.v1.Intent.action:type_name -> sandhold.v1.Action
-	19, // 28: sandhold.v1.Intent.since:type_name -> google.protobuf.Timestamp
-	4,  // 29: sandhold.v1.Change.action:type_name -> sandhold.v1.Action
-	1,  // 30: sandhold.v1.Change.from:type_name -> sandhold.v1.Phase
-	1,  // 31: sandhold.v1.Change.to:type_name -> sandhold.v1.Phase
-	13, // 32: sandhold.v1.Change.hold:type_name -> sandhold.v1.Hold
-	5,  // 33: sandhold.v1.Change.outcome:type_name -> sandhold.v1.Outcome
-	6,  // 34: sandhold.v1.Problem.severity:type_name -> sandhold.v1.Severity
-	19, // 35: sandhold.v1.Event.time:type_name -> google.protobuf.Timestamp
-	4,  // 36: sandhold.v1.Event.action:type_name -> sandhold.v1.Action
-	5,  // 37: sandhold.v1.Event.outcome:type_name -> sandhold.v1.Outcome
-	19, // 38: sandhold.v1.Event.ended_at:type_name -> google.protobuf.Timestamp
-	1,  // 39: sandhold.v1.Event.phase:type_name -> sandhold.v1.Phase
-	40, // [40:40] is the sub-list for method output_type
-	40, // [40:40] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	17, // 0: sandhold.v1.Report.changes:type_name -> sandhold.v1.Change
+	11, // 1: sandhold.v1.Report.sandboxes:type_name -> sandhold.v1.Sandbox
+	18, // 2: sandhold.v1.Report.problems:type_name -> sandhold.v1.Problem
+	9,  // 3: sandhold.v1.Report.due:type_name -> sandhold.v1.Due
+	10, // 4: sandhold.v1.Report.searched:type_name -> sandhold.v1.Search
+	8,  // 5: sandhold.v1.Report.evidence:type_name -> sandhold.v1.Evidence
+	4,  // 6: sandhold.v1.Due.action:type_name -> sandhold.v1.Action
+	20, // 7: sandhold.v1.Due.time:type_name -> google.protobuf.Timestamp
+	12, // 8: sandhold.v1.Due.lease:type_name -> sandhold.v1.Lease
+	0,  // 9: sandhold.v1.Sandbox.mode:type_name -> sandhold.v1.Mode
+	1,  // 10: sandhold.v1.Sandbox.wanted:type_name -> sandhold.v1.Phase
+	20, // 11: sandhold.v1.Sandbox.shutdown_time:type_name -> google.protobuf.Timestamp
+	20, // 12: sandhold.v1.Sandbox.next_change:type_name -> google.protobuf.Timestamp
+	20, // 13: sandhold.v1.Sandbox.delete_time:type_name -> google.protobuf.Timestamp
+	12, // 14: sandhold.v1.Sandbox.lease:type_name -> sandhold.v1.Lease
+	20, // 15: sandhold.v1.Sandbox.suspend_time:type_name -> google.protobuf.Timestamp
+	1,  // 16: sandhold.v1.Sandbox.phase:type_name -> sandhold.v1.Phase
+	15, // 17: sandhold.v1.Sandbox.conditions:type_name -> sandhold.v1.Condition
+	16, // 18: sandhold.v1.Sandbox.intents:type_name -> sandhold.v1.Intent
+	3,  // 19: sandhold.v1.Sandbox.enforcement:type_name -> sandhold.v1.Enforcement
+	14, // 20: sandhold.v1.Sandbox.holds:type_name -> sandhold.v1.Hold
+	13, // 21: sandhold.v1.Sandbox.gone:type_name -> sandhold.v1.GoneSandbox
+	20, // 22: sandhold.v1.Lease.until:type_name -> google.protobuf.Timestamp
+	2,  // 23: sandhold.v1.Hold.state:type_name -> sandhold.v1.HoldState
+	20, // 24: sandhold.v1.Hold.created_at:type_name -> google.protobuf.Timestamp
+	20, // 25: sandhold.v1.Hold.released_at:type_name -> google.protobuf.Timestamp
+	1,  // 26: sandhold.v1.Hold.phase_before:type_name -> sandhold.v1.Phase
+	20, // 27: sandhold.v1.Hold.closed_at:type_name -> google.protobuf.Timestamp
+	4,  // 28: sandhold.v1.Intent.action:type_name -> sandhold.v1.Action
+	20, // 29: sandhold.v1.Intent.since:type_name -> google.protobuf.Timestamp
+	4,  // 30: sandhold.v1.Change.action:type_name -> sandhold.v1.Action
+	1,  // 31: sandhold.v1.Change.from:type_name -> sandhold.v1.Phase
+	1,  // 32: sandhold.v1.Change.to:type_name -> sandhold.v1.Phase
+	14, // 33: sandhold.v1.Change.hold:type_name -> sandhold.v1.Hold
+	5,  // 34: sandhold.v1.Change.outcome:type_name -> sandhold.v1.Outcome
+	6,  // 35: sandhold.v1.Problem.severity:type_name -> sandhold.v1.Severity
+	20, // 36: sandhold.v1.Event.time:type_name -> google.protobuf.Timestamp
+	4,  // 37: sandhold.v1.Event.action:type_name -> sandhold.v1.Action
+	5,  // 38: sandhold.v1.Event.outcome:type_name -> sandhold.v1.Outcome
+	20, // 39: sandhold.v1.Event.ended_at:type_name -> google.protobuf.Timestamp
+	1,  // 40: sandhold.v1.Event.phase:type_name -> sandhold.v1.Phase
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_sandhold_v1_report_proto_init() }
@@ -2052,7 +2180,7 @@ func file_sandhold_v1_report_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandhold_v1_report_proto_rawDesc), len(file_sandhold_v1_report_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

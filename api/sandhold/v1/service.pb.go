@@ -663,6 +663,113 @@ func (x *HistoryResponse) GetNextPageToken() string {
 	return ""
 }
 
+type EvidenceRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Namespace is as in ListSandboxesRequest.
+	Namespace     string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EvidenceRequest) Reset() {
+	*x = EvidenceRequest{}
+	mi := &file_sandhold_v1_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EvidenceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EvidenceRequest) ProtoMessage() {}
+
+func (x *EvidenceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sandhold_v1_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EvidenceRequest.ProtoReflect.Descriptor instead.
+func (*EvidenceRequest) Descriptor() ([]byte, []int) {
+	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *EvidenceRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *EvidenceRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+// EvidenceResponse is one piece of a bundle. The data of all pieces, joined, is a tar.gz.
+type EvidenceResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Data  []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	// The last piece has the report, and no other does. Without it the bundle is incomplete.
+	Report        *Report `protobuf:"bytes,2,opt,name=report,proto3" json:"report,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EvidenceResponse) Reset() {
+	*x = EvidenceResponse{}
+	mi := &file_sandhold_v1_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EvidenceResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EvidenceResponse) ProtoMessage() {}
+
+func (x *EvidenceResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sandhold_v1_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EvidenceResponse.ProtoReflect.Descriptor instead.
+func (*EvidenceResponse) Descriptor() ([]byte, []int) {
+	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *EvidenceResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *EvidenceResponse) GetReport() *Report {
+	if x != nil {
+		return x.Report
+	}
+	return nil
+}
+
 // SuspendRequest takes names or a selector.
 type SuspendRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -676,7 +783,7 @@ type SuspendRequest struct {
 
 func (x *SuspendRequest) Reset() {
 	*x = SuspendRequest{}
-	mi := &file_sandhold_v1_service_proto_msgTypes[9]
+	mi := &file_sandhold_v1_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -688,7 +795,7 @@ func (x *SuspendRequest) String() string {
 func (*SuspendRequest) ProtoMessage() {}
 
 func (x *SuspendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_service_proto_msgTypes[9]
+	mi := &file_sandhold_v1_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -701,7 +808,7 @@ func (x *SuspendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuspendRequest.ProtoReflect.Descriptor instead.
 func (*SuspendRequest) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{9}
+	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SuspendRequest) GetNames() []string {
@@ -743,7 +850,7 @@ type ResumeRequest struct {
 
 func (x *ResumeRequest) Reset() {
 	*x = ResumeRequest{}
-	mi := &file_sandhold_v1_service_proto_msgTypes[10]
+	mi := &file_sandhold_v1_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -755,7 +862,7 @@ func (x *ResumeRequest) String() string {
 func (*ResumeRequest) ProtoMessage() {}
 
 func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_service_proto_msgTypes[10]
+	mi := &file_sandhold_v1_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -768,7 +875,7 @@ func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRequest) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{10}
+	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ResumeRequest) GetNames() []string {
@@ -826,7 +933,7 @@ type LeaseRequest struct {
 
 func (x *LeaseRequest) Reset() {
 	*x = LeaseRequest{}
-	mi := &file_sandhold_v1_service_proto_msgTypes[11]
+	mi := &file_sandhold_v1_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -838,7 +945,7 @@ func (x *LeaseRequest) String() string {
 func (*LeaseRequest) ProtoMessage() {}
 
 func (x *LeaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_service_proto_msgTypes[11]
+	mi := &file_sandhold_v1_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -851,7 +958,7 @@ func (x *LeaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseRequest.ProtoReflect.Descriptor instead.
 func (*LeaseRequest) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{11}
+	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LeaseRequest) GetNames() []string {
@@ -935,7 +1042,7 @@ type HoldRequest struct {
 
 func (x *HoldRequest) Reset() {
 	*x = HoldRequest{}
-	mi := &file_sandhold_v1_service_proto_msgTypes[12]
+	mi := &file_sandhold_v1_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -947,7 +1054,7 @@ func (x *HoldRequest) String() string {
 func (*HoldRequest) ProtoMessage() {}
 
 func (x *HoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_service_proto_msgTypes[12]
+	mi := &file_sandhold_v1_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -960,7 +1067,7 @@ func (x *HoldRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldRequest.ProtoReflect.Descriptor instead.
 func (*HoldRequest) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{12}
+	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *HoldRequest) GetNames() []string {
@@ -1073,7 +1180,7 @@ type Match struct {
 
 func (x *Match) Reset() {
 	*x = Match{}
-	mi := &file_sandhold_v1_service_proto_msgTypes[13]
+	mi := &file_sandhold_v1_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1085,7 +1192,7 @@ func (x *Match) String() string {
 func (*Match) ProtoMessage() {}
 
 func (x *Match) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_service_proto_msgTypes[13]
+	mi := &file_sandhold_v1_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1098,7 +1205,7 @@ func (x *Match) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Match.ProtoReflect.Descriptor instead.
 func (*Match) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{13}
+	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Match) GetLabels() map[string]string {
@@ -1170,7 +1277,7 @@ type ReleaseRequest struct {
 
 func (x *ReleaseRequest) Reset() {
 	*x = ReleaseRequest{}
-	mi := &file_sandhold_v1_service_proto_msgTypes[14]
+	mi := &file_sandhold_v1_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1182,7 +1289,7 @@ func (x *ReleaseRequest) String() string {
 func (*ReleaseRequest) ProtoMessage() {}
 
 func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_service_proto_msgTypes[14]
+	mi := &file_sandhold_v1_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1195,7 +1302,7 @@ func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{14}
+	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReleaseRequest) GetNames() []string {
@@ -1262,7 +1369,7 @@ type CloseRequest struct {
 
 func (x *CloseRequest) Reset() {
 	*x = CloseRequest{}
-	mi := &file_sandhold_v1_service_proto_msgTypes[15]
+	mi := &file_sandhold_v1_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1274,7 +1381,7 @@ func (x *CloseRequest) String() string {
 func (*CloseRequest) ProtoMessage() {}
 
 func (x *CloseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_service_proto_msgTypes[15]
+	mi := &file_sandhold_v1_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1287,7 +1394,7 @@ func (x *CloseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseRequest.ProtoReflect.Descriptor instead.
 func (*CloseRequest) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{15}
+	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CloseRequest) GetNames() []string {
@@ -1343,7 +1450,7 @@ type DeleteRequest struct {
 
 func (x *DeleteRequest) Reset() {
 	*x = DeleteRequest{}
-	mi := &file_sandhold_v1_service_proto_msgTypes[16]
+	mi := &file_sandhold_v1_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1355,7 +1462,7 @@ func (x *DeleteRequest) String() string {
 func (*DeleteRequest) ProtoMessage() {}
 
 func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandhold_v1_service_proto_msgTypes[16]
+	mi := &file_sandhold_v1_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1368,7 +1475,7 @@ func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRequest) Descriptor() ([]byte, []int) {
-	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{16}
+	return file_sandhold_v1_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DeleteRequest) GetName() string {
@@ -1438,7 +1545,13 @@ const file_sandhold_v1_service_proto_rawDesc = "" +
 	"\x0fHistoryResponse\x12*\n" +
 	"\x06events\x18\x01 \x03(\v2\x12.sandhold.v1.EventR\x06events\x120\n" +
 	"\bproblems\x18\x02 \x03(\v2\x14.sandhold.v1.ProblemR\bproblems\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"`\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"C\n" +
+	"\x0fEvidenceRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\"S\n" +
+	"\x10EvidenceResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12+\n" +
+	"\x06report\x18\x02 \x01(\v2\x13.sandhold.v1.ReportR\x06report\"`\n" +
 	"\x0eSuspendRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x1a\n" +
 	"\bselector\x18\x02 \x01(\tR\bselector\x12\x1c\n" +
@@ -1511,14 +1624,15 @@ const file_sandhold_v1_service_proto_rawDesc = "" +
 	"\tnamespace\x18\x06 \x01(\tR\tnamespace\"@\n" +
 	"\rDeleteRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
-	"\tnative_id\x18\x02 \x01(\tR\bnativeId2\xbe\x06\n" +
+	"\tnative_id\x18\x02 \x01(\tR\bnativeId2\x89\a\n" +
 	"\x0eSandboxService\x12[\n" +
 	"\rListSandboxes\x12!.sandhold.v1.ListSandboxesRequest\x1a\".sandhold.v1.ListSandboxesResponse\"\x03\x90\x02\x01\x12R\n" +
 	"\n" +
 	"GetSandbox\x12\x1e.sandhold.v1.GetSandboxRequest\x1a\x1f.sandhold.v1.GetSandboxResponse\"\x03\x90\x02\x01\x12[\n" +
 	"\x0eWatchSandboxes\x12\".sandhold.v1.WatchSandboxesRequest\x1a#.sandhold.v1.WatchSandboxesResponse0\x01\x12:\n" +
 	"\x04Plan\x12\x18.sandhold.v1.PlanRequest\x1a\x13.sandhold.v1.Report\"\x03\x90\x02\x01\x12I\n" +
-	"\aHistory\x12\x1b.sandhold.v1.HistoryRequest\x1a\x1c.sandhold.v1.HistoryResponse\"\x03\x90\x02\x01\x12;\n" +
+	"\aHistory\x12\x1b.sandhold.v1.HistoryRequest\x1a\x1c.sandhold.v1.HistoryResponse\"\x03\x90\x02\x01\x12I\n" +
+	"\bEvidence\x12\x1c.sandhold.v1.EvidenceRequest\x1a\x1d.sandhold.v1.EvidenceResponse0\x01\x12;\n" +
 	"\aSuspend\x12\x1b.sandhold.v1.SuspendRequest\x1a\x13.sandhold.v1.Report\x129\n" +
 	"\x06Resume\x12\x1a.sandhold.v1.ResumeRequest\x1a\x13.sandhold.v1.Report\x127\n" +
 	"\x05Lease\x12\x19.sandhold.v1.LeaseRequest\x1a\x13.sandhold.v1.Report\x125\n" +
@@ -1539,7 +1653,7 @@ func file_sandhold_v1_service_proto_rawDescGZIP() []byte {
 	return file_sandhold_v1_service_proto_rawDescData
 }
 
-var file_sandhold_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_sandhold_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_sandhold_v1_service_proto_goTypes = []any{
 	(*ListSandboxesRequest)(nil),   // 0: sandhold.v1.ListSandboxesRequest
 	(*ListSandboxesResponse)(nil),  // 1: sandhold.v1.ListSandboxesResponse
@@ -1550,76 +1664,81 @@ var file_sandhold_v1_service_proto_goTypes = []any{
 	(*PlanRequest)(nil),            // 6: sandhold.v1.PlanRequest
 	(*HistoryRequest)(nil),         // 7: sandhold.v1.HistoryRequest
 	(*HistoryResponse)(nil),        // 8: sandhold.v1.HistoryResponse
-	(*SuspendRequest)(nil),         // 9: sandhold.v1.SuspendRequest
-	(*ResumeRequest)(nil),          // 10: sandhold.v1.ResumeRequest
-	(*LeaseRequest)(nil),           // 11: sandhold.v1.LeaseRequest
-	(*HoldRequest)(nil),            // 12: sandhold.v1.HoldRequest
-	(*Match)(nil),                  // 13: sandhold.v1.Match
-	(*ReleaseRequest)(nil),         // 14: sandhold.v1.ReleaseRequest
-	(*CloseRequest)(nil),           // 15: sandhold.v1.CloseRequest
-	(*DeleteRequest)(nil),          // 16: sandhold.v1.DeleteRequest
-	nil,                            // 17: sandhold.v1.Match.LabelsEntry
-	nil,                            // 18: sandhold.v1.Match.ClaimLabelsEntry
-	nil,                            // 19: sandhold.v1.Match.PodLabelsEntry
-	nil,                            // 20: sandhold.v1.Match.NamespaceLabelsEntry
-	(*Sandbox)(nil),                // 21: sandhold.v1.Sandbox
-	(*Problem)(nil),                // 22: sandhold.v1.Problem
-	(*Search)(nil),                 // 23: sandhold.v1.Search
-	(*timestamppb.Timestamp)(nil),  // 24: google.protobuf.Timestamp
-	(*Event)(nil),                  // 25: sandhold.v1.Event
-	(*durationpb.Duration)(nil),    // 26: google.protobuf.Duration
-	(*Report)(nil),                 // 27: sandhold.v1.Report
+	(*EvidenceRequest)(nil),        // 9: sandhold.v1.EvidenceRequest
+	(*EvidenceResponse)(nil),       // 10: sandhold.v1.EvidenceResponse
+	(*SuspendRequest)(nil),         // 11: sandhold.v1.SuspendRequest
+	(*ResumeRequest)(nil),          // 12: sandhold.v1.ResumeRequest
+	(*LeaseRequest)(nil),           // 13: sandhold.v1.LeaseRequest
+	(*HoldRequest)(nil),            // 14: sandhold.v1.HoldRequest
+	(*Match)(nil),                  // 15: sandhold.v1.Match
+	(*ReleaseRequest)(nil),         // 16: sandhold.v1.ReleaseRequest
+	(*CloseRequest)(nil),           // 17: sandhold.v1.CloseRequest
+	(*DeleteRequest)(nil),          // 18: sandhold.v1.DeleteRequest
+	nil,                            // 19: sandhold.v1.Match.LabelsEntry
+	nil,                            // 20: sandhold.v1.Match.ClaimLabelsEntry
+	nil,                            // 21: sandhold.v1.Match.PodLabelsEntry
+	nil,                            // 22: sandhold.v1.Match.NamespaceLabelsEntry
+	(*Sandbox)(nil),                // 23: sandhold.v1.Sandbox
+	(*Problem)(nil),                // 24: sandhold.v1.Problem
+	(*Search)(nil),                 // 25: sandhold.v1.Search
+	(*timestamppb.Timestamp)(nil),  // 26: google.protobuf.Timestamp
+	(*Event)(nil),                  // 27: sandhold.v1.Event
+	(*Report)(nil),                 // 28: sandhold.v1.Report
+	(*durationpb.Duration)(nil),    // 29: google.protobuf.Duration
 }
 var file_sandhold_v1_service_proto_depIdxs = []int32{
-	21, // 0: sandhold.v1.ListSandboxesResponse.sandboxes:type_name -> sandhold.v1.Sandbox
-	22, // 1: sandhold.v1.ListSandboxesResponse.problems:type_name -> sandhold.v1.Problem
-	23, // 2: sandhold.v1.ListSandboxesResponse.searched:type_name -> sandhold.v1.Search
-	21, // 3: sandhold.v1.GetSandboxResponse.sandbox:type_name -> sandhold.v1.Sandbox
-	22, // 4: sandhold.v1.GetSandboxResponse.problems:type_name -> sandhold.v1.Problem
-	21, // 5: sandhold.v1.WatchSandboxesResponse.sandboxes:type_name -> sandhold.v1.Sandbox
-	24, // 6: sandhold.v1.PlanRequest.at:type_name -> google.protobuf.Timestamp
-	24, // 7: sandhold.v1.HistoryRequest.since:type_name -> google.protobuf.Timestamp
-	24, // 8: sandhold.v1.HistoryRequest.until:type_name -> google.protobuf.Timestamp
-	25, // 9: sandhold.v1.HistoryResponse.events:type_name -> sandhold.v1.Event
-	22, // 10: sandhold.v1.HistoryResponse.problems:type_name -> sandhold.v1.Problem
-	26, // 11: sandhold.v1.LeaseRequest.duration:type_name -> google.protobuf.Duration
-	24, // 12: sandhold.v1.LeaseRequest.until:type_name -> google.protobuf.Timestamp
-	13, // 13: sandhold.v1.HoldRequest.match:type_name -> sandhold.v1.Match
-	26, // 14: sandhold.v1.HoldRequest.grace:type_name -> google.protobuf.Duration
-	17, // 15: sandhold.v1.Match.labels:type_name -> sandhold.v1.Match.LabelsEntry
-	18, // 16: sandhold.v1.Match.claim_labels:type_name -> sandhold.v1.Match.ClaimLabelsEntry
-	19, // 17: sandhold.v1.Match.pod_labels:type_name -> sandhold.v1.Match.PodLabelsEntry
-	20, // 18: sandhold.v1.Match.namespace_labels:type_name -> sandhold.v1.Match.NamespaceLabelsEntry
-	13, // 19: sandhold.v1.Match.except:type_name -> sandhold.v1.Match
-	0,  // 20: sandhold.v1.SandboxService.ListSandboxes:input_type -> sandhold.v1.ListSandboxesRequest
-	2,  // 21: sandhold.v1.SandboxService.GetSandbox:input_type -> sandhold.v1.GetSandboxRequest
-	4,  // 22: sandhold.v1.SandboxService.WatchSandboxes:input_type -> sandhold.v1.WatchSandboxesRequest
-	6,  // 23: sandhold.v1.SandboxService.Plan:input_type -> sandhold.v1.PlanRequest
-	7,  // 24: sandhold.v1.SandboxService.History:input_type -> sandhold.v1.HistoryRequest
-	9,  // 25: sandhold.v1.SandboxService.Suspend:input_type -> sandhold.v1.SuspendRequest
-	10, // 26: sandhold.v1.SandboxService.Resume:input_type -> sandhold.v1.ResumeRequest
-	11, // 27: sandhold.v1.SandboxService.Lease:input_type -> sandhold.v1.LeaseRequest
-	12, // 28: sandhold.v1.SandboxService.Hold:input_type -> sandhold.v1.HoldRequest
-	14, // 29: sandhold.v1.SandboxService.Release:input_type -> sandhold.v1.ReleaseRequest
-	15, // 30: sandhold.v1.SandboxService.Close:input_type -> sandhold.v1.CloseRequest
-	16, // 31: sandhold.v1.SandboxService.Delete:input_type -> sandhold.v1.DeleteRequest
-	1,  // 32: sandhold.v1.SandboxService.ListSandboxes:output_type -> sandhold.v1.ListSandboxesResponse
-	3,  // 33: sandhold.v1.SandboxService.GetSandbox:output_type -> sandhold.v1.GetSandboxResponse
-	5,  // 34: sandhold.v1.SandboxService.WatchSandboxes:output_type -> sandhold.v1.WatchSandboxesResponse
-	27, // 35: sandhold.v1.SandboxService.Plan:output_type -> sandhold.v1.Report
-	8,  // 36: sandhold.v1.SandboxService.History:output_type -> sandhold.v1.HistoryResponse
-	27, // 37: sandhold.v1.SandboxService.Suspend:output_type -> sandhold.v1.Report
-	27, // 38: sandhold.v1.SandboxService.Resume:output_type -> sandhold.v1.Report
-	27, // 39: sandhold.v1.SandboxService.Lease:output_type -> sandhold.v1.Report
-	27, // 40: sandhold.v1.SandboxService.Hold:output_type -> sandhold.v1.Report
-	27, // 41: sandhold.v1.SandboxService.Release:output_type -> sandhold.v1.Report
-	27, // 42: sandhold.v1.SandboxService.Close:output_type -> sandhold.v1.Report
-	27, // 43: sandhold.v1.SandboxService.Delete:output_type -> sandhold.v1.Report
-	32, // [32:44] is the sub-list for method output_type
-	20, // [20:32] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	23, // 0: sandhold.v1.ListSandboxesResponse.sandboxes:type_name -> sandhold.v1.Sandbox
+	24, // 1: sandhold.v1.ListSandboxesResponse.problems:type_name -> sandhold.v1.Problem
+	25, // 2: sandhold.v1.ListSandboxesResponse.searched:type_name -> sandhold.v1.Search
+	23, // 3: sandhold.v1.GetSandboxResponse.sandbox:type_name -> sandhold.v1.Sandbox
+	24, // 4: sandhold.v1.GetSandboxResponse.problems:type_name -> sandhold.v1.Problem
+	23, // 5: sandhold.v1.WatchSandboxesResponse.sandboxes:type_name -> sandhold.v1.Sandbox
+	26, // 6: sandhold.v1.PlanRequest.at:type_name -> google.protobuf.Timestamp
+	26, // 7: sandhold.v1.HistoryRequest.since:type_name -> google.protobuf.Timestamp
+	26, // 8: sandhold.v1.HistoryRequest.until:type_name -> google.protobuf.Timestamp
+	27, // 9: sandhold.v1.HistoryResponse.events:type_name -> sandhold.v1.Event
+	24, // 10: sandhold.v1.HistoryResponse.problems:type_name -> sandhold.v1.Problem
+	28, // 11: sandhold.v1.EvidenceResponse.report:type_name -> sandhold.v1.Report
+	29, // 12: sandhold.v1.LeaseRequest.duration:type_name -> google.protobuf.Duration
+	26, // 13: sandhold.v1.LeaseRequest.until:type_name -> google.protobuf.Timestamp
+	15, // 14: sandhold.v1.HoldRequest.match:type_name -> sandhold.v1.Match
+	29, // 15: sandhold.v1.HoldRequest.grace:type_name -> google.protobuf.Duration
+	19, // 16: sandhold.v1.Match.labels:type_name -> sandhold.v1.Match.LabelsEntry
+	20, // 17: sandhold.v1.Match.claim_labels:type_name -> sandhold.v1.Match.ClaimLabelsEntry
+	21, // 18: sandhold.v1.Match.pod_labels:type_name -> sandhold.v1.Match.PodLabelsEntry
+	22, // 19: sandhold.v1.Match.namespace_labels:type_name -> sandhold.v1.Match.NamespaceLabelsEntry
+	15, // 20: sandhold.v1.Match.except:type_name -> sandhold.v1.Match
+	0,  // 21: sandhold.v1.SandboxService.ListSandboxes:input_type -> sandhold.v1.ListSandboxesRequest
+	2,  // 22: sandhold.v1.SandboxService.GetSandbox:input_type -> sandhold.v1.GetSandboxRequest
+	4,  // 23: sandhold.v1.SandboxService.WatchSandboxes:input_type -> sandhold.v1.WatchSandboxesRequest
+	6,  // 24: sandhold.v1.SandboxService.Plan:input_type -> sandhold.v1.PlanRequest
+	7,  // 25: sandhold.v1.SandboxService.History:input_type -> sandhold.v1.HistoryRequest
+	9,  // 26: sandhold.v1.SandboxService.Evidence:input_type -> sandhold.v1.EvidenceRequest
+	11, // 27: sandhold.v1.SandboxService.Suspend:input_type -> sandhold.v1.SuspendRequest
+	12, // 28: sandhold.v1.SandboxService.Resume:input_type -> sandhold.v1.ResumeRequest
+	13, // 29: sandhold.v1.SandboxService.Lease:input_type -> sandhold.v1.LeaseRequest
+	14, // 30: sandhold.v1.SandboxService.Hold:input_type -> sandhold.v1.HoldRequest
+	16, // 31: sandhold.v1.SandboxService.Release:input_type -> sandhold.v1.ReleaseRequest
+	17, // 32: sandhold.v1.SandboxService.Close:input_type -> sandhold.v1.CloseRequest
+	18, // 33: sandhold.v1.SandboxService.Delete:input_type -> sandhold.v1.DeleteRequest
+	1,  // 34: sandhold.v1.SandboxService.ListSandboxes:output_type -> sandhold.v1.ListSandboxesResponse
+	3,  // 35: sandhold.v1.SandboxService.GetSandbox:output_type -> sandhold.v1.GetSandboxResponse
+	5,  // 36: sandhold.v1.SandboxService.WatchSandboxes:output_type -> sandhold.v1.WatchSandboxesResponse
+	28, // 37: sandhold.v1.SandboxService.Plan:output_type -> sandhold.v1.Report
+	8,  // 38: sandhold.v1.SandboxService.History:output_type -> sandhold.v1.HistoryResponse
+	10, // 39: sandhold.v1.SandboxService.Evidence:output_type -> sandhold.v1.EvidenceResponse
+	28, // 40: sandhold.v1.SandboxService.Suspend:output_type -> sandhold.v1.Report
+	28, // 41: sandhold.v1.SandboxService.Resume:output_type -> sandhold.v1.Report
+	28, // 42: sandhold.v1.SandboxService.Lease:output_type -> sandhold.v1.Report
+	28, // 43: sandhold.v1.SandboxService.Hold:output_type -> sandhold.v1.Report
+	28, // 44: sandhold.v1.SandboxService.Release:output_type -> sandhold.v1.Report
+	28, // 45: sandhold.v1.SandboxService.Close:output_type -> sandhold.v1.Report
+	28, // 46: sandhold.v1.SandboxService.Delete:output_type -> sandhold.v1.Report
+	34, // [34:47] is the sub-list for method output_type
+	21, // [21:34] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_sandhold_v1_service_proto_init() }
@@ -1634,7 +1753,7 @@ func file_sandhold_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandhold_v1_service_proto_rawDesc), len(file_sandhold_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"time"
 
@@ -137,6 +138,16 @@ func (s Server) Lease(ctx context.Context, _ schema.Desired, req reconcile.Lease
 func (s Server) Delete(ctx context.Context, _ schema.Desired, req reconcile.DeleteRequest) (*reconcile.Report, error) {
 	report, err := s.Client.Delete(ctx, &pb.DeleteRequest{Name: req.Name, NativeId: req.NativeID})
 	return s.conclude(ctx, report, err, inDoubt)
+}
+
+// Evidence is [reconcile.Reconciler.Evidence].
+func (s Server) Evidence(ctx context.Context, _ schema.Desired, req reconcile.EvidenceRequest, archive io.Writer) (*reconcile.Report, error) {
+	report, err := s.Client.Evidence(ctx, &pb.EvidenceRequest{Name: req.Name, Namespace: req.Namespace}, archive)
+	if _, fromCall := errors.AsType[*connect.Error](err); err != nil && !fromCall {
+		err = fmt.Errorf("the bundle was not written: %w", err)
+		return reconcile.Failed(err), err
+	}
+	return s.conclude(ctx, report, err, "")
 }
 
 // Prune always fails: no token may erase the record of what tokens did.

@@ -135,6 +135,7 @@ func (p Printer) Changes(changes []reconcile.Change, also ...reconcile.Status) b
 // Plan prints what would change.
 func (p Printer) Plan(report *reconcile.Report) {
 	p.Changes(report.Changes, standing(report)...)
+	p.evidence(report.Evidence)
 	p.due(report.Due)
 	p.Linef("%s", summary(report, "Plan"))
 	if count := deletions(report); count > 0 {
@@ -183,6 +184,7 @@ func (p Printer) dueRows(all []reconcile.Due) (rows [][]string) {
 // Applied prints what was changed.
 func (p Printer) Applied(report *reconcile.Report) {
 	p.Changes(report.Changes, standing(report)...)
+	p.evidence(report.Evidence)
 	p.Linef("%s", summary(report, "Applied"))
 }
 

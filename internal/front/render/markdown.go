@@ -11,7 +11,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// GitHub refuses a comment of more than 65,536 characters. The seven sections share less
+// GitHub refuses a comment of more than 65,536 characters. The eight sections share less
 // than 60,000 bytes, which leaves room for their headings and for the longest fences.
 const (
 	sectionBytes = 7_000
@@ -59,6 +59,7 @@ func (p Printer) Markdown(report *reconcile.Report, heading string) {
 	}
 	// Releases go first: they are what a reviewer must not miss when the list is cut short.
 	section(p.Out, "Holds and releases", slices.Concat(releases, holds), shorten)
+	section(p.Out, "Evidence", p.evidenceRows(report.Evidence), shorten)
 	section(p.Out, "Destruction", deletes, shorten)
 	section(p.Out, "Commands to be run", commands, wrap)
 	section(p.Out, "Problems", problems, shorten)

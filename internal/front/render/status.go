@@ -171,6 +171,7 @@ func (p Printer) describeHold(hold reconcile.Hold) string {
 // Outcome prints what a command did, and a sentence on where each of its sandboxes stands.
 func (p Printer) Outcome(report *reconcile.Report) {
 	p.Changes(report.Changes)
+	p.evidence(report.Evidence)
 	for _, s := range report.Sandboxes {
 		p.stands(s)
 	}

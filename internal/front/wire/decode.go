@@ -17,7 +17,7 @@ func DecodeReport(r *pb.Report) *reconcile.Report {
 	return &reconcile.Report{
 		Changes: Each(r.Changes, decodeChange), Sandboxes: Each(r.Sandboxes, decodeSandbox),
 		Problems: Each(r.Problems, decodeProblem), Unchanged: int(r.Unchanged),
-		Due: Each(r.Due, decodeDue), Searched: Each(r.Searched, decodeSearch),
+		Due: Each(r.Due, decodeDue), Searched: Each(r.Searched, decodeSearch), Evidence: Each(r.Evidence, decodeEvidence),
 	}
 }
 

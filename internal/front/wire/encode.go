@@ -26,7 +26,7 @@ func EncodeReport(r *reconcile.Report) *pb.Report {
 	return &pb.Report{
 		Changes: Each(r.Changes, encodeChange), Sandboxes: Each(r.Sandboxes, EncodeSandbox),
 		Problems: Each(r.Problems, EncodeProblem), Unchanged: int32(r.Unchanged),
-		Due: Each(r.Due, encodeDue), Searched: Each(r.Searched, EncodeSearch),
+		Due: Each(r.Due, encodeDue), Searched: Each(r.Searched, EncodeSearch), Evidence: Each(r.Evidence, encodeEvidence),
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/sandhold/sandhold/reconcile/internal/backend"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/internal/transition"
+	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
 	"github.com/sandhold/sandhold/state"
 )
@@ -39,8 +40,9 @@ type task struct {
 }
 
 // runTransitions gives held sandboxes a path of their own, on which they wait for no other
-// work (promise 8). The rest share the slots, in the order that their links ask for.
-func (r Runner) runTransitions(ctx context.Context, b Batch) map[*rules.Plan]rules.Result {
+// work (promise 8). The rest share the slots, in the order that their links ask for. The
+// report has the evidence that the holds saved.
+func (r Runner) runTransitions(ctx context.Context, b Batch) (map[*rules.Plan]rules.Result, *report.Report) {
 	ctx, stopListening := context.WithCancel(ctx)
 	defer stopListening()
 	waker := r.waker(ctx, b)
@@ -73,7 +75,18 @@ func (r Runner) runTransitions(ctx context.Context, b Batch) map[*rules.Plan]rul
 	for p, t := range tasks {
 		results[p] = t.result
 	}
-	return results
+	return results, endCaptures(slices.Concat(held, stops, starts))
+}
+
+// endCaptures comes after every stop, so that no log keeps a slot from another sandbox.
+func endCaptures(tasks []*task) *report.Report {
+	saved := make([]*report.Report, len(tasks))
+	var ending sync.WaitGroup
+	for i, t := range tasks {
+		ending.Go(func() { saved[i] = t.transition.EndCapture() })
+	}
+	ending.Wait()
+	return report.Merge(saved...)
 }
 
 // runHolds writes every marker, and then stops every sandbox. The result is closed when the stops begin.
@@ -97,6 +110,7 @@ func runHolds(ctx context.Context, b Batch, held []*task, running *sync.WaitGrou
 	unmarked.Add(len(held))
 	mark := func(t *task) {
 		defer unmarked.Done()
+		t.transition.BeginCapture(ctx)
 		defer acquire(marked, early, 1)() // Slow markers keep the others back for markersFirst at most.
 		defer marking.TakeOne(ctx)()
 		t.transition.Mark(ctx)

@@ -44,7 +44,7 @@ func (r Runner) run(ctx context.Context, b Batch) *report.Report {
 	if uncommitted != nil {
 		b = b.Restrict((*rules.Plan).RecordedHoldsOnly)
 	}
-	results := r.runTransitions(ctx, b)
+	results, evidence := r.runTransitions(ctx, b)
 	if uncommitted == nil && ctx.Err() == nil {
 		uncommitted = r.Adopt(ctx, b)
 	}
@@ -54,6 +54,7 @@ func (r Runner) run(ctx context.Context, b Batch) *report.Report {
 		}
 		return p.Report(p.Untouched())
 	})
+	done = report.Merge(done, evidence)
 	if ctx.Err() != nil && slices.ContainsFunc(done.Changes, func(c report.Change) bool { return c.Outcome == schema.Skipped }) {
 		return report.Merge(done, report.Failed(report.Problemf(report.CodeFailed,
 			"target %s: %v before every change had begun; run it again", b.Survey.Endpoint.Target(), context.Cause(ctx))))

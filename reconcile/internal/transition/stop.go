@@ -74,6 +74,8 @@ func (t *Transition) decideAgain(ctx context.Context, step rules.Step) error {
 
 // contain asks the back end for the stop or the freeze, and waits to see it (promise 4).
 func (t *Transition) contain(ctx context.Context, step rules.Step) error {
+	t.captureBefore(ctx, step)
+	t.capture.Await()
 	f := &t.facts
 	budget := step.Grace + t.config.StopTimeout
 	if f.Seen.Phase == schema.Stopping || f.Seen.Phase == schema.Deleting {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/reconcile/internal/backend"
+	"github.com/sandhold/sandhold/reconcile/internal/evidence"
 	"github.com/sandhold/sandhold/reconcile/internal/journal"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/report"
@@ -31,7 +32,8 @@ type Config struct {
 	// Progress hears of each step as it begins and as it ends.
 	Progress                   func(report.Change)
 	StopTimeout, ResumeTimeout time.Duration
-	EvidenceDir                string
+	// Evidence is where a hold saves what its stop destroys.
+	Evidence *evidence.Locker
 }
 
 // Transition is the work on one sandbox.
@@ -48,6 +50,7 @@ type Transition struct {
 	problems []report.Problem
 	stopErr  error
 	marked   bool
+	capture  *evidence.Capture
 	// others are the changes to sandboxes that the back end started along with this one.
 	others   []report.Change
 	attempts map[attemptKey]int

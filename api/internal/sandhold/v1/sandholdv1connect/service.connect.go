@@ -47,6 +47,8 @@ const (
 	SandboxServicePlanProcedure = "/sandhold.v1.SandboxService/Plan"
 	// SandboxServiceHistoryProcedure is the fully-qualified name of the SandboxService's History RPC.
 	SandboxServiceHistoryProcedure = "/sandhold.v1.SandboxService/History"
+	// SandboxServiceEvidenceProcedure is the fully-qualified name of the SandboxService's Evidence RPC.
+	SandboxServiceEvidenceProcedure = "/sandhold.v1.SandboxService/Evidence"
 	// SandboxServiceSuspendProcedure is the fully-qualified name of the SandboxService's Suspend RPC.
 	SandboxServiceSuspendProcedure = "/sandhold.v1.SandboxService/Suspend"
 	// SandboxServiceResumeProcedure is the fully-qualified name of the SandboxService's Resume RPC.
@@ -75,6 +77,8 @@ type SandboxServiceClient interface {
 	Plan(context.Context, *v1.PlanRequest) (*v1.Report, error)
 	// History says who did what, oldest first. It needs the scope read.
 	History(context.Context, *v1.HistoryRequest) (*v1.HistoryResponse, error)
+	// Evidence streams a bundle of what is known of one sandbox. It needs the scope evidence.
+	Evidence(context.Context, *v1.EvidenceRequest) (*connect.ServerStreamForClient[v1.EvidenceResponse], error)
 	// Suspend stops sandboxes that the files do not declare Running. It needs the scope operate.
 	Suspend(context.Context, *v1.SuspendRequest) (*v1.Report, error)
 	// Resume starts sandboxes that are not held. It needs the scope operate, and release
@@ -140,6 +144,12 @@ func NewSandboxServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 			connect.WithClientOptions(opts...),
 		),
+		evidence: connect.NewClient[v1.EvidenceRequest, v1.EvidenceResponse](
+			httpClient,
+			baseURL+SandboxServiceEvidenceProcedure,
+			connect.WithSchema(sandboxServiceMethods.ByName("Evidence")),
+			connect.WithClientOptions(opts...),
+		),
 		suspend: connect.NewClient[v1.SuspendRequest, v1.Report](
 			httpClient,
 			baseURL+SandboxServiceSuspendProcedure,
@@ -192,6 +202,7 @@ type sandboxServiceClient struct {
 	watchSandboxes *connect.Client[v1.WatchSandboxesRequest, v1.WatchSandboxesResponse]
 	plan           *connect.Client[v1.PlanRequest, v1.Report]
 	history        *connect.Client[v1.HistoryRequest, v1.HistoryResponse]
+	evidence       *connect.Client[v1.EvidenceRequest, v1.EvidenceResponse]
 	suspend        *connect.Client[v1.SuspendRequest, v1.Report]
 	resume         *connect.Client[v1.ResumeRequest, v1.Report]
 	lease          *connect.Client[v1.LeaseRequest, v1.Report]
@@ -240,6 +251,11 @@ func (c *sandboxServiceClient) History(ctx context.Context, req *v1.HistoryReque
 		return response.Msg, err
 	}
 	return nil, err
+}
+
+// Evidence calls sandhold.v1.SandboxService.Evidence.
+func (c *sandboxServiceClient) Evidence(ctx context.Context, req *v1.EvidenceRequest) (*connect.ServerStreamForClient[v1.EvidenceResponse], error) {
+	return c.evidence.CallServerStream(ctx, connect.NewRequest(req))
 }
 
 // Suspend calls sandhold.v1.SandboxService.Suspend.
@@ -317,6 +333,8 @@ type SandboxServiceHandler interface {
 	Plan(context.Context, *v1.PlanRequest) (*v1.Report, error)
 	// History says who did what, oldest first. It needs the scope read.
 	History(context.Context, *v1.HistoryRequest) (*v1.HistoryResponse, error)
+	// Evidence streams a bundle of what is known of one sandbox. It needs the scope evidence.
+	Evidence(context.Context, *v1.EvidenceRequest, *connect.ServerStream[v1.EvidenceResponse]) error
 	// Suspend stops sandboxes that the files do not declare Running. It needs the scope operate.
 	Suspend(context.Context, *v1.SuspendRequest) (*v1.Report, error)
 	// Resume starts sandboxes that are not held. It needs the scope operate, and release
@@ -378,6 +396,12 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 		connect.WithHandlerOptions(opts...),
 	)
+	sandboxServiceEvidenceHandler := connect.NewServerStreamHandlerSimple(
+		SandboxServiceEvidenceProcedure,
+		svc.Evidence,
+		connect.WithSchema(sandboxServiceMethods.ByName("Evidence")),
+		connect.WithHandlerOptions(opts...),
+	)
 	sandboxServiceSuspendHandler := connect.NewUnaryHandlerSimple(
 		SandboxServiceSuspendProcedure,
 		svc.Suspend,
@@ -432,6 +456,8 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 			sandboxServicePlanHandler.ServeHTTP(w, r)
 		case SandboxServiceHistoryProcedure:
 			sandboxServiceHistoryHandler.ServeHTTP(w, r)
+		case SandboxServiceEvidenceProcedure:
+			sandboxServiceEvidenceHandler.ServeHTTP(w, r)
 		case SandboxServiceSuspendProcedure:
 			sandboxServiceSuspendHandler.ServeHTTP(w, r)
 		case SandboxServiceResumeProcedure:
@@ -473,6 +499,10 @@ func (UnimplementedSandboxServiceHandler) Plan(context.Context, *v1.PlanRequest)
 
 func (UnimplementedSandboxServiceHandler) History(context.Context, *v1.HistoryRequest) (*v1.HistoryResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("sandhold.v1.SandboxService.History is not implemented"))
+}
+
+func (UnimplementedSandboxServiceHandler) Evidence(context.Context, *v1.EvidenceRequest, *connect.ServerStream[v1.EvidenceResponse]) error {
+	return connect.NewError(connect.CodeUnimplemented, errors.New("sandhold.v1.SandboxService.Evidence is not implemented"))
 }
 
 func (UnimplementedSandboxServiceHandler) Suspend(context.Context, *v1.SuspendRequest) (*v1.Report, error) {

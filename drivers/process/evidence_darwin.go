@@ -1,0 +1,22 @@
+package process
+
+import (
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandhold/sandhold/drivers/internal/exhibit"
+)
+
+// processTable has names and no arguments, since macOS gives those in one piece with the environment.
+func processTable(pids []int) exhibit.Table {
+	table := exhibit.Table{Titles: []string{"PID", "PPID"}}
+	for _, pid := range pids {
+		if row, err := unix.SysctlKinfoProc("kern.proc.pid", pid); err == nil {
+			table.Rows = append(table.Rows, exhibit.Row{
+				Cells: []string{fmt.Sprint(pid), fmt.Sprint(row.Eproc.Ppid)}, Command: []string{unix.ByteSliceToString(row.Proc.P_comm[:])},
+			})
+		}
+	}
+	return table
+}

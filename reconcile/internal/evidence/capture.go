@@ -1,0 +1,285 @@
+package evidence
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/reconcile/report"
+)
+
+const (
+	// patience is the longest that a stop waits for its capture.
+	patience = time.Second
+	// lastLines is how long a capture goes on once the stop is over.
+	lastLines = 500 * time.Millisecond
+	// windDown is how long its readers then get to notice, and diskPatience how long its index gets.
+	windDown     = 200 * time.Millisecond
+	diskPatience = 2 * time.Second
+	// longest is a capture's deadline, beyond the grace period. The end of the stop comes first.
+	longest = 10 * time.Minute
+)
+
+var (
+	errOutlasted = errors.New("it was still being read when the stop was over")
+	errSlowDisk  = errors.New("the disk did not answer in time")
+)
+
+// Capture is the saving of one sandbox's evidence, beside its stop. A nil one saves nothing.
+type Capture struct {
+	locker  *Locker
+	witness drivers.Witness
+	sandbox drivers.Sandbox
+	folder  string
+	// began is what was known at the start, and waitUntil when the stop goes ahead regardless.
+	began     report.Evidence
+	waitUntil time.Time
+	cancel    context.CancelCauseFunc
+	// claim makes the folder, at the first need of it.
+	claim func() error
+
+	// secured is closed once a stop can destroy no exhibit, and done once result and failure are set.
+	secured, done chan struct{}
+	result        report.Evidence
+	failure       error
+
+	mu    sync.Mutex
+	index index
+	// unwritten is the first failure to write an exhibit.
+	unwritten error
+}
+
+// Begin starts the capture that a step calls for, if any. It does no I/O itself.
+func (l *Locker) Begin(ctx context.Context, s Stop) *Capture {
+	witness, evidence := l.atStake(s)
+	if witness == nil {
+		return nil
+	}
+	hold := newestHold(s.Facts)
+	c := &Capture{
+		locker: l, witness: witness, sandbox: s.Facts.Seen, folder: l.folder(hold), began: evidence, result: evidence,
+		secured: make(chan struct{}), done: make(chan struct{}),
+		index: index{Format: 1, key: hold, NativeID: s.Facts.Seen.NativeID, Time: s.Request.Now, Lost: evidence.Lost},
+	}
+	if s.Request.NoEvidence {
+		close(c.done)
+		return c
+	}
+	if s.Step.Grace > 0 {
+		c.waitUntil = time.Now().Add(patience)
+	}
+	c.claim = sync.OnceValue(c.makeFolder)
+	c.index.Items = []item{{About: witness.Stakes().Saves, Missing: errOutlasted.Error()}}
+	ctx, c.cancel = context.WithCancelCause(ctx)
+	go func() {
+		defer close(c.done)
+		ctx, cancel := context.WithTimeout(ctx, max(s.Step.Grace, c.sandbox.Grace)+longest)
+		defer cancel()
+		c.run(ctx)
+	}()
+	return c
+}
+
+// Await returns when the stop may go ahead. However often it is called, it waits at most 1 s
+// from the start of the capture, and not at all for a stop that has no grace period.
+func (c *Capture) Await() {
+	if c == nil {
+		return
+	}
+	select {
+	case <-c.secured:
+	case <-c.done:
+	case <-time.After(time.Until(c.waitUntil)):
+	}
+}
+
+// End is called when the stop is over, and reports what was saved. A failure of the disk is
+// a warning too, since no index can be relied on to tell of it.
+func (c *Capture) End() *report.Report {
+	if c == nil {
+		return &report.Report{}
+	}
+	if !c.endsWithin(lastLines) {
+		c.cancel(errOutlasted)
+	}
+	evidence, failure := c.began, errSlowDisk
+	if c.endsWithin(windDown + diskPatience) {
+		evidence, failure = c.result, c.failure
+	}
+	ended := &report.Report{Evidence: []report.Evidence{evidence}}
+	if failure != nil {
+		warning := report.Problemf(report.CodeNotice, "its evidence could not all be saved: %v", failure)
+		warning.Name, warning.Address = evidence.Name, evidence.Address
+		ended.Problems = []report.Problem{*warning}
+	}
+	return ended
+}
+
+func (c *Capture) endsWithin(limit time.Duration) bool {
+	select {
+	case <-c.done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
+
+func (c *Capture) run(ctx context.Context) {
+	defer c.cancel(nil)
+	if taken(c.folder) {
+		c.result.Earlier, c.result.Folder = true, c.folder
+		return
+	}
+	collected := make(chan struct{})
+	go func() {
+		defer close(collected)
+		c.collect(ctx)
+	}()
+	select {
+	case <-collected:
+	case <-ctx.Done():
+		select {
+		case <-collected:
+		case <-time.After(windDown): // A read of /proc, for one, can hang beyond the reach of a context.
+		}
+	}
+	c.conclude()
+}
+
+// collect reads the exhibits side by side, so that one that hangs keeps back no other.
+func (c *Capture) collect(ctx context.Context) {
+	slots := c.locker.slotsOf(c.index.Endpoint)
+	var exhibits []drivers.Exhibit
+	err := slots.reads.Acquire(ctx, 1)
+	if err == nil {
+		exhibits, err = c.witness.Perishable(ctx, c.sandbox)
+		slots.reads.Release(1)
+	}
+	if err != nil {
+		c.update(0, func(it *item) { it.Missing = why(cause(ctx, err)) })
+		return
+	}
+	exhibits, items := itemsOf(exhibits)
+	for i := range exhibits {
+		items[i].Missing = errOutlasted.Error()
+	}
+	c.mu.Lock()
+	c.index.Items = slices.Clone(items)
+	c.mu.Unlock()
+
+	var opening, saving sync.WaitGroup
+	opening.Add(len(exhibits))
+	for i, e := range exhibits {
+		saving.Go(func() {
+			opened := sync.OnceFunc(opening.Done)
+			defer opened()
+			if err := c.save(ctx, slots, e, i, items[i].File, opened); err != nil {
+				c.update(i, func(it *item) { it.Missing = why(cause(ctx, err)) })
+			}
+		})
+	}
+	opening.Wait()
+	close(c.secured)
+	saving.Wait()
+}
+
+// save reads the exhibit of item i into its file. It fails if it has saved nothing.
+func (c *Capture) save(ctx context.Context, slots slots, e drivers.Exhibit, i int, file string, opened func()) error {
+	open, unfollowed := e.Open, ""
+	if e.Follow != nil && slots.follows.TryAcquire(1) {
+		defer slots.follows.Release(1)
+		open = e.Follow
+	} else {
+		if err := slots.reads.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer slots.reads.Release(1)
+		if e.Follow != nil {
+			unfollowed = "it was not followed through the stop, since too many other logs were"
+		}
+	}
+	content, err := open(ctx)
+	opened()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	if err := c.claim(); err != nil {
+		return err
+	}
+	path := filepath.Join(c.folder, file)
+	c.update(i, func(it *item) { it.Missing, it.CutShort = "", errOutlasted.Error() })
+	cutShort, unwritten := pour(ctx, e, content, spool{path, c.locker.writes})
+	info, err := os.Stat(path)
+	c.update(i, func(it *item) {
+		c.unwritten = cmp.Or(c.unwritten, unwritten)
+		it.CutShort = cmp.Or(cutShort, unfollowed)
+		if cutShort != "" && (err != nil || info.Size() == 0) {
+			it.Missing, it.CutShort = cutShort, ""
+		}
+	})
+	return nil
+}
+
+func (c *Capture) update(i int, change func(*item)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change(&c.index.Items[i])
+}
+
+func (c *Capture) snapshot() (index, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := c.index
+	now.Items = slices.Clone(now.Items)
+	return now, c.unwritten
+}
+
+// makeFolder also writes a first index for a capture of several exhibits, which may last as
+// long as the stop. A crash then leaves whatever was read by then.
+func (c *Capture) makeFolder() error {
+	if err := c.locker.claim(c.folder); err != nil {
+		return err
+	}
+	first, _ := c.snapshot()
+	if len(first.Items) < 2 {
+		return nil
+	}
+	for i, it := range first.Items {
+		if it.File != "" {
+			first.Items[i].Missing, first.Items[i].CutShort = "", "the capture is still under way, or was not finished"
+		}
+	}
+	_ = first.write(c.folder) // The last index is the one that counts.
+	return nil
+}
+
+// conclude writes the index, and sets the result.
+func (c *Capture) conclude() {
+	err := c.claim()
+	if errors.Is(err, errTaken) {
+		c.result.Earlier, c.result.Folder = true, c.folder
+		return
+	}
+	last, unwritten := c.snapshot()
+	if err == nil {
+		err = last.write(c.folder)
+		if err != nil && !indexed(c.folder) {
+			_ = os.RemoveAll(c.folder) // Nothing would find its files, and the next stop may fare better.
+		} else {
+			c.locker.count(c.folder)
+			c.result.Folder = c.folder
+		}
+	}
+	c.failure = cmp.Or(err, unwritten)
+	if c.result.Folder == "" {
+		last.Items = []item{{About: c.witness.Stakes().Saves, Missing: why(err)}}
+	}
+	tell(&c.result, last.Items)
+}

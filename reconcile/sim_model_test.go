@@ -243,7 +243,7 @@ func (m *model) judgeWrite(w *witness, f fact) {
 		case w.files.broken:
 		case w.told("release", k.box) && w.hold == k.id && (!inFiles || declared != schema.Active):
 			allowed = max(known, schema.Released)
-		case w.told("resume", k.box) && max(known, declared) >= schema.Released:
+		case (w.told("resume", k.box) || w.told("close", k.box) && w.hold == k.id) && max(known, declared) >= schema.Released:
 			allowed = schema.Closed
 		case len(w.wish(k.box).Holds) > 0:
 			allowed = max(known, declared)

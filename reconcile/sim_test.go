@@ -117,7 +117,7 @@ func scenarios() *rapid.Generator[scenario] {
 	})
 	moves := rapid.Custom(func(t *rapid.T) move {
 		return move{
-			kind: oneOf(t, "apply", "apply", "apply", "apply", "apply", "hold", "hold", "hold", "release", "release", "resume", "resume", "resume",
+			kind: oneOf(t, "apply", "apply", "apply", "apply", "apply", "hold", "hold", "hold", "release", "release", "close", "resume", "resume", "resume",
 				"suspend", "delete", "plan", "apply saved", "apply later", "apply selected", "status", "history", "watch", "hold without files",
 				"edit mode", "edit mode", "edit hold", "edit hold", "edit expiry", "undeclare", "break files", "revert",
 				"outside start", "outside stop", "outside pause", "outside failure", "lose markers", "recreate", "wipe state",

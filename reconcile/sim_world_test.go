@@ -263,6 +263,8 @@ func (w *world) perform(ctx context.Context, r *Reconciler, line *wire) (report 
 		report, _ = r.Hold(ctx, files, HoldRequest{Scope: scope, ID: run.hold, Reason: "leak", Freeze: run.hold == "f"})
 	case "release":
 		report, _ = r.Release(ctx, files, ReleaseRequest{Scope: scope, ID: run.hold})
+	case "close":
+		report, _ = r.CloseHold(ctx, files, CloseRequest{Scope: scope, ID: run.hold})
 	case "suspend":
 		report, _ = r.Suspend(ctx, files, scope)
 	case "resume":

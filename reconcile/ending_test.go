@@ -1,0 +1,97 @@
+package reconcile
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/schema"
+)
+
+var onLab = Scope{Targets: []string{"lab"}}
+
+func (m *laptop) closeHold(id string) ending {
+	return m.ended(m.CloseHold(m.ctx, m.lab.files(), CloseRequest{Scope: Scope{Names: []string{"box"}}, ID: id}))
+}
+
+// holdAllAndRelease uses a machine with an empty state for each command.
+func (p *pair) holdAllAndRelease(id string) {
+	m := p.laptop()
+	m.ended(m.Hold(m.ctx, p.both(), HoldRequest{Scope: onLab, All: true, ID: id, Reason: "leak"}))
+	m = p.laptop()
+	m.ended(m.Release(m.ctx, p.both(), ReleaseRequest{All: true, ID: id}))
+	p.effects = nil
+}
+
+func (p *pair) undo(id string) ending {
+	m := p.laptop()
+	return m.ended(m.Resume(m.ctx, p.both(), ResumeRequest{HoldID: id}))
+}
+
+func TestClosingStartsNothingUntilTheNextApply(t *testing.T) {
+	inLab(t, schema.Running, schema.ModeRunning, func(l *lab, m *laptop) {
+		m.hold("h")
+		m.closeHold("h").want("HELD").says("release it first")
+		m.release("h")
+		m.closeHold("typo").want("UNKNOWN_HOLD")
+		l.laptop().closeHold("h").want("close done")
+		l.laptop().closeHold("h").want("")
+		if phase := l.Get("box").Phase; phase != schema.Suspended {
+			t.Errorf("after the close it is %s", phase)
+		}
+		m.ended(m.Converge(m.ctx, l.files(), Options{})).want("resume done")
+	})
+}
+
+func TestUndoingAHoldStartsOnlyWhatItStopped(t *testing.T) {
+	inPair(t, "depends_on", schema.Running, "", func(p *pair, _ *laptop) {
+		p.Change("app", func(sb *drivers.Sandbox) { sb.Phase = schema.Suspended })
+		p.holdAllAndRelease("h")
+		p.undo("h").want("close done, close done, resume done")
+		p.wantEffects("start box")
+		p.undo("h").want("")
+		p.undo("typo").want("UNKNOWN_HOLD")
+	})
+}
+
+func TestUndoingAHoldStartsTiedSandboxesInOrder(t *testing.T) {
+	for _, kind := range []string{"requires", "depends_on", "pid"} {
+		inPair(t, kind, schema.Running, "", func(p *pair, _ *laptop) {
+			p.holdAllAndRelease("h")
+			if err := p.undo("h").Err(); err != nil {
+				t.Error(err)
+			}
+			p.wantEffects("start box, start app")
+		})
+	}
+}
+
+func TestUndoingOneHoldLeavesEveryOther(t *testing.T) {
+	inPair(t, "depends_on", schema.Running, "", func(p *pair, m *laptop) {
+		p.engine.ties = nil
+		p.holdAllAndRelease("h")
+		m.hold("g")
+		p.undo("h").says("held by g")
+		p.wantEffects("start app")
+		p.undo("g").says("release it first")
+		m.release("g")
+		p.undo("h").says("hold g is Released")
+		p.undo("g").want("close done") // It was stopped when g was placed.
+		p.wantEffects("")
+		p.undo("h").want("resume done")
+	})
+}
+
+func TestUndoingAHoldOfUnknownPastStartsNothing(t *testing.T) {
+	inPair(t, "depends_on", schema.Suspended, "", func(p *pair, m *laptop) {
+		old := schema.Record{Name: "box", Hold: schema.Hold{ID: "h", State: schema.Released}}
+		if err := p.Mark(m.ctx, p.Get("box"), []schema.Record{old}); err != nil {
+			t.Fatal(err)
+		}
+		done := p.undo("h")
+		if done.Err() != nil || len(done.Problems) != 1 || !strings.Contains(done.Problems[0].Message, "it is not known whether it ran") {
+			t.Errorf("its problems are %v", done.Problems)
+		}
+		p.wantEffects("")
+	})
+}

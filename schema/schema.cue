@@ -100,6 +100,8 @@ package schema
 	labels?: #Labels
 	// Holds by ID. An ID is used once.
 	holds?: close({[=~"^[A-Za-z0-9._-]{1,63}$"]: #Hold})
+	// Lets an alert from Alertmanager hold it.
+	holdOnAlert?: bool
 	// The program and its arguments, for the process driver.
 	command?: [string, ...string]
 	// Where the command runs, relative to this file.

@@ -15,7 +15,7 @@ var (
 	targetFields  = []string{"driver", "host", "context", "namespace"}
 	sandboxFields = []string{
 		"target", "name", "namespace", "claim", "match", "mode", "schedule", "idleAfter", "gracePeriod",
-		"shutdownTime", "maxAge", "shutdownPolicy", "deleteAfterSuspended", "labels", "holds", "command", "workdir",
+		"shutdownTime", "maxAge", "shutdownPolicy", "deleteAfterSuspended", "labels", "holds", "holdOnAlert", "command", "workdir",
 	}
 	exceptFields   = []string{"labels", "claimLabels", "podLabels", "namespaceLabels", "image"}
 	matchFields    = append(slices.Clip(exceptFields), "except")

@@ -126,6 +126,9 @@ func sandboxTree(s schema.Sandbox, target schema.Target) *node {
 	n.putLifetime("maxAge", s.MaxAge)
 	n.putText("shutdownPolicy", string(s.ShutdownPolicy))
 	n.putLifetime("deleteAfterSuspended", s.DeleteAfterSuspended)
+	if s.HoldOnAlert {
+		n.put("holdOnAlert", &node{Kind: boolean, Text: "true"})
+	}
 	n.putIfAny("labels", labelsTree(s.Labels))
 	n.putIfAny("holds", holdsTree(s.Holds))
 	return n

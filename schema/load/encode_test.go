@@ -60,6 +60,7 @@ sandboxes:
     idleAfter: 15m
     maxAge: 3d
     deleteAfterSuspended: 1d12h
+    holdOnAlert: true
   mine:
     target: prod
     claim: c

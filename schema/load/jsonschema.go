@@ -144,9 +144,10 @@ func addValueRules(root rule) {
 	}
 	at(sandbox, "properties gracePeriod")["anyOf"] = []rule{{"type": "string"}, {"const": 0}}
 
-	resume := at(sandbox, "properties schedule properties resume")
-	delete(resume, "type")
-	resume["anyOf"] = []rule{{"type": "boolean"}, inAnyCase("true", "false")}
+	for _, path := range []string{"properties schedule properties resume", "properties holdOnAlert"} {
+		delete(at(sandbox, path), "type")
+		at(sandbox, path)["anyOf"] = []rule{{"type": "boolean"}, inAnyCase("true", "false")}
+	}
 
 	hold := at(root, "$defs Hold")
 	hold["if"] = rule{"properties": rule{"state": inAnyCase(schema.Active.String())}}

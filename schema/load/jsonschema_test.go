@@ -88,6 +88,7 @@ func TestTheDecoderAndTheCUESchemaAgree(t *testing.T) {
 		`"holds": {"` + strings.Repeat("a", 64) + `": {"reason": "the ID too long"}}`: false,
 
 		`"idleAfter": "15m"`: true, `"idleAfter": "15"`: false, `"idleAfter": 15`: false,
+		`"holdOnAlert": true`: true, `"holdOnAlert": "true"`: false, `"holdOnAlert": 1`: false,
 
 		`"Name": "n"`: false, `"name": ""`: false, `"name": 7`: false, `"name": null`: false,
 		`"mode": "running"`: false, `"mode": "Stopped"`: false, `"gracePeriod": "30"`: false,

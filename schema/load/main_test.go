@@ -128,6 +128,7 @@ func describe(t testing.TB, desired schema.Desired) string {
 		add(s.Mode != "", "%s@%s", s.Mode, s.ModeAt)
 		add(s.Schedule != nil, "%v@%s", s.Schedule, s.ModeAt)
 		add(s.IdleAfter != 0, "idleAfter=%s", s.IdleAfter)
+		add(s.HoldOnAlert, "holdOnAlert")
 		add(s.GracePeriod != nil, "grace=%v", s.GracePeriod)
 		add(!s.ShutdownTime.IsZero(), "until=%s", s.ShutdownTime.Format(time.RFC3339Nano))
 		add(s.MaxAge != 0, "maxAge=%s", s.MaxAge)

@@ -109,6 +109,7 @@ func (d *decoder) resolveSandbox(key string, s *sandboxDraft, target schema.Targ
 		Mode:           s.mode.value,
 		Schedule:       s.schedule.value,
 		IdleAfter:      s.idleAfter.value,
+		HoldOnAlert:    s.holdOnAlert.value,
 		GracePeriod:    s.gracePeriod.value,
 		ShutdownTime:   s.shutdownTime.value,
 		ShutdownPolicy: s.shutdownPolicy.value,

@@ -26,6 +26,7 @@ type sandboxDraft struct {
 	shutdownTime   setting[time.Time]
 	shutdownPolicy setting[schema.ShutdownPolicy]
 	command        setting[[]string]
+	holdOnAlert    setting[bool]
 	labels         labelDraft
 	holds          map[string]*holdDraft
 
@@ -97,6 +98,8 @@ func (d *decoder) sandbox(entry field) {
 			for _, hold := range d.entries(f) {
 				d.hold(s, hold)
 			}
+		case "holdOnAlert":
+			set(d, &s.holdOnAlert, f, truth)
 		case "command":
 			set(d, &s.command, f, command)
 		case "workdir":

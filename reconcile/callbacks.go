@@ -11,17 +11,20 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// callbackPatience is how long a run that is over waits for one call of Progress or Audit.
+// callbackPatience is how long a run that is over waits for one call of Progress, Audit or Notify.
 const callbackPatience = time.Second
 
-// callbacks stand between a run and its caller's Progress and Audit, so that neither can
+// callbacks stand between a run and its caller's Progress, Audit and Notify, so that none can
 // delay a hold (promise 8).
 type callbacks struct {
 	progress *relay.Queue[Change]
 	audit    *relay.Queue[schema.Event]
+	notify   *relay.Queue[Notification]
+	// announcing are the calls of Announcers, which have a deadline.
+	announcing *sync.WaitGroup
 }
 
-// newCallbacks tells missed when either has fallen so far behind that calls were left out.
+// newCallbacks tells missed when one has fallen so far behind that calls were left out.
 func (r *Reconciler) newCallbacks(missed func(*Report)) callbacks {
 	return callbacks{
 		progress: relay.New(r.config.Progress, func(count int) {
@@ -30,16 +33,21 @@ func (r *Reconciler) newCallbacks(missed func(*Report)) callbacks {
 		audit: relay.New(r.config.Audit, func(count int) {
 			missed(problem(CodeFailed, "the audit took events in too slowly, so it lacks %d, which history still has", count))
 		}),
+		notify: relay.New(r.config.Notify, func(count int) {
+			missed(problem(CodeNotice, "notifications were taken in too slowly, so %d were left out", count))
+		}),
+		announcing: &sync.WaitGroup{},
 	}
 }
 
 // flush waits for the calls that are still due, unless one of them is stuck.
 func (c callbacks) flush() *Report {
-	late := c.progress.Flush(callbackPatience) + c.audit.Flush(callbackPatience)
+	defer c.announcing.Wait()
+	late := c.progress.Flush(callbackPatience) + c.audit.Flush(callbackPatience) + c.notify.Flush(callbackPatience)
 	if late == 0 {
 		return &Report{}
 	}
-	return problem(CodeNotice, "a call of Progress or Audit has not returned, so %d calls are still to come", late)
+	return problem(CodeNotice, "a call of Progress, Audit or Notify has not returned, so %d calls are still to come", late)
 }
 
 // run carries a batch out.

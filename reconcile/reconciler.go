@@ -57,6 +57,8 @@ type Config struct {
 	Audit    func(schema.Event)
 	// Notify, if set, hears in the same way of each hold, release, violation and unconfirmed stop.
 	Notify func(Notification)
+	// Announce also gives those to each back end that is a [drivers.Announcer], after the stop.
+	Announce bool
 }
 
 // Timeouts bound the waits on a back end. A field that is zero has its default.
@@ -106,6 +108,7 @@ type Reconciler struct {
 	backends *backend.Pool
 	evidence *evidence.Locker
 	bounds   survey.Bounds
+	told     *told
 }
 
 // New returns a Reconciler. It contacts nothing.
@@ -126,7 +129,7 @@ func New(config Config) *Reconciler {
 	}
 	return &Reconciler{
 		config: config, store: config.Store, backends: &backend.Pool{Open: config.Open, Timeout: config.Timeouts.Call},
-		evidence: evidence.NewLocker(config.EvidenceDir, config.Store),
+		evidence: evidence.NewLocker(config.EvidenceDir, config.Store), told: newTold(),
 	}
 }
 
@@ -148,7 +151,7 @@ func (r *Reconciler) surveyor() survey.Surveyor {
 
 func (r *Reconciler) runner(heard callbacks) batch.Runner {
 	c := r.config
-	return batch.Runner{Parallelism: c.Parallelism, Transitions: transition.Config{
+	return batch.Runner{Parallelism: c.Parallelism, Witness: r.witness(heard), Transitions: transition.Config{
 		Journal:  &journal.Journal{Store: r.store, Origin: c.Origin, Now: r.now, Audit: heard.audit.Send},
 		Progress: heard.progress.Send, StopTimeout: c.Timeouts.Stop, ResumeTimeout: c.Timeouts.Resume, Evidence: r.evidence,
 	}}

@@ -56,7 +56,7 @@ type gate struct {
 func newGate(file tokens.File, requireToken bool, log *slog.Logger) *gate {
 	errorWriter := connect.NewErrorWriter()
 	asConnect := func(w http.ResponseWriter, r *http.Request, err error) { _ = errorWriter.Write(w, r, err) } // The client has gone.
-	asWake := func(w http.ResponseWriter, _ *http.Request, err error) { refuseWake(w, err) }
+	asText := func(w http.ResponseWriter, _ *http.Request, err error) { refuseWake(w, err) }
 	needs := func(scope tokens.Scope) rule {
 		return rule{scope, maxCalls, semaphore.NewWeighted(maxCalls), asConnect}
 	}
@@ -76,7 +76,8 @@ func newGate(file tokens.File, requireToken bool, log *slog.Logger) *gate {
 		"/" + pb.SandboxServiceName + "/Evidence": needs(tokens.Evidence),
 
 		"/" + pb.SandboxServiceName + "/Lease": {tokens.Lease, maxWakes, semaphore.NewWeighted(maxWakes), asConnect},
-		wakePrefix:                             {tokens.Lease, maxWakes, semaphore.NewWeighted(maxWakes), asWake},
+		wakePrefix:                             {tokens.Lease, maxWakes, semaphore.NewWeighted(maxWakes), asText},
+		alertsPath:                             {tokens.Hold, maxCalls, semaphore.NewWeighted(maxCalls), asText},
 
 		"/" + grpcreflect.ReflectV1ServiceName + "/ServerReflectionInfo":      needs(""),
 		"/" + grpcreflect.ReflectV1AlphaServiceName + "/ServerReflectionInfo": needs(""),

@@ -43,6 +43,9 @@ type Config struct {
 	RequireToken bool
 	// CertFile and KeyFile, both in PEM, turn TLS on. They are read for every connection.
 	CertFile, KeyFile string
+	// AlertLimit is as Limit in [reconcile.AlerterConfig]. Alerted, if set, hears what became of each alert.
+	AlertLimit int
+	Alerted    func(reconcile.AlertOutcome)
 
 	// The rest is required, but for FilesForHold and Reload, and for HoldsDir, which is as in [reconcile.Options].
 	Reconciler *reconcile.Reconciler
@@ -76,8 +79,12 @@ func (s *Server) Serve(ctx context.Context) error {
 	protocols.SetHTTP1(true)
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
+	alerter := s.config.Reconciler.NewAlerter(ctx, reconcile.AlerterConfig{
+		Load: s.config.Files, Limit: s.config.AlertLimit, Acted: func(done *reconcile.Report) { logAlertsStop(s.config.Log, done) },
+	})
+	defer alerter.Close()
 	server := &http.Server{
-		Handler: s.handler(ctx), Protocols: &protocols, BaseContext: func(net.Listener) context.Context { return ctx },
+		Handler: s.handler(ctx, alerter), Protocols: &protocols, BaseContext: func(net.Listener) context.Context { return ctx },
 		ReadTimeout: s.patience, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
 	}
@@ -98,7 +105,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	return nil
 }
 
-func (s *Server) handler(life context.Context) http.Handler {
+func (s *Server) handler(life context.Context, alerter *reconcile.Alerter) http.Handler {
 	config := s.config
 	config.Log = slog.New(&sparing{Handler: config.Log.Handler()})
 	gate := newGate(tokens.File(config.Tokens), config.RequireToken, config.Log)
@@ -117,9 +124,12 @@ func (s *Server) handler(life context.Context) http.Handler {
 	methods := http.MaxBytesHandler(mux, 2*maxRequestBytes)
 	// A wake reads no body, and the mux would redirect one whose path it finds untidy.
 	routes := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasPrefix(r.URL.Path, wakePrefix) {
+		switch {
+		case strings.HasPrefix(r.URL.Path, wakePrefix):
 			service.wake(w, r)
-		} else {
+		case r.URL.Path == alertsPath:
+			service.alerts(w, r, alerter)
+		default:
 			methods.ServeHTTP(w, r)
 		}
 	})

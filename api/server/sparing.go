@@ -8,11 +8,12 @@ import (
 	"time"
 )
 
-// A minute of the log has at most sparingLines about leases.
+// A minute of the log has at most sparingLines about leases and alerts.
 const sparingLines = 100
 
 // sparing keeps requests for leases from flooding the log, since a proxy sends one for each of
-// its visitors. It logs each different line once in a minute, and counts those that it leaves out.
+// its visitors, and alerts likewise.
+// It logs each different line once in a minute, and counts those that it leaves out.
 type sparing struct {
 	slog.Handler
 
@@ -23,7 +24,7 @@ type sparing struct {
 }
 
 func (s *sparing) Handle(ctx context.Context, record slog.Record) error {
-	if gist, ofLease := gistOf(record); ofLease {
+	if gist, floods := gistOf(record); floods {
 		leftOut, fits := s.admit(gist, record.Time)
 		if !fits {
 			return nil
@@ -37,18 +38,18 @@ func (s *sparing) Handle(ctx context.Context, record slog.Record) error {
 }
 
 // gistOf is what two lines have in common if one repeats the other.
-func gistOf(record slog.Record) (gist string, ofLease bool) {
+func gistOf(record slog.Record) (gist string, floods bool) {
 	parts := []string{record.Message}
 	for attr := range record.Attrs {
 		value := attr.Value.String()
 		if attr.Key == "method" {
-			ofLease = value == methodLease || value == methodWake
+			floods = value == methodLease || value == methodWake || value == methodAlert
 		}
 		if attr.Key != "peer" {
 			parts = append(parts, value)
 		}
 	}
-	return strings.Join(parts, "\n"), ofLease
+	return strings.Join(parts, "\n"), floods
 }
 
 func (s *sparing) admit(gist string, now time.Time) (leftOut int, fits bool) {

@@ -56,6 +56,11 @@ func (a *app) leaseAround(cmd *cobra.Command, req reconcile.LeaseRequest, comman
 	}
 	defer space.close()
 	defer func() { r.say(space.audit.close()) }()
+	defer func() {
+		if unsent := space.notifier.flush(); unsent != nil {
+			r.say(unsent)
+		}
+	}()
 	r.operations, r.load = space, a.optionalFiles
 	return r.run(cmd.Context())
 }

@@ -1,11 +1,43 @@
 package main
 
-import "github.com/sandhold/sandhold/reconcile"
+import (
+	"fmt"
+	"strings"
+	"time"
 
-// notifier tells people of holds.
-type notifier struct{}
+	"github.com/sandhold/sandhold/internal/front/render"
+	"github.com/sandhold/sandhold/internal/front/webhook"
+	"github.com/sandhold/sandhold/reconcile"
+)
 
-func (a *app) newNotifier(*reconcile.Config) *notifier { return &notifier{} }
+// notifyPatience is how long a run that is over waits for its notifications to be sent.
+const notifyPatience = 1500 * time.Millisecond
 
-// flush waits briefly for what is still on its way, and returns a warning if anything was not sent.
-func (n *notifier) flush() *reconcile.Problem { return nil }
+// notifier tells people of holds: at $SANDHOLD_NOTIFY_URL, and on a back end that has events.
+type notifier struct{ webhook *webhook.Webhook }
+
+func (a *app) newNotifier(config *reconcile.Config) *notifier {
+	url := strings.TrimSpace(a.getenv("SANDHOLD_NOTIFY_URL"))
+	n := &notifier{webhook.New(url)}
+	config.Announce = true
+	if url != "" {
+		config.Notify = n.webhook.Send
+	}
+	return n
+}
+
+// close waits briefly for what is still on its way, and returns how much was not sent, and why.
+func (n *notifier) close() (unsent int, cause error) {
+	n.webhook.Close(notifyPatience)
+	return n.webhook.Unsent()
+}
+
+// flush is close for a command. It returns a warning if anything was not sent.
+func (n *notifier) flush() *reconcile.Problem {
+	unsent, cause := n.close()
+	if unsent == 0 {
+		return nil
+	}
+	return &reconcile.Problem{Severity: reconcile.Warning, Code: reconcile.CodeNotice,
+		Message: fmt.Sprintf("%s not sent to SANDHOLD_NOTIFY_URL: %v", render.Count(unsent, "notification was", "notifications were"), cause)}
+}

@@ -49,7 +49,7 @@ func runScripts(t *testing.T, folder string, kinds ...rig.Kind) {
 			},
 			Cmds: map[string]func(*testscript.TestScript, bool, []string){
 				"exits": exitsCmd, "json": jsonCmd, "keeps": keepsCmd, "capture": captureCmd,
-				"await": awaitCmd, "eventually": eventuallyCmd, "fetch": fetchCmd, "wake": wakeCmd,
+				"await": awaitCmd, "eventually": eventuallyCmd, "fetch": fetchCmd, "wake": wakeCmd, "chat": chatCmd,
 				"sandbox": sandboxCmd, "engine": engineCmd, "prompted": promptedCmd, "answer": answerCmd,
 			},
 		})

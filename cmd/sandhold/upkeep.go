@@ -26,6 +26,7 @@ func (w *watchRun) keepUp(ctx context.Context, space *workspace) {
 
 func (w *watchRun) check(ctx context.Context, space *workspace) {
 	w.logProblem(space.audit.failure())
+	w.monitor.Unsent(space.notifier.webhook.Unsent())
 	bounded, cancel := context.WithTimeout(ctx, lockedPatience)
 	defer cancel()
 	err := space.store.Settle()

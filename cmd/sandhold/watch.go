@@ -58,6 +58,9 @@ while it runs.`,
 			if slices.Contains(a.files, "-") || w.config.Resync <= 0 {
 				return usageError(cmd, "watch reads its files again and again, so it needs them on disk, and a --resync above 0")
 			}
+			if w.api.alertLimit < 1 {
+				return usageError(cmd, "--alert-limit must be 1 or more; to let alerts hold nothing, leave holdOnAlert out of the files")
+			}
 			return w.run(cmd.Context())
 		},
 	}
@@ -97,6 +100,7 @@ func (w *watchRun) run(ctx context.Context) error {
 	}
 	defer space.close()
 	defer func() { w.logProblem(space.audit.close()) }()
+	defer func() { w.monitor.Unsent(space.notifier.close()) }()
 	// Requests that are winding down still need the state.
 	defer w.helpers.Wait()
 	defer cancel()

@@ -97,6 +97,10 @@ spec:
             - name: NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}
+            # kubectl create secret generic sandhold-notify --from-file url
+            - name: SANDHOLD_NOTIFY_URL
+              valueFrom:
+                secretKeyRef: {name: sandhold-notify, key: url, optional: true}
           ports:
             - {name: metrics, containerPort: 9090}
             - {name: api, containerPort: 7070}

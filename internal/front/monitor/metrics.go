@@ -12,12 +12,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/sandhold/sandhold/internal/base/text"
+	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
 )
 
 type metrics struct {
-	registry            *prometheus.Registry
-	actions, violations *prometheus.CounterVec
+	registry                    *prometheus.Registry
+	actions, violations, alerts *prometheus.CounterVec
+	unsent                      prometheus.Counter
 }
 
 func newMetrics(m *Monitor) *metrics {
@@ -28,8 +30,14 @@ func newMetrics(m *Monitor) *metrics {
 		registry:   prometheus.NewRegistry(),
 		actions:    counter("sandhold_actions_total", "Actions that have ended.", "target", "action", "outcome"),
 		violations: counter("sandhold_violations_total", "Held sandboxes found started from outside.", "target"),
+		alerts:     counter("sandhold_alerts_total", "Alerts received, by what became of them.", "outcome"),
+		unsent:     prometheus.NewCounter(prometheus.CounterOpts{Name: "sandhold_notifications_failed_total", Help: "Notifications that were not sent."}),
 	}
-	all.registry.MustRegister(prometheus.CollectorFunc(m.collect), all.actions, all.violations,
+	// An alert on an increase needs the 0 before the first 1.
+	for _, outcome := range []reconcile.AlertOutcome{reconcile.AlertHeld, reconcile.AlertOverLimit, reconcile.AlertAmbiguous, reconcile.AlertMalformed, reconcile.AlertUndecided} {
+		all.alerts.WithLabelValues(string(outcome))
+	}
+	all.registry.MustRegister(prometheus.CollectorFunc(m.collect), all.actions, all.violations, all.alerts, all.unsent,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return all
 }

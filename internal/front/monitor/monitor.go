@@ -172,6 +172,19 @@ func (m *Monitor) Event(e schema.Event) {
 	m.log.Info(string(e.Action), attrs...)
 }
 
+// Alerted counts an alert.
+func (m *Monitor) Alerted(outcome reconcile.AlertOutcome) {
+	m.metrics.alerts.WithLabelValues(string(outcome)).Inc()
+}
+
+// Unsent takes how many notifications could not be sent, if any, and why.
+func (m *Monitor) Unsent(count int, cause error) {
+	if count > 0 {
+		m.metrics.unsent.Add(float64(count))
+		m.log.Warn("notifications were not sent", "count", count, "error", cause)
+	}
+}
+
 // targetOf returns the name under which the event's endpoint is reported: see [reconcile.WatchConfig.Surveyed].
 func (m *Monitor) targetOf(e schema.Event) string {
 	m.mu.Lock()

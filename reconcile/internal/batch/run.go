@@ -20,6 +20,9 @@ type Runner struct {
 	Parallelism int
 	// Waker, if set, has the back end's events already. Otherwise a run listens for itself.
 	Waker *backend.Waker
+	// Witness, if set, sees each batch once its holds are on disk, and then the batch's report.
+	// Neither call may block.
+	Witness func(context.Context, Batch) (ended func(*report.Report))
 }
 
 // Run carries a batch out. If the back end has to be asked about its releases first, its
@@ -44,6 +47,10 @@ func (r Runner) run(ctx context.Context, b Batch) *report.Report {
 	if uncommitted != nil {
 		b = b.Restrict((*rules.Plan).RecordedHoldsOnly)
 	}
+	ended := func(*report.Report) {}
+	if r.Witness != nil {
+		ended = r.Witness(ctx, b)
+	}
 	results, evidence := r.runTransitions(ctx, b)
 	if uncommitted == nil && ctx.Err() == nil {
 		uncommitted = r.Adopt(ctx, b)
@@ -54,6 +61,7 @@ func (r Runner) run(ctx context.Context, b Batch) *report.Report {
 		}
 		return p.Report(p.Untouched())
 	})
+	ended(done)
 	done = report.Merge(done, evidence)
 	if ctx.Err() != nil && slices.ContainsFunc(done.Changes, func(c report.Change) bool { return c.Outcome == schema.Skipped }) {
 		return report.Merge(done, report.Failed(report.Problemf(report.CodeFailed,

@@ -25,6 +25,7 @@ PAGING = ("page_token", "next_page_token")  # The client does that itself.
 SAMPLES = {
     "TYPE_STRING": ("word", "word"),
     "TYPE_BOOL": (True, True),
+    "TYPE_BYTES": (b"\xfb\xff", "+/8="),
     "TYPE_INT32": (7, 7),
     "TYPE_INT64": (7, "7"),
     "TYPE_DOUBLE": (1.5, 1.5),
@@ -63,7 +64,8 @@ def sample(field: dict[str, str], within: tuple[str, ...]) -> tuple[object, obje
 
 
 def names_in_python(method: str) -> list[str]:
-    return ["take_lease", "end_lease"] if method == "Lease" else [re.sub(r"\B([A-Z])", r"_\1", method).lower()]
+    renamed = {"Lease": ["take_lease", "end_lease"], "Close": ["close_hold"]}
+    return renamed.get(method, [re.sub(r"\B([A-Z])", r"_\1", method).lower()])
 
 
 @pytest.mark.parametrize("method", METHODS, ids=lambda method: method["name"])

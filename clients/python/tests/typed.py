@@ -8,6 +8,7 @@ import sandhold
 def blocking(client: sandhold.Client) -> None:
     assert_type(client.hold("a", "b", reason="leak", grace=0), sandhold.Report)
     assert_type(client.get_sandbox("a").sandbox.phase, sandhold.Phase)
+    assert_type(client.evidence("a", out="a.tar.gz").evidence[0].missed, tuple[str, ...])
     client.hold("a")  # type: ignore[call-arg]
     client.resume(["a"])  # type: ignore[arg-type]
     with client.lease("a") as lease:

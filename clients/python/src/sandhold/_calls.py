@@ -17,6 +17,9 @@ def list_sandboxes(
     namespace: str = "",
     targets: Sequence[str] = (),
     held: bool = False,
+    open_holds: bool = False,
+    all: bool = False,
+    pid: int = 0,
     check: bool = False,
     page_size: int = 1000,
 ) -> Call[ListSandboxesResponse]:
@@ -28,6 +31,9 @@ def list_sandboxes(
         namespace=namespace,
         targets=targets,
         held=held,
+        open_holds=open_holds,
+        all=all,
+        pid=pid,
         check=check,
         page_size=page_size,
     )
@@ -76,9 +82,11 @@ def suspend(*names: str, selector: str = "", namespace: str = "") -> Call[Report
     return _report("Suspend", names=names, selector=selector, namespace=namespace)
 
 
-def resume(*names: str, selector: str = "", namespace: str = "") -> Call[Report]:
-    """Starts sandboxes that are not held."""
-    return _report("Resume", names=names, selector=selector, namespace=namespace)
+def resume(
+    *names: str, selector: str = "", namespace: str = "", hold_id: str = "", targets: Sequence[str] = ()
+) -> Call[Report]:
+    """Starts sandboxes that are not held. With a hold's ID, it closes that hold and starts only what ran before it."""
+    return _report("Resume", names=names, selector=selector, namespace=namespace, hold_id=hold_id, targets=targets)
 
 
 def take_lease(
@@ -113,9 +121,12 @@ def hold(
     namespace: str = "",
     targets: Sequence[str] = (),
     match: Match | None = None,
+    all: bool = False,
+    pid: int = 0,
     hold_id: str = "",
     grace: Duration | None = None,
     freeze: bool = False,
+    no_evidence: bool = False,
     dry_run: bool = False,
 ) -> Call[Report]:
     """Records a hold and stops its sandboxes. It succeeds once the hold is recorded, so check `stop_confirmed`."""
@@ -127,20 +138,49 @@ def hold(
         namespace=namespace,
         targets=targets,
         match=match,
+        all=all,
+        pid=pid,
         hold_id=hold_id,
         grace=span(grace),
         freeze=freeze,
+        no_evidence=no_evidence,
         dry_run=dry_run,
     )
 
 
 def release(
-    *names: str, hold_id: str, selector: str = "", namespace: str = "", targets: Sequence[str] = (), all: bool = False
+    *names: str,
+    hold_id: str,
+    reason: str = "",
+    selector: str = "",
+    namespace: str = "",
+    targets: Sequence[str] = (),
+    all: bool = False,
 ) -> Call[Report]:
     """Lifts a hold, and starts nothing."""
     return _report(
-        "Release", names=names, hold_id=hold_id, selector=selector, namespace=namespace, targets=targets, all=all
+        "Release",
+        names=names,
+        hold_id=hold_id,
+        reason=reason,
+        selector=selector,
+        namespace=namespace,
+        targets=targets,
+        all=all,
     )
+
+
+def close_hold(
+    *names: str, hold_id: str, selector: str = "", namespace: str = "", targets: Sequence[str] = (), all: bool = False
+) -> Call[Report]:
+    """Ends a Released hold, so that each sandbox's mode applies again. It starts nothing itself."""
+    return _report(
+        "Close", names=names, hold_id=hold_id, selector=selector, namespace=namespace, targets=targets, all=all
+    )
+
+
+def evidence(name: str, *, namespace: str = "") -> Request:
+    return _request("Evidence", name=name, namespace=namespace)
 
 
 def delete(name: str, *, native_id: str = "") -> Call[Report]:

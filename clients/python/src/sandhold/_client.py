@@ -1,17 +1,20 @@
 """The two clients."""
 
+import asyncio
 import inspect
 import os
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
+from contextlib import aclosing, closing
 from functools import partial
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from . import _calls
+from ._bundle import Bundle
 from ._calls import Duration
 from ._connection import AsyncConnection, Connection
 from ._endpoint import resolve
 from ._lease import AsyncKeptLease, KeptLease, OnLost
-from ._messages import WatchSandboxesResponse
+from ._messages import EvidenceResponse, Report, WatchSandboxesResponse
 from ._protocol import Call, Result
 
 Arguments = ParamSpec("Arguments")
@@ -73,7 +76,19 @@ class Client:
     end_lease = _blocking(_calls.end_lease)
     hold = _blocking(_calls.hold)
     release = _blocking(_calls.release)
+    close_hold = _blocking(_calls.close_hold)
     delete = _blocking(_calls.delete)
+
+    def evidence(self, name: str, *, out: str | os.PathLike[str], namespace: str = "") -> Report:
+        """Saves a tar.gz of what is known of a sandbox as `out`, with mode 0600. The report says what it lacks.
+
+        It raises FileExistsError if `out` exists. A call that fails leaves no file.
+        """
+        request = _calls.evidence(name, namespace=namespace)
+        with Bundle(out) as bundle, closing(self._connection.stream(request, EvidenceResponse)) as pieces:
+            for piece in pieces:
+                bundle.add(piece)
+            return bundle.finish()
 
     def watch_sandboxes(self, *names: str) -> Generator[WatchSandboxesResponse, None, None]:
         """Yields every sandbox that the watcher sees, and then those that change, until it is closed."""
@@ -133,7 +148,17 @@ class AsyncClient:
     end_lease = _awaitable(_calls.end_lease)
     hold = _awaitable(_calls.hold)
     release = _awaitable(_calls.release)
+    close_hold = _awaitable(_calls.close_hold)
     delete = _awaitable(_calls.delete)
+
+    async def evidence(self, name: str, *, out: str | os.PathLike[str], namespace: str = "") -> Report:
+        """`Client.evidence`. It waits for the disk on another thread, so that leases go on being renewed."""
+        request = _calls.evidence(name, namespace=namespace)
+        with Bundle(out) as bundle:
+            async with aclosing(self._connection.stream(request, EvidenceResponse)) as pieces:
+                async for piece in pieces:
+                    await asyncio.to_thread(bundle.add, piece)
+            return await asyncio.to_thread(bundle.finish)
 
     def watch_sandboxes(self, *names: str) -> AsyncGenerator[WatchSandboxesResponse, None]:
         """`Client.watch_sandboxes`, for `async for`."""

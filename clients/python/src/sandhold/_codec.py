@@ -1,5 +1,6 @@
 """Converts between Python's values and protobuf's JSON."""
 
+from base64 import b64decode
 from collections.abc import Mapping
 from dataclasses import is_dataclass
 from datetime import UTC, datetime, timedelta
@@ -44,6 +45,8 @@ def _decode_value(kind: Any, value: Any) -> object:  # noqa: ANN401 - the annota
         return _decode_value(get_args(kind)[0], value)
     if get_origin(kind) is tuple:
         return tuple(_decode_value(get_args(kind)[0], item) for item in value)
+    if kind is bytes:
+        return b64decode(value)
     if kind is datetime:
         return datetime.fromisoformat(value)
     if is_dataclass(kind):

@@ -22,6 +22,21 @@ class Report:
     unchanged: int = 0
     due: tuple[Due, ...] = ()
     searched: tuple[Search, ...] = ()
+    evidence: tuple[Evidence, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """What was saved of one sandbox: by a hold, before its stop, or in a bundle."""
+
+    name: str = ""
+    address: str = ""
+    planned: bool = False
+    earlier: bool = False
+    folder: str = ""
+    saved: tuple[str, ...] = ()
+    missed: tuple[str, ...] = ()
+    lost: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +97,10 @@ class Hold:
     released_at: datetime | None = None
     freeze: bool = False
     declared_at: str = ""
+    phase_before: Phase = Phase.UNSPECIFIED
+    release_reason: str = ""
+    closed_by: str = ""
+    closed_at: datetime | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -220,6 +239,14 @@ class HistoryResponse:
 
     events: tuple[Event, ...] = ()
     problems: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvidenceResponse:
+    """One piece of a bundle. Only the last has the report."""
+
+    data: bytes = b""
+    report: Report | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

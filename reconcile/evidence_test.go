@@ -223,11 +223,15 @@ func TestNothingIsSavedUnasked(t *testing.T) {
 	if got := s.stop(reconcile.HoldRequest{NoEvidence: true}).Evidence[0]; len(got.Saved) > 0 || !strings.Contains(got.Lost, "the process list") {
 		t.Errorf("got %+v", got)
 	}
+	s.force("box", schema.Running)
+	s.stop(reconcile.HoldRequest{}) // This is as a watcher would enforce it.
+	if files := s.unpack(s.Reconciler); files["capture-1/log.txt"] != "" || !strings.Contains(files["manifest.json"], "--no-evidence") {
+		t.Errorf("got %v", files)
+	}
 	s.add("other", "")
-	_, err := s.Suspend(s.Context(), schema.Desired{}, reconcile.Scope{Names: []string{"docker/other"}})
-	s.must(err)
-	if _, err := os.Stat(s.dir); err == nil {
-		t.Error("the folder was made")
+	suspended, err := s.Suspend(s.Context(), schema.Desired{}, reconcile.Scope{Names: []string{"docker/other"}})
+	if err != nil || suspended.Evidence != nil {
+		t.Errorf("a suspend gave %+v, %v", suspended.Evidence, err)
 	}
 	s.Reconciler = s.over(func(schema.Target) drivers.Driver { return witness{s.fake, saying("words")} })
 	s.force("box", schema.Running)
@@ -255,6 +259,15 @@ func TestALargeHoldHasOnlySoManyLogsOpen(t *testing.T) {
 	defer mu.Unlock()
 	if len(report.Evidence) != sandboxes || most > 160 {
 		t.Errorf("%d captures had %d logs open at once", len(report.Evidence), most)
+	}
+}
+
+func TestABundleHasTheCaptureWhileTheBackEndIsDown(t *testing.T) {
+	s := newScene(t, saying("words"))
+	s.stop(reconcile.HoldRequest{})
+	s.inject(func(context.Context, drivertest.Call) error { return errors.New("connection refused") })
+	if files := s.unpack(s.Reconciler); files["capture-1/log.txt"] != "words" || !strings.Contains(files["manifest.json"], "connection refused") {
+		t.Errorf("got %v", files)
 	}
 }
 

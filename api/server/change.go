@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	pb "github.com/sandhold/sandhold/api/sandhold/v1"
+	"github.com/sandhold/sandhold/internal/front/render"
 	"github.com/sandhold/sandhold/internal/front/tokens"
 	"github.com/sandhold/sandhold/internal/front/wire"
 	"github.com/sandhold/sandhold/reconcile"
@@ -123,6 +124,7 @@ func (s *service) as(ctx context.Context) *reconcile.Reconciler {
 // reply logs how a change ended, since its caller may be gone.
 func (s *service) reply(ctx context.Context, method string, report *reconcile.Report, fails fatal) (*pb.Report, error) {
 	log := s.Log.With("method", method, "actor", callerOf(ctx).Name)
+	render.LogEvidence(log, report.Evidence)
 	if err := judge(ctx, report, fails); err != nil {
 		log.Warn("request", "error", err)
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sandhold/sandhold/internal/front/render"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
 )
@@ -136,6 +137,7 @@ func (m *Monitor) Surveyed(target string, report *reconcile.Report) {
 
 // Acted implements [reconcile.WatchConfig.Acted].
 func (m *Monitor) Acted(report *reconcile.Report) {
+	render.LogEvidence(m.log, report.Evidence)
 	for _, p := range report.Problems {
 		if p.Severity != reconcile.Warning {
 			m.logProblem(p)

@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"log/slog"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -93,6 +94,17 @@ func (p Printer) evidenceRows(all []reconcile.Evidence) (rows [][]string) {
 		rows = append(rows, []string{"", p.plain(line)})
 	}
 	return rows
+}
+
+// LogEvidence is how a server or a watcher tells what its holds have saved and missed.
+func LogEvidence(log *slog.Logger, all []reconcile.Evidence) {
+	for _, e := range all {
+		if len(e.Missed) > 0 {
+			log.Warn("evidence", "sandbox", e.Name, "folder", e.Folder, "missed", strings.Join(e.Missed, "; "))
+		} else if len(e.Saved) > 0 && !e.Planned {
+			log.Info("evidence", "sandbox", e.Name, "folder", e.Folder)
+		}
+	}
 }
 
 // Bundle prints what an archive has, and what it lacks.

@@ -112,7 +112,7 @@ func (s Subject) read(ctx context.Context, e drivers.Exhibit, it *item, content 
 
 // addCaptures adds the capture of each of the sandbox's holds, the newest first.
 func (l *Locker) addCaptures(a *archive, s Subject) {
-	const none = "this machine has none: the hold was enforced from elsewhere, or with --no-evidence, or found nothing running, " +
+	const none = "this machine has none: the hold was enforced from elsewhere, or found nothing running, " +
 		"or its capture could not be written or has been removed"
 	f := s.Facts
 	var captures []index

@@ -67,11 +67,7 @@ func (l *Locker) Begin(ctx context.Context, s Stop) *Capture {
 		secured: make(chan struct{}), done: make(chan struct{}),
 		index: index{Format: 1, key: hold, NativeID: s.Facts.Seen.NativeID, Time: s.Request.Now, Lost: evidence.Lost},
 	}
-	if s.Request.NoEvidence {
-		close(c.done)
-		return c
-	}
-	if s.Step.Grace > 0 {
+	if s.Step.Grace > 0 && !s.Request.NoEvidence {
 		c.waitUntil = time.Now().Add(patience)
 	}
 	c.claim = sync.OnceValue(c.makeFolder)
@@ -79,9 +75,16 @@ func (l *Locker) Begin(ctx context.Context, s Stop) *Capture {
 	ctx, c.cancel = context.WithCancelCause(ctx)
 	go func() {
 		defer close(c.done)
+		defer c.cancel(nil)
 		ctx, cancel := context.WithTimeout(ctx, max(s.Step.Grace, c.sandbox.Grace)+longest)
 		defer cancel()
-		c.run(ctx)
+		switch {
+		case keeps(c.folder, &c.result):
+		case s.Request.NoEvidence:
+			c.decline()
+		default:
+			c.run(ctx)
+		}
 	}()
 	return c
 }
@@ -109,6 +112,7 @@ func (c *Capture) End() *report.Report {
 		c.cancel(errOutlasted)
 	}
 	evidence, failure := c.began, errSlowDisk
+	evidence.Missed = []string{c.witness.Stakes().Saves + ": " + failure.Error()}
 	if c.endsWithin(windDown + diskPatience) {
 		evidence, failure = c.result, c.failure
 	}
@@ -130,12 +134,16 @@ func (c *Capture) endsWithin(limit time.Duration) bool {
 	}
 }
 
-func (c *Capture) run(ctx context.Context) {
-	defer c.cancel(nil)
-	if taken(c.folder) {
-		c.result.Earlier, c.result.Folder = true, c.folder
-		return
+// decline leaves only an index, so that a watcher which enforces the same hold saves nothing either.
+func (c *Capture) decline() {
+	c.index.Declined = true
+	c.index.Items[0].Missing = "the hold was placed with --no-evidence"
+	if c.claim() == nil && c.index.write(c.folder) == nil {
+		c.locker.count(c.folder)
 	}
+}
+
+func (c *Capture) run(ctx context.Context) {
 	collected := make(chan struct{})
 	go func() {
 		defer close(collected)
@@ -263,8 +271,7 @@ func (c *Capture) makeFolder() error {
 // conclude writes the index, and sets the result.
 func (c *Capture) conclude() {
 	err := c.claim()
-	if errors.Is(err, errTaken) {
-		c.result.Earlier, c.result.Folder = true, c.folder
+	if errors.Is(err, errTaken) && keeps(c.folder, &c.result) {
 		return
 	}
 	last, unwritten := c.snapshot()

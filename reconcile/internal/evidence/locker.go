@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sandhold/sandhold/reconcile/internal/journal"
+	"github.com/sandhold/sandhold/reconcile/report"
 )
 
 // Limits on what goes on at once. With the locks and connections of the stops themselves,
@@ -92,7 +93,9 @@ type index struct {
 	NativeID string    `json:"nativeId"`
 	Time     time.Time `json:"time"`
 	Lost     string    `json:"lost,omitempty"`
-	Items    []item    `json:"items"`
+	// Declined is set if the hold asked that nothing be saved.
+	Declined bool   `json:"declined,omitempty"`
+	Items    []item `json:"items"`
 }
 
 func readIndex(folder string) (found index, err error) {
@@ -131,7 +134,20 @@ func taken(folder string) bool {
 	if err != nil {
 		return time.Since(info.ModTime()) < unindexedLife
 	}
-	return found.Format > 1 || slices.ContainsFunc(found.Items, func(it item) bool { return it.Missing == "" })
+	return found.Format > 1 || found.Declined || slices.ContainsFunc(found.Items, func(it item) bool { return it.Missing == "" })
+}
+
+// keeps is taken, and also tells of what the folder has.
+func keeps(folder string, evidence *report.Evidence) bool {
+	if !taken(folder) {
+		return false
+	}
+	if found, _ := readIndex(folder); found.Declined {
+		evidence.Lost = found.Lost
+	} else {
+		evidence.Earlier, evidence.Folder = true, folder
+	}
+	return true
 }
 
 var errTaken = errors.New("the hold has a capture already")

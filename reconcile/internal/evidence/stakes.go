@@ -45,11 +45,7 @@ func (l *Locker) Foresee(driver drivers.Driver, plans []*rules.Plan) *report.Rep
 			continue
 		}
 		evidence.Planned = true
-		switch folder := l.folder(newestHold(&p.Facts)); {
-		case p.Request.NoEvidence:
-		case taken(folder):
-			evidence.Earlier, evidence.Folder = true, folder
-		default:
+		if !keeps(l.folder(newestHold(&p.Facts)), &evidence) && !p.Request.NoEvidence {
 			evidence.Saved = []string{witness.Stakes().Saves}
 		}
 		all.Evidence = append(all.Evidence, evidence)

@@ -59,6 +59,7 @@ func TestAlertmanagerHoldsAContainer(t *testing.T) {
 	t.Log("One alert holds one sandbox, and one that did not opt in is untouched.")
 	s.run(fire + "sandbox=database")
 	s.awaitAlerts("not_opted_in", 1)
+	s.run(fire + `sandbox=database --start 2020-01-01T00:00:00Z --end "$(date --utc +%FT%T.%3NZ)"`) // It would share the repeats below.
 	s.run(s.blocks[fireAlert])
 	s.awaitOutput("database", running)
 	s.awaitOutput(oneHold, holds)
@@ -66,16 +67,19 @@ func TestAlertmanagerHoldsAContainer(t *testing.T) {
 	t.Log("10,000 repeats make one hold.")
 	s.edit("alertmanager.yml", "group_interval: 1m\n", "group_interval: 1ms\n")
 	s.edit("alertmanager.yml", "repeat_interval: 5m", "repeat_interval: 1ms")
-	s.run(reload)
+	// Twenty copies of the webhook get there sooner than one.
+	s.run(`webhook=$(sed -n '/- url:/,$p' alertmanager.yml); for _ in {1..19}; do echo "$webhook"; done >>alertmanager.yml; ` + reload)
 	s.awaitAlerts("repeat", 10_000)
 	s.awaitOutput(oneHold, holds)
-	s.edit("alertmanager.yml", "group_interval: 1ms", "group_interval: 200ms")
+	s.edit("alertmanager.yml", "group_interval: 1ms", "group_interval: 500ms")
 	s.run(reload)
 
 	t.Log("A repeat after the release holds nothing, not even through a new watcher with an empty state.")
-	s.run("sandhold release docker/agent --all; sandhold resume docker/agent")
+	s.run(`sandhold release docker/agent --hold-id "$(sandhold status docker/agent -o json | jq -r '.sandboxes[0].holds[0].id')"`)
+	s.run("sandhold resume docker/agent")
 	watch.Stop()
-	s.run("rm ~/.local/state/sandhold/state.db*")
+	s.run("rm -r ~/.local/state/sandhold/state.db*")
+	s.blocks[runWatch] += " 2>watch.log"
 	s.serve(runWatch, "127.0.0.1:7070")
 	s.awaitAlerts("repeat", 2)
 	s.awaitOutput("agent database", running)
@@ -86,7 +90,7 @@ func TestAlertmanagerHoldsAContainer(t *testing.T) {
 		` + fire + `container_id=${id:0:12}
 	done`)
 	s.awaitAlerts("held", 2)
-	s.awaitAlerts("over_limit", 9)
+	s.awaitOutput("3", "grep outcome=over_limit watch.log | grep -o 'sandbox=[^ ]*' | sort -u | wc -l || true")
 	s.awaitOutput("3", "docker ps --quiet --filter name=storm | wc -l")
 	s.awaitOutput("3", holds+" | wc -l")
 }

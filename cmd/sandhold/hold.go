@@ -24,13 +24,21 @@ func (a *app) holdCommand() *cobra.Command {
 		Use:   "hold NAME... --reason TEXT",
 		Short: "Stop sandboxes now, and keep them down until released",
 		Long: `Records the hold in the state, then in a marker on the back end where other machines see
-it, then switches off what would restart the sandbox, and stops it. Its files are kept.
+it, then switches off what would restart the sandbox, and stops it.
+
+Its storage is kept. Its memory is lost, and on Kubernetes so is the pod with its own file
+system. The hold first saves the process list, or the pod and its logs: see evidence.
+
+NAME may also be what an alert gives: a bare name, a container ID, or pod/NAME with -n.
 
 It works when the files are broken or absent, and a hold by address does not wait for slow
 ones. Run again with the same reason, it finishes the same hold. It exits 3 if the hold is
 recorded but the stop was not seen.`,
 		Example: `  sandhold hold research --reason "unexpected outbound traffic"
   sandhold hold docker/agent-7 --reason "deleting data" --grace 0
+  sandhold hold e132ae1469f6 --reason "deleting data"
+  sandhold hold pod/agent-7 -n ml --reason "deleting data"
+  sandhold hold --all --target docker --reason "leaked key"
   sandhold hold research --reason "keep its memory" --freeze
   sandhold hold --target docker --image agent:1.4 --reason "bad build" --dry-run
   sandhold hold --target prod -A --claim-labels team=ml --except-claim-labels pinned=true --reason "leaked key"`,
@@ -121,7 +129,7 @@ func (a *app) adviseAfterHold(p render.Printer, req reconcile.HoldRequest, repor
 		}
 		p.Linef("  %s", text.Command(slices.Concat(words, a.placeFlags())...))
 	}
-	if yaml, err := load.Encode(load.YAML, schema.Desired{Sandboxes: entries}); err == nil && len(entries) > 0 {
+	if yaml, err := load.Encode(load.YAML, schema.Desired{Sandboxes: entries}); err == nil && len(entries) > 0 && !req.All {
 		p.Linef("")
 		p.Linef("To keep it in git, commit this as %s; it is then released there:", path.Join("sandboxes", "holds", ids[0]+".yaml"))
 		for line := range strings.Lines(string(yaml)) {

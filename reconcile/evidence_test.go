@@ -145,7 +145,6 @@ func TestNoTroubleWithALogKeepsASandboxRunning(t *testing.T) {
 			return nil, io.EOF
 		}, "", `"missing": "it was still being read`},
 		"forbidden": {func(context.Context) (io.ReadCloser, error) { return nil, drivers.ErrForbidden }, "", `"missing": "forbidden"`},
-		"long":      {saying(strings.Repeat("early\n", 1<<20) + "last words\n"), "early\nlast words\n", "only its last 2 MiB are kept"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, c.log)
@@ -161,6 +160,28 @@ func TestNoTroubleWithALogKeepsASandboxRunning(t *testing.T) {
 				t.Errorf("the manifest lacks %s:\n%s", c.manifest, files["manifest.json"])
 			}
 		})
+	}
+}
+
+func TestOfALongLogTheLastLinesAreKept(t *testing.T) {
+	read := make(chan struct{})
+	s := newScene(t, writing(func(_ context.Context, w io.Writer) {
+		fmt.Fprint(w, strings.Repeat("early\n", 1<<20), "last words\n")
+		close(read)
+	}))
+	s.inject(func(_ context.Context, call drivertest.Call) error {
+		if call.Method == "Suspend" {
+			<-read
+		}
+		return nil
+	})
+	s.stop(reconcile.HoldRequest{})
+	files := s.unpack(s.Reconciler)
+	if log := files["capture-1/log.txt"]; len(log) > 2<<20 || !strings.HasPrefix(log, "early\n") || !strings.HasSuffix(log, "last words\n") {
+		t.Errorf("kept %d bytes, from %.20q", len(log), log)
+	}
+	if !strings.Contains(files["manifest.json"], "only its last 2 MiB are kept") {
+		t.Errorf("the manifest is %s", files["manifest.json"])
 	}
 }
 
@@ -244,14 +265,18 @@ func TestALargeHoldHasOnlySoManyLogsOpen(t *testing.T) {
 	const sandboxes = 200
 	var mu sync.Mutex
 	var open, most int
-	s := newScene(t, writing(func(ctx context.Context, w io.Writer) {
+	count := func(more int) {
 		mu.Lock()
-		open++
+		defer mu.Unlock()
+		open += more
 		most = max(most, open)
-		mu.Unlock()
-		fmt.Fprintln(w, "words")
+	}
+	s := newScene(t, func(ctx context.Context) (io.ReadCloser, error) {
+		count(1)
+		defer count(-1)
 		<-ctx.Done()
-	}))
+		return nil, ctx.Err()
+	})
 	s.fleet(sandboxes - 1)
 	report, err := s.Hold(s.Context(), schema.Desired{}, reconcile.HoldRequest{Scope: reconcile.Scope{Targets: []string{"docker"}}, All: true, Reason: "test"})
 	s.must(err)

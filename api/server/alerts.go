@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sandhold/sandhold/internal/base/text"
+	"github.com/sandhold/sandhold/internal/front/render"
 	"github.com/sandhold/sandhold/reconcile"
 )
 
@@ -157,6 +158,7 @@ func (s *service) noteAlert(actor string, result reconcile.AlertResult) {
 
 // logAlertsStop says what went wrong with a hold whose alert has had its answer.
 func logAlertsStop(log *slog.Logger, done *reconcile.Report) {
+	render.LogEvidence(log, done.Evidence)
 	if err := done.Err(); err != nil {
 		log.Error("problem", "method", methodAlert, "error", err)
 	}

@@ -142,7 +142,7 @@ func (r *Reconciler) witness(heard callbacks) func(context.Context, batch.Batch)
 	return func(ctx context.Context, b batch.Batch) func(*Report) {
 		early := tell(r.recorded(b))
 		return func(done *Report) {
-			all := append(early, tell(r.troubles(b, done))...)
+			all := slices.Concat(early, tell(r.troubles(b, done)))
 			r.forgetTroubles(b, done)
 			if announcer, ok := drivers.As[drivers.Announcer](b.Survey.Endpoint.Backend.Driver); ok && r.config.Announce && len(all) > 0 {
 				heard.announcing.Go(func() { announce(ctx, announcer, all) })

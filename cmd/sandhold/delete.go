@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -34,7 +35,8 @@ keeps the hold, which then binds any sandbox that takes the name.`,
 			}
 			// What is deleted is the sandbox that was shown, and not one that has its name by then.
 			shown := report.Sandboxes[0]
-			if req.NativeID = shown.NativeID; shown.Phase != schema.Missing && len(report.Sandboxes) == 1 {
+			exact := shown.Key == req.Name || strings.Contains(req.Name, "/") // Status searches for a bare name, and Delete refuses one.
+			if req.NativeID = shown.NativeID; shown.Phase != schema.Missing && len(report.Sandboxes) == 1 && exact {
 				a.printer(a.stderr).Details(shown)
 				if err := a.confirm(ctx, "Destroy it and its own storage?"); err != nil {
 					return outcome{}, err

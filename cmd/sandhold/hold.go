@@ -84,7 +84,7 @@ recorded but the stop was not seen.`,
 	flags.BoolVar(&req.Freeze, "freeze", false, "pause in place of stopping, to keep its memory")
 	flags.BoolVar(&req.DryRun, "dry-run", false, "show what would be held")
 	flags.BoolVar(&req.All, "all", false, "hold every sandbox that is on the --target now")
-	flags.IntVar(&req.PID, "pid", 0, "hold the sandbox that has this process, on the engine's machine")
+	flags.Var((*pidFlag)(&req.PID), "pid", "hold the sandbox that has this process, on the engine's machine")
 	flags.BoolVar(&req.NoEvidence, "no-evidence", false, "do not save the process list and the logs that the stop destroys")
 	a.targetFlag(cmd, &req.Targets, "where --all, --image and the labels look")
 	_ = cmd.MarkFlagRequired("reason")
@@ -124,7 +124,7 @@ func (a *app) adviseAfterHold(p render.Printer, req reconcile.HoldRequest, repor
 	fmt.Fprintln(p.Out, "\nTo release, which starts nothing:")
 	for _, id := range ids {
 		words := slices.Concat([]string{"sandhold", "release"}, names[id], []string{"--hold-id", id})
-		if len(req.Names) == 0 {
+		if len(req.Names) == 0 && req.PID == 0 {
 			words = slices.Concat([]string{"sandhold", "release", "--hold-id", id, "--all"}, repeated("--target", req.Targets), a.namespace.words())
 		}
 		p.Linef("  %s", text.Command(slices.Concat(words, a.placeFlags())...))

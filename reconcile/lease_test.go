@@ -75,13 +75,12 @@ func (p *pitch) notes() []drivers.Note {
 	return notes
 }
 
-func (p *pitch) refusal(err error, code reconcile.Code, words string) *reconcile.Problem {
+func (p *pitch) refusal(err error, code reconcile.Code, words string) {
 	p.Helper()
 	problem, _ := errors.AsType[*reconcile.Problem](err)
 	if problem == nil || problem.Code != code || !strings.Contains(problem.Message, words) {
 		p.Fatalf("the error is %v, want %s with %q", err, code, words)
 	}
-	return problem
 }
 
 func TestIdleAfterStopsAndNeverStarts(t *testing.T) {
@@ -241,9 +240,10 @@ func TestALeaseCallsOffAStopThatWasPlanned(t *testing.T) {
 	for _, policy := range []string{"idleAfter", "schedule", "deleteAfterSuspended"} {
 		t.Run(policy, func(t *testing.T) {
 			onPitch(t, func(p *pitch) {
-				if policy == "schedule" {
+				switch policy {
+				case "schedule":
 					p.onlyOnMondays()
-				} else if policy == "deleteAfterSuspended" {
+				case "deleteAfterSuspended":
 					p.entry.DeleteAfterSuspended = time.Minute
 					p.fake.Change("dev", func(sb *drivers.Sandbox) { sb.Phase, sb.StoppedAt = schema.Suspended, time.Now() })
 				}

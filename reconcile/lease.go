@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/sandhold/sandhold/reconcile/internal/lease"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 	"github.com/sandhold/sandhold/reconcile/internal/survey"
+	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -60,6 +62,9 @@ func (r *Reconciler) lease(ctx context.Context, desired schema.Desired, req Leas
 		grant = granted
 		return done
 	})
+	if !req.End && done.Err() == nil && !slices.ContainsFunc(done.Sandboxes, func(s Status) bool { return s.Lease != nil && s.Wanted != nil }) {
+		done = report.Merge(done, problem(CodeNotFound, "nothing was leased, since every sandbox that was chosen was passed over"))
+	}
 	if desired.Err != nil {
 		blameFiles(done)
 	}

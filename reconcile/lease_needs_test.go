@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -56,4 +57,48 @@ func TestAWakeNeverBringsUpANeedThatIsHeld(t *testing.T) {
 			p.wantEffects("")
 		})
 	}
+}
+
+func TestAServerLeasesANeedThatComesBack(t *testing.T) {
+	inPair(t, "depends_on", schema.Running, "", func(p *pair, m *laptop) {
+		lessor := m.NewLessor(m.ctx, LessorConfig{Load: func(context.Context) schema.Desired { return p.idling() }})
+		leased := func() int {
+			time.Sleep(2 * time.Second)
+			done, err := lessor.Lease(m.ctx, m.Reconciler, LeaseRequest{Scope: Scope{Names: []string{"app"}}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			return len(done.Sandboxes)
+		}
+		other := p.laptop()
+		other.hold("h")
+		for range 3 {
+			if count := leased(); count != 1 {
+				t.Errorf("with its need held, %d were leased", count)
+			}
+		}
+		other.release("h")
+		other.resume()
+		if count := leased(); count != 2 {
+			t.Errorf("with its need back, %d were leased", count)
+		}
+	})
+}
+
+func TestAServerLeasesANeedThatIsRedeployed(t *testing.T) {
+	inPair(t, "depends_on", schema.Running, "", func(p *pair, m *laptop) {
+		p.Change("app", func(sb *drivers.Sandbox) { sb.Project = "shop" })
+		p.Change("box", func(sb *drivers.Sandbox) { sb.Phase = schema.Missing })
+		lessor := m.NewLessor(m.ctx, LessorConfig{Load: func(context.Context) schema.Desired { return p.idling() }})
+		for i := range 6 {
+			want := 1
+			if i == 5 {
+				p.engine.ties[0].needed, want = p.Add(drivers.Sandbox{Ref: drivers.Ref{Name: "box"}, Phase: schema.Running, Project: "shop"}).NativeID, 2
+			}
+			time.Sleep(time.Millisecond)
+			if done, err := lessor.Lease(m.ctx, m.Reconciler, LeaseRequest{Scope: Scope{Names: []string{"app"}}}); err != nil || len(done.Sandboxes) != want {
+				t.Errorf("request %d gave %+v, %v", i, done.Sandboxes, err)
+			}
+		}
+	})
 }

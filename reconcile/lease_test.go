@@ -331,11 +331,58 @@ func TestWithBrokenFilesALeaseIsRenewedButWakesNothing(t *testing.T) {
 		broken.Err = errors.New("a typo")
 		_, err := p.Lease(p.Context(), broken, reconcile.LeaseRequest{Scope: onlyDev})
 		p.must(err)
+		broken.Sandboxes[0].IdleAfter = 0
+		if done, err := p.Lease(p.Context(), broken, reconcile.LeaseRequest{Scope: onlyDev}); err != nil || done.Sandboxes[0].IdleAfterSeconds == 0 {
+			p.Errorf("with its idleAfter hidden, the renewal gave %+v, %v", done, err)
+		}
 		p.force("dev", schema.Suspended)
 		_, err = p.Lease(p.Context(), broken, reconcile.LeaseRequest{Scope: onlyDev})
 		p.refusal(err, reconcile.CodeInvalidFiles, "not woken")
 		_, err = p.Lease(p.Context(), schema.Desired{Err: broken.Err}, reconcile.LeaseRequest{Scope: onlyDev})
 		p.refusal(err, reconcile.CodeInvalidFiles, "the files have errors")
+	})
+}
+
+func TestWithBrokenFilesALeaseUndoesNoStop(t *testing.T) {
+	onPitch(t, func(p *pitch) {
+		p.entry.MaxAge = time.Minute
+		time.Sleep(time.Minute)
+		p.inject(func(_ context.Context, call drivertest.Call) error {
+			if call.Method == "Suspend" {
+				broken := schema.Desired{Err: errors.New("a typo")}
+				_, err := p.Lease(p.Context(), broken, reconcile.LeaseRequest{Scope: reconcile.Scope{Names: []string{"docker/dev"}}})
+				p.refusal(err, reconcile.CodeInvalidFiles, "not woken")
+			}
+			return nil
+		})
+		_, err := p.Converge(p.Context(), p.files(), reconcile.Options{})
+		p.must(err)
+		p.expect("dev", schema.Suspended)
+	})
+}
+
+func TestALeaseOfNothingIsNoSuccess(t *testing.T) {
+	onPitch(t, func(p *pitch) {
+		p.entry.Address.Name, p.entry.Match = "", &schema.Match{Labels: map[string]string{"kind": "job"}}
+		p.fake.Change("dev", func(sb *drivers.Sandbox) { sb.Labels, sb.Exempt = p.entry.Match.Labels, "it is a job" })
+		_, err := p.Lease(p.Context(), p.files(), reconcile.LeaseRequest{Scope: onlyDev})
+		p.refusal(err, reconcile.CodeNotFound, "nothing was leased")
+	})
+}
+
+func TestALeaseOutlastsASlowStart(t *testing.T) {
+	onPitch(t, func(p *pitch) {
+		p.force("dev", schema.Suspended)
+		p.inject(func(_ context.Context, call drivertest.Call) error {
+			if call.Method == "Resume" {
+				time.Sleep(time.Minute)
+				if status, _ := p.Status(p.Context(), p.files(), reconcile.StatusRequest{}); status.Sandboxes[0].Lease == nil {
+					p.Error("the lease ran out during the start")
+				}
+			}
+			return nil
+		})
+		p.lease(5 * time.Second)
 	})
 }
 

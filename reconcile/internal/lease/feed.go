@@ -37,6 +37,9 @@ type feed struct {
 	since, doubted, checked, asked time.Time
 	// desired is the files by which its memos were judged.
 	desired schema.Desired
+	// listed has the sandboxes of the last listing. It is nil until a memo is of a project,
+	// such as Compose's, in which any newcomer may be something that the others need.
+	listed map[drivers.Ref]bool
 }
 
 func (f *feed) current() bool { return f.checked.After(f.doubted) && time.Since(f.checked) < trust }
@@ -59,7 +62,9 @@ func (m *Memory) feedFor(g *Grant) *feed {
 		m.feeds[id] = f
 		go wait.Every(ctx, reopen, func() { m.listen(ctx, source, f) })
 	}
-	f.asked = time.Now()
+	if f.asked = time.Now(); f.listed == nil && g.party.asked().Seen.Project != "" {
+		f.listed, f.doubted = map[drivers.Ref]bool{}, time.Now()
+	}
 	return f
 }
 
@@ -70,6 +75,9 @@ func (m *Memory) listen(ctx context.Context, source drivers.Watcher, f *feed) {
 		switch {
 		case ref.Name != "":
 			m.changed[ref.Name] = time.Now()
+			if f.listed != nil && ref.NativeID != "" && !f.listed[ref] {
+				f.doubted = time.Now()
+			}
 		case f.since.IsZero():
 			f.since, f.checked = time.Now(), time.Now()
 		default:
@@ -128,7 +136,23 @@ func (m *Memory) recheck(f *feed) {
 	for key := range before {
 		delete(m.known, key)
 	}
+	if f.listed != nil {
+		m.noteNewcomers(f, snapshot.Sandboxes)
+	}
 	f.checked = began
+}
+
+// noteNewcomers drops the memos of each project that has gained a sandbox.
+func (m *Memory) noteNewcomers(f *feed, sandboxes []drivers.Sandbox) {
+	listed, grown := make(map[drivers.Ref]bool, len(sandboxes)), map[string]bool{}
+	for _, sb := range sandboxes {
+		listed[sb.Ref] = true
+		if sb.Project != "" && sb.Exempt == "" && !f.listed[sb.Ref] {
+			grown[sb.Project] = true
+		}
+	}
+	f.listed = listed
+	maps.DeleteFunc(m.known, func(_ Key, known *memo) bool { return known.feed == f && grown[known.party.asked().Seen.Project] })
 }
 
 // comparer returns a test of whether the listing shows a sandbox as it was when it was leased.

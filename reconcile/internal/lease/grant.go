@@ -58,10 +58,7 @@ func (g Grant) renewed(ctx context.Context, reason string) *Grant {
 	if old.halfSpent(now) || g.asOfNow() == nil {
 		return nil
 	}
-	g.taker.Terms.Reason, g.party.members = reason, nil
-	for _, f := range old.members {
-		g.party.members = append(g.party.members, new(*f))
-	}
+	g.taker.Terms.Reason, g.party = reason, old.clone()
 	for f, end := range ends([]party{g.party}, g.taker.Terms, now) {
 		if extend(ctx, g.endpoint.Backend, f, g.taker.Terms, end, now) != nil {
 			return nil

@@ -23,6 +23,8 @@ const (
 	statePoll = time.Second
 	// longestTake is how long a lease may have taken, and still be remembered.
 	longestTake = time.Minute
+	// incompleteLife is how soon a need that was left out is looked at again.
+	incompleteLife = time.Second
 	// After a failure, the same request rests for restFactor times as long as it took, within
 	// these bounds. So those who keep asking for a held sandbox cannot keep its back end busy.
 	restFactor                = 4
@@ -138,6 +140,8 @@ func (m *Memory) find(key Key) *memo {
 // holds reports whether events have been coming all along, and none was about the memo's sandboxes.
 func (m *Memory) holds(known *memo) bool {
 	if known.feed.since.IsZero() || !known.began.After(known.feed.since) {
+		return false
+	} else if known.party.incomplete && time.Since(known.began) > incompleteLife {
 		return false
 	}
 	for _, f := range known.party.members {

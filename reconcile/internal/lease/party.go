@@ -18,9 +18,20 @@ type party struct {
 	// members has the sandbox that was asked for first. Parties may share the others.
 	members []*rules.Facts
 	length  time.Duration
+	// incomplete is set if a need was left out, since it may not be leased now.
+	incomplete bool
 }
 
 func (p party) asked() *rules.Facts { return p.members[0] }
+
+// clone returns a party whose members can be renewed without changing those of p.
+func (p party) clone() party {
+	p.members = slices.Clone(p.members)
+	for i, f := range p.members {
+		p.members[i] = new(*f)
+	}
+	return p
+}
 
 // gather returns a party for each chosen sandbox, and gives every member its links.
 func gather(ctx context.Context, found *survey.Survey, chosen []*rules.Facts) []party {
@@ -90,7 +101,7 @@ func (p *party) admit(planner rules.Planner) (warnings []report.Problem, _ error
 		warning := report.Problemf(report.CodeNotice, "it needs %s, which is %s", need.Name(), cause.Message)
 		warnings = append(warnings, p.asked().Problems(warning)...)
 	}
-	p.members = admitted
+	p.members, p.incomplete = admitted, len(admitted) < len(p.members)
 	return warnings, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/internal/base/wait"
 	"github.com/sandhold/sandhold/reconcile/internal/backend"
 	"github.com/sandhold/sandhold/reconcile/internal/notes"
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
@@ -29,6 +30,17 @@ func extend(ctx context.Context, b *backend.Backend, f *rules.Facts, terms Terms
 		return fmt.Errorf("its lease could not be stored: %w", err)
 	}
 	return nil
+}
+
+// keepAlive renews the party's leases until ctx ends. It is for the time that a start takes,
+// so that what has started first is not idle before the rest runs.
+func (t Taker) keepAlive(ctx context.Context, b *backend.Backend, p party) {
+	for p.length > 0 && wait.For(ctx, p.length/3) == nil {
+		now := t.Request().Now
+		for f, end := range ends([]party{p}, t.Terms, now) {
+			_ = extend(ctx, b, f, t.Terms, end, now) // The leases are checked once the start is over.
+		}
+	}
 }
 
 func replace(ctx context.Context, b *backend.Backend, f *rules.Facts, note drivers.Note, old []string) error {

@@ -3,6 +3,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -94,6 +95,9 @@ func (w *taking) admit(ctx context.Context, chosen []*rules.Facts) {
 		if !allowed(p.asked()) {
 			continue
 		}
+		if w.Files.Broken && w.Terms.For == nil { // The error may hide its idleAfter.
+			p.asked().Declared.IdleAfter = cmp.Or(p.asked().Declared.IdleAfter, fallbackLength)
+		}
 		warnings, err := p.admit(w.plan)
 		if err == nil {
 			p.length, err = w.Terms.length(p.asked())
@@ -174,7 +178,15 @@ func (w *taking) start(ctx context.Context) bool {
 	if len(plans) == 0 {
 		return false
 	}
+	starting, started := context.WithCancel(ctx)
+	var renewing sync.WaitGroup
+	for _, p := range w.parties {
+		own := p.clone()
+		renewing.Go(func() { w.keepAlive(starting, w.backend, own) })
+	}
 	done := w.Run(ctx, batch.Linked(w.found, plans, w.linked))
+	started()
+	renewing.Wait()
 	w.done = report.Merge(w.done, &report.Report{Changes: done.Changes, Problems: done.Problems})
 	for _, p := range plans {
 		name := p.Facts.Name()

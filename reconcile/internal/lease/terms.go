@@ -10,8 +10,8 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// wakeLength is the length of a wake's lease on a sandbox that has no idleAfter.
-const wakeLength = 15 * time.Minute
+// fallbackLength stands in for an idleAfter that a wake lacks, or that broken files may hide.
+const fallbackLength = 15 * time.Minute
 
 // Terms are what is asked of a lease. Package reconcile explains the fields.
 type Terms struct {
@@ -49,7 +49,7 @@ func (t Terms) length(f *rules.Facts) (time.Duration, error) {
 	case !t.Until.IsZero():
 		return 0, nil
 	case f.Declared.IdleAfter > 0 || t.Wake:
-		return cmp.Or(f.Declared.IdleAfter, wakeLength), nil
+		return cmp.Or(f.Declared.IdleAfter, fallbackLength), nil
 	}
 	return 0, report.Problemf(report.CodeInvalid, "not leased: it has no idleAfter, so say how long the lease lasts, as in --for 1h")
 }

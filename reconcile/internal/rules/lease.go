@@ -175,6 +175,7 @@ func ForLease(f *Facts, r Request, files Files) *Plan {
 	} else if refused := f.refuseStart(r, "leased", true); refused != nil {
 		return refused
 	}
+	staysUp := f.Seen.Phase == schema.Running && !f.Intends(schema.ActionSuspend)
 	switch {
 	case f.Seen.Phase == schema.Missing && !f.Creatable:
 		return Leave(f, r, f.notFound())
@@ -182,7 +183,7 @@ func ForLease(f *Facts, r Request, files Files) *Plan {
 		return Leave(f, r, report.Problemf(report.CodeAgainstFiles, "not leased: it has expired on its back end"))
 	case !f.Backend.Notes && f.Seen.Phase != schema.Unknown:
 		return Leave(f, r, report.Problemf(report.CodeInvalid, "not leased: its back end cannot store a lease"))
-	case files.Broken && f.Seen.Phase != schema.Running: // A typo must not cut off those who are using a sandbox.
+	case files.Broken && !staysUp: // A typo must not cut off those who are using a sandbox.
 		return Leave(f, r, report.Problemf(report.CodeInvalidFiles, "not woken: the files have errors, and might forbid it"))
 	}
 	p := Decide(f, r)

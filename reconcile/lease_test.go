@@ -392,6 +392,12 @@ func TestWatchStopsASandboxAsEachLeaseEnds(t *testing.T) {
 			if p.entry.IdleAfter = 2 * time.Second; scheduled {
 				p.onlyOnMondays()
 			}
+			p.inject(func(_ context.Context, call drivertest.Call) error {
+				if sb := p.fake.Get("dev"); call.Method == "Inspect" && !sb.Stopped() && time.Since(sb.StartedAt) < time.Second {
+					time.Sleep(time.Second) // So the watcher sees each wake's intent, and tries to settle it.
+				}
+				return nil
+			})
 			p.watch(reconcile.WatchConfig{}, p.files())
 			for range 8 { // A back-off would have grown to two minutes by the last.
 				time.Sleep(time.Until(p.lease(5*time.Second).Lease.Until) - time.Millisecond)

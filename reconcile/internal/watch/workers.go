@@ -40,13 +40,13 @@ func newEdition(ctx context.Context) *edition {
 }
 
 // effort is what backs off. Starts count apart, so that a sandbox which keeps crashing is
-// still stopped or deleted on time.
+// still stopped or deleted on time. So do the stops at the end of a lease.
 type effort struct {
-	name   string
-	starts bool
+	name           string
+	starts, lapses bool
 }
 
-func effortOf(p *rules.Plan) effort { return effort{p.Facts.Seen.Name, p.Starts()} }
+func effortOf(p *rules.Plan) effort { return effort{p.Facts.Seen.Name, p.Starts(), p.Lapses()} }
 
 // try is how an effort last went, and when it may next be made.
 type try struct {
@@ -196,8 +196,8 @@ func (w *watcher) change(name string) {
 	began := time.Now()
 	failed := w.act(w.runner, b).Err() != nil
 	release()
-	if failed || !b.Plans[0].Lapses() {
-		w.backOff(edition, effortOf(b.Plans[0]), began, failed)
+	if made := effortOf(b.Plans[0]); failed || !made.lapses {
+		w.backOff(edition, made, began, failed)
 	}
 	w.awaitPass()
 }

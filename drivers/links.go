@@ -11,6 +11,13 @@ type Linker interface {
 	Links(ctx context.Context, of []Sandbox) ([]Link, error)
 }
 
+// NeedLister is a [Linker] that can find what sandboxes need far more cheaply than who needs them.
+type NeedLister interface {
+	// Needs is Links, but may leave out the links that do not begin at one of the given
+	// sandboxes or at one that the back end would start with them.
+	Needs(ctx context.Context, of []Sandbox) ([]Link, error)
+}
+
 // Link says that one sandbox needs another.
 type Link struct {
 	// Dependent needs Needed. Needed is Missing if it no longer exists.

@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -264,16 +265,16 @@ func TestNothingIsSavedUnasked(t *testing.T) {
 func TestALargeHoldHasOnlySoManyLogsOpen(t *testing.T) {
 	const sandboxes = 200
 	var mu sync.Mutex
-	var open, most int
-	count := func(more int) {
+	var open []context.Context
+	var most int
+	count := func(ctx context.Context) { // A log counts as closed once its context has ended.
 		mu.Lock()
 		defer mu.Unlock()
-		open += more
-		most = max(most, open)
+		open = slices.DeleteFunc(append(open, ctx), func(ctx context.Context) bool { return ctx.Err() != nil })
+		most = max(most, len(open))
 	}
 	s := newScene(t, func(ctx context.Context) (io.ReadCloser, error) {
-		count(1)
-		defer count(-1)
+		count(ctx)
 		<-ctx.Done()
 		return nil, ctx.Err()
 	})

@@ -13,6 +13,11 @@ func (d *driver) Links(ctx context.Context, of []drivers.Sandbox) ([]drivers.Lin
 	return d.LinksBy(ctx, of, d.find)
 }
 
+// Needs implements [drivers.NeedLister].
+func (d *driver) Needs(ctx context.Context, of []drivers.Sandbox) ([]drivers.Link, error) {
+	return d.NeedsBy(ctx, of, d.find)
+}
+
 // nativeTies is what only Podman's own API tells of a container's ties.
 type nativeTies struct {
 	// Dependencies are the IDs of all that Podman starts along with the container.

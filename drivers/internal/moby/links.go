@@ -22,8 +22,25 @@ func (d *Driver) Links(ctx context.Context, of []drivers.Sandbox) ([]drivers.Lin
 	return d.LinksBy(ctx, of, d.Find)
 }
 
+// Needs implements [drivers.NeedLister]. It spares the census, which looks at every process or container.
+func (d *Driver) Needs(ctx context.Context, of []drivers.Sandbox) ([]drivers.Link, error) {
+	return d.NeedsBy(ctx, of, d.Find)
+}
+
 // LinksBy is Links, with another way to read a container.
 func (d *Driver) LinksBy(ctx context.Context, of []drivers.Sandbox, find Finder) ([]drivers.Link, error) {
+	return d.searchLinks(ctx, of, find, (*linkSearch).addNeeds, (*linkSearch).addLosses)
+}
+
+// NeedsBy is Needs, with another way to read a container.
+func (d *Driver) NeedsBy(ctx context.Context, of []drivers.Sandbox, find Finder) ([]drivers.Link, error) {
+	return d.searchLinks(ctx, of, find, (*linkSearch).addNeeds)
+}
+
+// searchStep adds some of the links of the given containers.
+type searchStep func(*linkSearch, context.Context, []Container) error
+
+func (d *Driver) searchLinks(ctx context.Context, of []drivers.Sandbox, find Finder, steps ...searchStep) ([]drivers.Link, error) {
 	given, err := mapInParallel(ctx, of, func(ctx context.Context, sb drivers.Sandbox) (Container, error) { return find(ctx, sb.Ref) })
 	if err != nil {
 		return nil, err
@@ -36,11 +53,10 @@ func (d *Driver) LinksBy(ctx context.Context, of []drivers.Sandbox, find Finder)
 	for _, c := range given {
 		search.containers[c.NativeID] = c
 	}
-	if err := search.addNeeds(ctx, given); err != nil {
-		return nil, err
-	}
-	if err := search.addLosses(ctx, given); err != nil {
-		return nil, err
+	for _, step := range steps {
+		if err := step(&search, ctx, given); err != nil {
+			return nil, err
+		}
 	}
 	return search.links, nil
 }

@@ -164,16 +164,16 @@ func BenchmarkRenewalsAgainstACore(b *testing.B) {
 			return nil
 		})
 	}
-	// Each span is two rounds of writes: a lease is written again after a tenth of its length.
-	const span = 3 * time.Minute
+	// Each span is one round of writes: a lease is written again after a tenth of its length.
+	const span = 100 * time.Second
 	time.Sleep(span)
 	cpuBefore, memoryBefore := cpuTime(b, l.pid), peakMemory(b, l.pid)
 	time.Sleep(span)
 	figure("1,000 containers, each renewed every 10 s: CPU time / 5% of a core", cpuTime(b, l.pid)-cpuBefore, span.Seconds()*50, "ms")
-	figure("the watcher's peak memory: after 6 min / after 3 min", peakMemory(b, l.pid), memoryBefore, "MiB")
+	figure("the watcher's peak memory: after two rounds of writes / after one", peakMemory(b, l.pid), memoryBefore, "MiB")
 	hold := l.holding(next)
 	busy := race(rounds, func() time.Duration {
-		time.Sleep(90 * time.Second / rounds) // So the holds meet every part of a round of writes.
+		time.Sleep(span / rounds) // So the holds meet every part of a round of writes.
 		return hold()
 	})[0]
 	stop()

@@ -46,7 +46,11 @@ func gather(ctx context.Context, found *survey.Survey, chosen []*rules.Facts) []
 				seen = append(seen, f.Seen)
 			}
 		}
-		links := found.Links(ctx, seen)
+		linksOf := found.Needs
+		if slices.ContainsFunc(seen, func(sb drivers.Sandbox) bool { return sb.Phase == schema.Failed }) {
+			linksOf = found.Links // It is stopped before it is started.
+		}
+		links := linksOf(ctx, seen)
 		newcomers = nil
 		for _, sb := range seen {
 			known[sb.NativeID].Links = links[sb.NativeID]

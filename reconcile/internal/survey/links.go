@@ -13,12 +13,28 @@ import (
 // Links returns how each of the sandboxes is tied to others, by native ID. If there are
 // ties, it surveys the endpoint afresh for the facts of the neighbours.
 func (s *Survey) Links(ctx context.Context, of []drivers.Sandbox) map[string]rules.Links {
-	all := map[string]rules.Links{}
 	linker, ok := drivers.As[drivers.Linker](s.Endpoint.Backend.Driver)
-	if !ok || len(of) == 0 {
+	if !ok {
+		return nil
+	}
+	return s.linksBy(ctx, of, linker.Links)
+}
+
+// Needs is Links for sandboxes that will not be stopped. Their Dependents may be left out.
+func (s *Survey) Needs(ctx context.Context, of []drivers.Sandbox) map[string]rules.Links {
+	lister, ok := drivers.As[drivers.NeedLister](s.Endpoint.Backend.Driver)
+	if !ok {
+		return s.Links(ctx, of)
+	}
+	return s.linksBy(ctx, of, lister.Needs)
+}
+
+func (s *Survey) linksBy(ctx context.Context, of []drivers.Sandbox, list func(context.Context, []drivers.Sandbox) ([]drivers.Link, error)) map[string]rules.Links {
+	all := map[string]rules.Links{}
+	if len(of) == 0 {
 		return all
 	}
-	links, err := backend.Ask(ctx, s.Endpoint.Backend, func(ctx context.Context) ([]drivers.Link, error) { return linker.Links(ctx, of) })
+	links, err := backend.Ask(ctx, s.Endpoint.Backend, func(ctx context.Context) ([]drivers.Link, error) { return list(ctx, of) })
 	g := graph{from: map[string][]drivers.Link{}, to: map[string][]drivers.Link{}, endpoint: s.Endpoint, bounds: s.surveyor.Bounds}
 	for _, link := range links {
 		g.from[link.Dependent.NativeID] = append(g.from[link.Dependent.NativeID], link)

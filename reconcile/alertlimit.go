@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"strings"
+	"regexp"
 	"sync"
 	"time"
 
@@ -18,6 +18,9 @@ const (
 	defaultAlertLimit = 10
 	alertWindow       = 10 * time.Minute
 )
+
+// alertHoldID tells an alert's hold from one that a person has named after a ticket, such as alert-4711.
+var alertHoldID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^` + alertPrefix + `.+-\d{8}T\d{6}(\.\d+)?Z$`) })
 
 type alertedSandbox struct{ endpoint, name string }
 
@@ -72,7 +75,7 @@ func (l *alertLimit) placedSince(ctx context.Context, since time.Time) (map[aler
 	})
 	holds := map[alertHold]bool{}
 	for _, e := range events {
-		if e.Action == schema.ActionHold && strings.HasPrefix(e.HoldID, alertPrefix) {
+		if e.Action == schema.ActionHold && alertHoldID().MatchString(e.HoldID) {
 			holds[alertHold{alertedSandbox{e.Endpoint, e.Address.Name}, e.HoldID}] = true
 		}
 	}

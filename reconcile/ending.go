@@ -56,7 +56,10 @@ func (r *Reconciler) undo(ctx context.Context, desired schema.Desired, req Resum
 	if !req.KeepReleased {
 		closed, _ = r.CloseHold(ctx, desired, CloseRequest{Scope: req.Scope, ID: req.HoldID, All: everywhere})
 	}
-	failed := map[string]bool{}
+	failed, justClosed := map[string]bool{}, map[string]bool{}
+	for _, change := range closed.Changes {
+		justClosed[change.Name] = justClosed[change.Name] || change.Action == schema.ActionClose
+	}
 	for _, p := range closed.Problems {
 		failed[p.Name] = failed[p.Name] || p.Severity != Warning
 	}
@@ -67,7 +70,7 @@ func (r *Reconciler) undo(ctx context.Context, desired schema.Desired, req Resum
 		if failed[f.Name()] {
 			return rules.Leave(f, r.commandRequest(), nil)
 		}
-		return rules.ForUndo(f, r.commandRequest(), req.HoldID)
+		return rules.ForUndo(f, r.commandRequest(), req.HoldID, justClosed[f.Name()])
 	})
 	saidOnce := slices.DeleteFunc(closed.Problems, func(p Problem) bool { return slices.Contains(started.Problems, p) })
 	return report.Merge(&Report{Changes: closed.Changes, Problems: saidOnce}, started)

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/schema"
@@ -93,5 +94,45 @@ func TestUndoingAHoldOfUnknownPastStartsNothing(t *testing.T) {
 			t.Errorf("its problems are %v", done.Problems)
 		}
 		p.wantEffects("")
+	})
+}
+
+func TestAnOldHoldIsNotUndoneAgain(t *testing.T) {
+	for name, since := range map[string]func(*pair, *laptop){
+		"hours pass": func(*pair, *laptop) { time.Sleep(2 * time.Hour) },
+		"it is stopped": func(p *pair, _ *laptop) {
+			p.Change("box", func(sb *drivers.Sandbox) { sb.StoppedAt = time.Now() })
+		},
+		"it is held": func(_ *pair, m *laptop) {
+			m.hold("g")
+			m.release("g")
+			m.closeHold("g")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inPair(t, "depends_on", schema.Running, "", func(p *pair, m *laptop) {
+				p.holdAllAndRelease("h")
+				p.undo("h")
+				time.Sleep(time.Second)
+				since(p, m)
+				p.Change("box", func(sb *drivers.Sandbox) { sb.Phase = schema.Suspended })
+				p.effects = nil
+				if done := p.undo("h"); len(done.Problems) != 1 || !strings.Contains(done.Problems[0].Message, "h was closed") {
+					t.Errorf("its problems are %v", done.Problems)
+				}
+				p.wantEffects("")
+			})
+		})
+	}
+}
+
+func TestUndoingAHoldDoesNotStartASuccessor(t *testing.T) {
+	inPair(t, "depends_on", schema.Running, "", func(p *pair, _ *laptop) {
+		p.engine.ties = nil
+		p.holdAllAndRelease("h")
+		time.Sleep(time.Second)
+		p.Add(drivers.Sandbox{Ref: drivers.Ref{Name: "box"}, Phase: schema.Suspended, Created: time.Now()})
+		p.undo("h")
+		p.wantEffects("start app")
 	})
 }

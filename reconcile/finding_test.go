@@ -137,3 +137,12 @@ func TestOnlyWhatTakesABareNameTakesAProcess(t *testing.T) {
 	}
 	y.expect("web", schema.Running)
 }
+
+func TestAnIDIsNotHeldAsANameWhileItsEngineIsDown(t *testing.T) {
+	y := newYard(t)
+	y.inject(func(context.Context, drivertest.Call) error { return errors.New("connection refused") })
+	done, err := y.Hold(t.Context(), schema.Desired{}, holdOn("docker/e132ae1469f6"))
+	if _, events := y.drain(); err == nil || done.Problems[0].Code != reconcile.CodeUnreachable || len(events) > 0 {
+		t.Errorf("got %v, and recorded %v", err, events)
+	}
+}

@@ -217,6 +217,17 @@ func TestAMalformedAlertIsToldWhy(t *testing.T) {
 	}
 }
 
+func TestAHoldByHandDoesNotUseUpTheLimit(t *testing.T) {
+	f := alertFixture(t, 2)
+	f.config.AlertLimit = 1
+	f.restart("kept.db", reconcile.Config{})
+	byHand := reconcile.HoldRequest{Scope: reconcile.Scope{Names: []string{nameOf(0)}}, ID: "alert-4711", Reason: "a ticket"}
+	_, err := f.config.Reconciler.Hold(t.Context(), f.config.Files(t.Context()), byHand)
+	if got := f.outcomes(firing(nameOf(1), "1")); err != nil || got != "200 held" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestAStormStopsAtTheLimitAlsoAfterARestart(t *testing.T) {
 	f := alertFixture(t, 30)
 	f.config.AlertLimit = 3

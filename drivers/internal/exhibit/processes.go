@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -92,8 +93,7 @@ func FromProc(pids []int) Table {
 		if err != nil {
 			continue
 		}
-		// Twice what is shown, so that a value which straddles the cut is still recognised.
-		command := procWords(pid, "cmdline", 2*commandBytes)
+		command := commandOf(pid)
 		if len(command) == 0 {
 			command = []string{"[" + stat.Comm + "]"}
 		}
@@ -106,6 +106,34 @@ func FromProc(pids []int) Table {
 		table.Rows = append(table.Rows, Row{cells, command})
 	}
 	return table
+}
+
+// commandOf leaves out the values of the process's own variables, which the sandbox's
+// description lacks if they came with an exec. It reads far more than is shown, so that a
+// long value is recognised whole, and drops an argument that even that has cut short.
+func commandOf(pid int) []string {
+	const limit = 32 * commandBytes
+	command := procWords(pid, "cmdline", limit)
+	if len(strings.Join(command, " ")) >= limit-1 {
+		command[len(command)-1] = LeftOut
+	}
+	if len(command) < 2 {
+		return command
+	}
+	environment := EnvironmentOf(pid)
+	own, room := newRedactor(environment), 2*commandBytes // So a table of 2,000 commands stays small.
+	for i, word := range command {
+		word = own.known.Replace(word)
+		switch {
+		case len(word) <= room:
+			command[i], room = strings.Clone(word), room-len(word)
+		case len(environment) > 0:
+			return append(slices.Clone(command[:i]), strings.Clone(word[:room]))
+		default: // The cut could go through a value that only the description has.
+			return append(slices.Clone(command[:i]), LeftOut)
+		}
+	}
+	return command
 }
 
 // EnvironmentOf returns the variables that a process on Linux began with, if the caller may look.

@@ -37,8 +37,12 @@ type redactor struct{ known *strings.Replacer }
 func newRedactor(environment []string) redactor {
 	var variables [][]string
 	for _, variable := range environment {
-		if name, value, _ := strings.Cut(variable, "="); len(value) >= shortestValue {
-			variables = append(variables, []string{value, "$" + name})
+		name, value, _ := strings.Cut(variable, "=")
+		// An engine's process list has a value of several lines on one, so each line counts too.
+		for _, part := range slices.Compact(append([]string{value}, strings.Split(value, "\n")...)) {
+			if len(part) >= shortestValue {
+				variables = append(variables, []string{part, "$" + name})
+			}
 		}
 	}
 	slices.SortStableFunc(variables, func(a, b []string) int { return cmp.Compare(len(b[0]), len(a[0])) })
@@ -60,7 +64,7 @@ var (
 	// dropped are fields that repeat the whole object, or the command that made it.
 	dropped = []string{"managedfields", "createcommand", "kubectl.kubernetes.io/last-applied-configuration"}
 	// freeText are the fields, at any depth, under which a user or the sandbox may write anything.
-	freeText = []string{"annotations", "labels", "args", "cmd", "command", "entrypoint", "healthcheck", "health", "message", "error", "httpheaders"}
+	freeText = []string{"annotations", "labels", "args", "cmd", "command", "entrypoint", "healthcheck", "health", "message", "error", "httpheaders", "logconfig", "options"}
 )
 
 func redactJSON(encoded []byte) ([]byte, error) {

@@ -3,6 +3,7 @@ package rules
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
@@ -38,24 +39,38 @@ func ForClose(f *Facts, r Request, id string) *Plan {
 	return Leave(f, r, f.unknownHold("closed", id))
 }
 
-// ForUndo starts a sandbox that was running when the hold was placed. The hold has been closed.
-func ForUndo(f *Facts, r Request, id string) *Plan {
-	before := schema.Unknown
-	for _, h := range f.Holds {
-		if h.ID == id && h.PhaseBefore != schema.Unknown {
-			before = h.PhaseBefore
+// undoLife is how long after a hold's close an undo may be run again, as after a crash.
+const undoLife = time.Hour
+
+// ForUndo starts a sandbox that was running when the hold was placed. The hold has been closed,
+// and justClosed says whether this run did that.
+func ForUndo(f *Facts, r Request, id string, justClosed bool) *Plan {
+	var hold schema.Hold
+	for _, copied := range f.Holds {
+		if copied.ID == id {
+			hold = hold.Merge(copied.Hold)
 		}
 	}
-	switch {
+	leave := func(format string) *Plan {
+		return Leave(f, r, report.Problemf(report.CodeNotice, "not resumed: "+format+"; resume it by name if it should run", id).About(id))
+	}
+	heldSince := slices.ContainsFunc(f.Holds, func(other schema.Record) bool { return other.ID != id && other.CreatedAt.After(hold.ClosedAt) })
+	isOver := r.Now.Sub(hold.ClosedAt) > undoLife || f.Seen.StoppedAt.After(hold.ClosedAt) || heldSince
+	switch before := hold.PhaseBefore; {
 	case f.Seen.Phase == schema.Running:
 		return Leave(f, r, nil)
 	case before == schema.Unknown:
-		return Leave(f, r, report.Problemf(report.CodeNotice,
-			"not resumed: it is not known whether it ran when %s was placed; resume it by name if it should run", id).About(id))
+		return leave("it is not known whether it ran when %s was placed")
+	case before == schema.Paused:
+		return leave("it was frozen when %s was placed")
 	case before != schema.Running && before != schema.Starting:
 		return Leave(f, r, nil)
 	case f.Seen.Phase == schema.Missing:
 		return Leave(f, r, report.Problemf(report.CodeNotice, "not resumed: it ran when %s was placed, and no longer exists", id).About(id))
+	case !hold.CreatedAt.IsZero() && f.Seen.Created.After(hold.CreatedAt):
+		return leave("it was created after %s was placed, so it is not the sandbox that ran then")
+	case hold.State == schema.Closed && !justClosed && isOver:
+		return leave("%s was closed over an hour ago, or the sandbox has been stopped or held since")
 	}
 	named := *f
 	named.Named = true // It ran, so it is not passed over as a group's member would be.

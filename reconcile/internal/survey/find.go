@@ -151,7 +151,13 @@ func (f *finder) identify(ctx context.Context, c clue) (address string, _ *repor
 func (f *finder) identifyOnTarget(ctx context.Context, c clue) (address string, _ *report.Report) {
 	endpoints, _ := f.places(ctx, []string{c.target}) // The survey of the address says what is wrong with its target.
 	found := f.search(ctx, endpoints, c)
+	isDeclared := slices.ContainsFunc(f.desired.Sandboxes, func(s schema.Sandbox) bool { return s.Address.String() == c.given })
 	switch fits := found.fits(); {
+	case len(fits) == 0 && len(found.silent) > 0 && f.surveyor.Bounds.Confines():
+		return "", report.Failed(cannotLookFor(c.given))
+	case len(fits) == 0 && len(found.silent) > 0 && !isDeclared:
+		// A hold on a name made of an ID's digits would bind nothing, and later pass for confirmed.
+		return "", c.problem(report.CodeUnreachable, "it may be a container's ID, which cannot be looked up, since %s. Nothing was done: give the container's name", found.silence(false))
 	case len(found.named) > 0 || len(fits) == 0:
 		return c.given, &report.Report{}
 	case len(fits) > 1:

@@ -15,8 +15,9 @@ func (m *laptop) closeHold(id string) ending {
 	return m.ended(m.CloseHold(m.ctx, m.lab.files(), CloseRequest{Scope: Scope{Names: []string{"box"}}, ID: id}))
 }
 
-// holdAllAndRelease uses a machine with an empty state for each command.
-func (p *pair) holdAllAndRelease(id string) {
+// holdAllAndRelease places and releases the hold h. It uses a machine with an empty state for each command.
+func (p *pair) holdAllAndRelease() {
+	const id = "h"
 	m := p.laptop()
 	m.ended(m.Hold(m.ctx, p.both(), HoldRequest{Scope: onLab, All: true, ID: id, Reason: "leak"}))
 	m = p.laptop()
@@ -47,7 +48,7 @@ func TestClosingStartsNothingUntilTheNextApply(t *testing.T) {
 func TestUndoingAHoldStartsOnlyWhatItStopped(t *testing.T) {
 	inPair(t, "depends_on", schema.Running, "", func(p *pair, _ *laptop) {
 		p.Change("app", func(sb *drivers.Sandbox) { sb.Phase = schema.Suspended })
-		p.holdAllAndRelease("h")
+		p.holdAllAndRelease()
 		p.undo("h").want("close done, close done, resume done")
 		p.wantEffects("start box")
 		p.undo("h").want("")
@@ -58,7 +59,7 @@ func TestUndoingAHoldStartsOnlyWhatItStopped(t *testing.T) {
 func TestUndoingAHoldStartsTiedSandboxesInOrder(t *testing.T) {
 	for _, kind := range []string{"requires", "depends_on", "pid"} {
 		inPair(t, kind, schema.Running, "", func(p *pair, _ *laptop) {
-			p.holdAllAndRelease("h")
+			p.holdAllAndRelease()
 			if err := p.undo("h").Err(); err != nil {
 				t.Error(err)
 			}
@@ -70,7 +71,7 @@ func TestUndoingAHoldStartsTiedSandboxesInOrder(t *testing.T) {
 func TestUndoingOneHoldLeavesEveryOther(t *testing.T) {
 	inPair(t, "depends_on", schema.Running, "", func(p *pair, m *laptop) {
 		p.engine.ties = nil
-		p.holdAllAndRelease("h")
+		p.holdAllAndRelease()
 		m.hold("g")
 		p.undo("h").says("held by g")
 		p.wantEffects("start app")
@@ -111,7 +112,7 @@ func TestAnOldHoldIsNotUndoneAgain(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			inPair(t, "depends_on", schema.Running, "", func(p *pair, m *laptop) {
-				p.holdAllAndRelease("h")
+				p.holdAllAndRelease()
 				p.undo("h")
 				time.Sleep(time.Second)
 				since(p, m)
@@ -129,7 +130,7 @@ func TestAnOldHoldIsNotUndoneAgain(t *testing.T) {
 func TestUndoingAHoldDoesNotStartASuccessor(t *testing.T) {
 	inPair(t, "depends_on", schema.Running, "", func(p *pair, _ *laptop) {
 		p.engine.ties = nil
-		p.holdAllAndRelease("h")
+		p.holdAllAndRelease()
 		time.Sleep(time.Second)
 		p.Add(drivers.Sandbox{Ref: drivers.Ref{Name: "box"}, Phase: schema.Suspended, Created: time.Now()})
 		p.undo("h")

@@ -1,6 +1,9 @@
 package reconcile
 
 import (
+	"bytes"
+	"context"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -135,5 +138,34 @@ func TestUndoingAHoldDoesNotStartASuccessor(t *testing.T) {
 		p.Add(drivers.Sandbox{Ref: drivers.Ref{Name: "box"}, Phase: schema.Suspended, Created: time.Now()})
 		p.undo("h")
 		p.wantEffects("start app")
+	})
+}
+
+// naming is a back end that has a name of its own for the caller.
+type naming struct {
+	drivers.Driver
+	caller string
+}
+
+func (n naming) Caller(context.Context) (string, error) { return n.caller, nil }
+
+func TestTheBackEndNamesWhoeverAppliesAPlanAndNotWhoeverMadeIt(t *testing.T) {
+	inLab(t, schema.Running, "", func(l *lab, _ *laptop) {
+		files := l.files()
+		files.Sandboxes[0].Holds = []schema.DeclaredHold{{Hold: schema.Hold{ID: "h", Reason: "leak", Actor: "ana"}}}
+		l.driver = naming{l.Fake, "reader"}
+		reader := l.laptop()
+		var saved bytes.Buffer
+		plan, err := reader.Plan(reader.ctx, files, Options{})
+		if err := errors.Join(err, plan.Save(&saved)); err != nil {
+			t.Fatal(err)
+		}
+		l.driver = naming{l.Fake, "writer"}
+		writer := l.laptop()
+		plan, _ = writer.LoadPlan(writer.ctx, &saved, Options{})
+		done, err := writer.Apply(writer.ctx, plan)
+		if actor := done.Sandboxes[0].Holds[0].Actor; err != nil || actor != "ana (as writer)" {
+			t.Errorf("the actor is %q, and the error %v", actor, err)
+		}
 	})
 }

@@ -70,7 +70,7 @@ func needsDetails(p *rules.Plan) bool {
 	return p.Facts.Held() || len(p.Steps) > 0 || p.NeedsTimes()
 }
 
-// plan decides on each sandbox, and again on those that it has had to inspect or name the caller for.
+// plan decides on each sandbox, and again on those that it has had to inspect.
 func plan(ctx context.Context, found *survey.Survey, sandboxes []*rules.Facts, planner rules.Planner, inspect func(*rules.Plan) bool) Batch {
 	b := Batch{Survey: *found, Plans: make([]*rules.Plan, len(sandboxes))}
 	b.Survey.Facts = nil
@@ -85,20 +85,6 @@ func plan(ctx context.Context, found *survey.Survey, sandboxes []*rules.Facts, p
 	found.Complete(ctx, incomplete)
 	for _, i := range again {
 		b.Plans[i] = planner(sandboxes[i])
-	}
-	records := func(p *rules.Plan) bool {
-		_, found := rules.Find(p.Steps, rules.Record)
-		return found
-	}
-	if found.Unreachable != nil || !slices.ContainsFunc(b.Plans, records) {
-		return b
-	}
-	caller := found.Endpoint.Backend.Caller(ctx)
-	for i, f := range sandboxes {
-		if caller != "" && records(b.Plans[i]) {
-			f.Caller = caller
-			b.Plans[i] = planner(f)
-		}
 	}
 	return b
 }

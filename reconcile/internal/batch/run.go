@@ -43,6 +43,7 @@ func (r Runner) Run(ctx context.Context, b Batch) *report.Report {
 // its stop is requested (promise 2).
 func (r Runner) run(ctx context.Context, b Batch) *report.Report {
 	b, unlogged := r.permitReleases(ctx, b)
+	b = b.signed(ctx)
 	uncommitted := r.Commit(ctx, b)
 	if uncommitted != nil {
 		b = b.Restrict((*rules.Plan).RecordedHoldsOnly)
@@ -68,4 +69,21 @@ func (r Runner) run(ctx context.Context, b Batch) *report.Report {
 			"target %s: %v before every change had begun; run it again", b.Survey.Endpoint.Target(), context.Cause(ctx))))
 	}
 	return report.Merge(done, report.Failed(unlogged), report.Failed(uncommitted))
+}
+
+// signed adds the back end's own name for the caller to the holds that the batch records. That
+// is left until now, since a saved plan may be applied by someone other than its maker.
+func (b Batch) signed(ctx context.Context) Batch {
+	records := func(p *rules.Plan) bool {
+		_, found := rules.Find(p.Steps, rules.Record)
+		return found
+	}
+	if !slices.ContainsFunc(b.Plans, func(p *rules.Plan) bool { return records(p) && p.Facts.Seen.Phase != schema.Unknown }) {
+		return b
+	}
+	caller := b.Survey.Endpoint.Backend.Caller(ctx)
+	if caller == "" {
+		return b
+	}
+	return b.Restrict(func(p *rules.Plan) *rules.Plan { return p.SignedBy(caller) })
 }

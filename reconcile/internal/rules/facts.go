@@ -22,8 +22,6 @@ type Facts struct {
 	Address  schema.Address
 	Endpoint string
 	Backend  Traits
-	// Caller is the back end's own name for whoever is acting. It is asked for only when a hold is recorded.
-	Caller string
 
 	// Declared is what the files say, in the sandbox's own entry and its groups together.
 	// Its key is empty unless the sandbox has an entry of its own.

@@ -3,10 +3,8 @@ package rules
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/sandhold/sandhold/internal/base/ledger"
-	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
 )
@@ -94,7 +92,7 @@ func (p *Plan) wouldDragAlong(declared schema.DeclaredHold) *Facts {
 func (p *Plan) create(declared schema.DeclaredHold) {
 	f, hold := &p.Facts, declared.Hold
 	if hold.State == schema.Active {
-		hold.Actor, hold.CreatedAt = p.actor(cmp.Or(hold.Actor, p.Request.Actor)), p.Request.Now
+		hold.Actor, hold.CreatedAt = cmp.Or(hold.Actor, p.Request.Actor), p.Request.Now
 		hold.PhaseBefore = f.Seen.Phase
 	} else {
 		hold.State = schema.Active
@@ -139,7 +137,7 @@ func (p *Plan) advance(declared schema.DeclaredHold) (spentID bool) {
 
 // moved returns the hold in the state of to, with who brought it there, when and why.
 func (p *Plan) moved(hold, to schema.Hold) schema.Hold {
-	actor := p.actor(p.Request.Actor)
+	actor := p.Request.Actor
 	if hold.State == schema.Active {
 		hold.ReleasedBy, hold.ReleasedAt, hold.ReleaseReason = actor, p.Request.Now, to.ReleaseReason
 	}
@@ -148,16 +146,6 @@ func (p *Plan) moved(hold, to schema.Hold) schema.Hold {
 	}
 	hold.State = to.State
 	return hold
-}
-
-// actor adds the back end's own name for the caller to the name that the caller gives.
-func (p *Plan) actor(given string) string {
-	caller := p.Facts.Caller
-	if caller == "" || given == "" || given == caller {
-		return text.Fit(cmp.Or(given, caller), schema.MaxActorBytes)
-	}
-	suffix := " (as " + text.Fit(caller, schema.MaxActorBytes*3/4) + ")"
-	return text.Fit(strings.TrimSuffix(given, suffix), schema.MaxActorBytes-len(suffix)) + suffix
 }
 
 // reasonFor is why the hold was brought to a state. Without a reason of its own, that is why it was placed.

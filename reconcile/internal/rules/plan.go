@@ -86,6 +86,9 @@ type Plan struct {
 	Problems []report.Problem
 	// Refused is set when a command does nothing at all to the sandbox.
 	Refused bool
+
+	// caller is the back end's own name for whoever carries the plan out.
+	caller string
 }
 
 // Planner makes one operation's plan for a sandbox.

@@ -22,6 +22,7 @@ const (
 )
 
 // TestDist builds two of the four platforms, since each takes minutes from a cold cache.
+// The packages are for the usual sockets, so "guard print", which contacts nothing, is told of no other.
 func TestDist(t *testing.T) {
 	s := newShell(t)
 	s.tagOrigin(t, version)
@@ -82,7 +83,7 @@ func TestDist(t *testing.T) {
 			s.want(t, "sandhold still guards "+driver+", in "+path+": first run sandhold guard uninstall "+driver, `
 				export DPKG_ROOT=$PWD/$1
 				deb/DEBIAN/prerm remove
-				deb/usr/bin/sandhold guard print "$1" --executable /usr/bin/sandhold -o json |
+				DOCKER_HOST= CONTAINER_HOST= LIBVIRT_DEFAULT_URI= deb/usr/bin/sandhold guard print "$1" --executable /usr/bin/sandhold -o json |
 					jq --raw-output --arg path "$2" '.result.files[] | select(.path == $path).content' | install -D /dev/stdin "$DPKG_ROOT$2"
 				deb/DEBIAN/prerm upgrade
 				! deb/DEBIAN/prerm remove 2>&1`, driver, path)
@@ -119,7 +120,7 @@ func checkUnits(t *testing.T, s shell) {
 	s.want(t, "", `MANPATH=$PWD/deb/usr/share/man unshare --mount sh -c '
 		mount --bind deb/usr/bin /usr/local/sbin && systemd-analyze verify deb/lib/systemd/system/*' 2>&1`)
 
-	s.run(t, `deb/usr/bin/sandhold guard print docker --executable sandhold -o json >guard.json
+	s.run(t, `DOCKER_HOST= deb/usr/bin/sandhold guard print docker --executable sandhold -o json >guard.json
 		jq --join-output '.result.files[0].content' guard.json | diff - deb/lib/systemd/system/sandhold-guard.service
 		jq --join-output '.result.files[1].content' guard.json | diff - deb/lib/systemd/system/sandhold-guard.socket`)
 

@@ -8,6 +8,9 @@ import (
 
 // For waits for d, unless ctx ends first.
 func For(ctx context.Context, d time.Duration) error {
+	if ctx.Err() != nil { // With no time to wait, the select below could choose either case.
+		return context.Cause(ctx)
+	}
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)

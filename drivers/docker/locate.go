@@ -10,12 +10,12 @@ import (
 
 	"github.com/containerd/errdefs"
 	"github.com/docker/cli/cli/config"
-	"github.com/docker/cli/cli/connhelper"
 	clicontext "github.com/docker/cli/cli/context"
 	"github.com/docker/cli/cli/context/store"
 	"github.com/docker/docker/client"
 
 	"github.com/sandhold/sandhold/drivers/internal/moby"
+	"github.com/sandhold/sandhold/drivers/internal/tunnel"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -110,11 +110,11 @@ func parseHost(host string) (moby.Endpoint, error) {
 	if err != nil || endpoint.URL.Scheme != "ssh" {
 		return endpoint, err
 	}
-	helper, err := connhelper.GetConnectionHelper(endpoint.String())
-	if err != nil {
-		return moby.Endpoint{}, err
+	command := []string{"docker", "system", "dial-stdio"}
+	if socket := endpoint.URL.Path; socket != "" {
+		command = []string{"docker", "--host=unix://" + socket, "system", "dial-stdio"}
 	}
-	endpoint.Tunnel = helper.Dialer
+	endpoint.Tunnel = tunnel.LoginAt(endpoint.URL, "").Command(command...)
 	return endpoint, nil
 }
 

@@ -2,15 +2,11 @@ package podman
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"net"
-
-	"github.com/docker/cli/cli/connhelper/commandconn"
-	"github.com/docker/cli/cli/connhelper/ssh"
 
 	"github.com/sandhold/sandhold/drivers/internal/moby"
+	"github.com/sandhold/sandhold/drivers/internal/tunnel"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -31,22 +27,10 @@ func locate(target schema.Target, getenv func(string) string, uid int) (moby.End
 	if err != nil || endpoint.URL.Scheme != "ssh" {
 		return endpoint, err
 	}
-	args, err := sshArguments(endpoint, getenv("CONTAINER_SSHKEY"))
-	endpoint.Tunnel = func(ctx context.Context, _, _ string) (net.Conn, error) { return commandconn.New(ctx, "ssh", args...) }
-	return endpoint, err
-}
-
-func sshArguments(endpoint moby.Endpoint, key string) ([]string, error) {
-	remote, err := ssh.NewSpec(&endpoint.URL)
-	if err != nil {
-		return nil, err
+	if endpoint.URL.Path == "" {
+		return endpoint, errors.New("an ssh host needs the socket's path, as in ssh://USER@HOST/run/podman/podman.sock")
 	}
-	if remote.Path == "" {
-		return nil, errors.New("an ssh host needs the socket's path, as in ssh://USER@HOST/run/podman/podman.sock")
-	}
-	flags := []string{"-T", "-o", "ConnectTimeout=30"}
-	if key != "" {
-		flags = append(flags, "-i", key)
-	}
-	return remote.Command(flags, "podman", "--url=unix://"+remote.Path, "system", "dial-stdio")
+	login := tunnel.LoginAt(endpoint.URL, getenv("CONTAINER_SSHKEY"))
+	endpoint.Tunnel = login.Command("podman", "--url=unix://"+endpoint.URL.Path, "system", "dial-stdio")
+	return endpoint, nil
 }

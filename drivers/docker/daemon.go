@@ -1,16 +1,13 @@
 package docker
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/tidwall/sjson"
 
@@ -66,28 +63,4 @@ func setPlugin(path string, p plugin, listed bool) error {
 		text += "\n"
 	}
 	return moby.WriteFile(drivers.GuardFile{Path: path, Content: text})
-}
-
-// process finds the daemon without its API, which is closed while a plugin is down.
-func (c daemonConfig) process() (pid int, running bool) {
-	content, _ := os.ReadFile(c.pidfile())
-	pid, err := strconv.Atoi(strings.TrimSpace(string(content)))
-	if err != nil {
-		return 0, false
-	}
-	// A crash leaves the file behind, and the number may be another program's by now.
-	name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid))
-	return pid, strings.HasPrefix(string(name), "dockerd")
-}
-
-func (c daemonConfig) pidfile() string { return cmp.Or(c.Pidfile, "/var/run/docker.pid") }
-
-// reload has the daemon read the file again, if it runs. Containers are not disturbed.
-func (c daemonConfig) reload() error {
-	if pid, running := c.process(); running {
-		if err := syscall.Kill(pid, syscall.SIGHUP); err != nil {
-			return fmt.Errorf("cannot make dockerd (process %d) reload: %w", pid, err)
-		}
-	}
-	return nil
 }

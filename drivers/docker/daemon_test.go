@@ -2,7 +2,6 @@ package docker
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,12 +45,5 @@ func TestABrokenFileIsLeftAlone(t *testing.T) {
 		if got, _ := os.ReadFile(path); err == nil || string(got) != broken {
 			t.Errorf("%q became %q, with the error %v", broken, got, err)
 		}
-	}
-}
-
-func TestAStalePidfileNamesNoDaemon(t *testing.T) {
-	config := daemonConfig{Pidfile: write(t, filepath.Join(t.TempDir(), "pid"), fmt.Sprint(os.Getpid()))}
-	if _, running := config.process(); running {
-		t.Error("the test itself passes for dockerd")
 	}
 }

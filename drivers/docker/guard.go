@@ -3,11 +3,9 @@ package docker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -50,14 +48,14 @@ func (d *driver) installation(opts drivers.GuardOptions) (installation, error) {
 	if opts.ConfigDir == "" && p != usualPlugin {
 		return installation{}, fmt.Errorf("%s is not the machine's usual daemon: give --config-dir the folder of its daemon.json", d.Endpoint())
 	}
-	dir, err := filepath.Abs(cmp.Or(opts.ConfigDir, "/etc/docker"))
+	dir, err := filepath.Abs(cmp.Or(opts.ConfigDir, usualConfigDir))
 	command := []string{opts.Executable, "guard", "run", "docker", d.Endpoint().String()}
 	if opts.ProtectStorage {
 		command = append(command, protectArgument)
 	}
 	return installation{
 		driver: d, plugin: p, command: command, answer: probeAnswer(opts.ProtectStorage), units: p.units(dir, command),
-		configPath: filepath.Join(dir, "daemon.json"), systemctl: findSystemctl(d.getenv),
+		configPath: filepath.Join(dir, configName), systemctl: findSystemctl(d.getenv),
 	}, err
 }
 
@@ -70,7 +68,8 @@ func (d *driver) GuardFiles(opts drivers.GuardOptions) ([]drivers.GuardFile, err
 	return append(in.units, drivers.GuardFile{
 		Path:    in.configPath,
 		Content: fmt.Sprintf("{\n  %q: [%q]\n}\n", pluginsKey, in.plugin),
-		Note:    "Merge this into the file only once the socket is up, then send dockerd SIGHUP.",
+		Note: "Once the socket is up, merge this into the file and send dockerd SIGHUP. " +
+			"If dockerd has an --authorization-plugin flag, do neither: add one more such flag, and restart dockerd.",
 	}), nil
 }
 
@@ -80,12 +79,9 @@ func (d *driver) PlanInstall(ctx context.Context, opts drivers.GuardOptions) ([]
 	if err != nil {
 		return nil, err
 	}
-	config, err := readDaemonConfig(in.configPath)
+	attach, err := in.attachSteps(ctx)
 	if err != nil {
 		return nil, err
-	}
-	if _, running := config.process(); !running {
-		return nil, fmt.Errorf("%s names no running dockerd: start it, or set pidfile in %s", config.pidfile(), config.path)
 	}
 	steps, err := in.pluginSteps(ctx)
 	if err != nil {
@@ -94,13 +90,7 @@ func (d *driver) PlanInstall(ctx context.Context, opts drivers.GuardOptions) ([]
 	if len(steps) > 0 && !opts.ProtectStorage && in.protectsStorage(ctx) {
 		steps[len(steps)-1].Summary += ", after which the guard NO LONGER PROTECTS the storage of held sandboxes; to keep that, pass --protect-storage"
 	}
-	if consulted, _ := in.consulted(ctx); !consulted || !slices.Contains(config.Plugins, in.plugin) {
-		steps = append(steps, drivers.GuardStep{
-			Summary: fmt.Sprintf("add %s to %s in %s, and reload dockerd", in.plugin, pluginsKey, config.path),
-			Do:      func(ctx context.Context) error { return in.attach(ctx, config) },
-		})
-	}
-	return steps, nil
+	return append(steps, attach...), nil
 }
 
 // pluginSteps returns what it takes to have the plugin answer, now and after a reboot.
@@ -135,38 +125,15 @@ func (in installation) pluginSteps(ctx context.Context) ([]drivers.GuardStep, er
 	}}), nil
 }
 
-func (in installation) attach(ctx context.Context, config daemonConfig) error {
-	if err := settle(ctx, in.answers); err != nil {
-		return err
-	}
-	if err := setPlugin(config.path, in.plugin, true); err != nil {
-		return err
-	}
-	if err := in.reloadUntil(ctx, config, true); err != nil {
-		// Whatever it made of the file, it must not meet it again at its next start.
-		return errors.Join(fmt.Errorf("%w, so %s does not name the guard; see the daemon's log, and check that it reads this file "+
-			"and has no --authorization-plugin flag", err, config.path), setPlugin(config.path, in.plugin, false), config.reload())
-	}
-	return nil
-}
-
 // PlanUninstall implements [drivers.Guarder].
 func (d *driver) PlanUninstall(ctx context.Context, opts drivers.GuardOptions) ([]drivers.GuardStep, error) {
 	in, err := d.installation(opts)
 	if err != nil {
 		return nil, err
 	}
-	config, err := readDaemonConfig(in.configPath)
+	steps, err := in.detachSteps(ctx)
 	if err != nil {
 		return nil, err
-	}
-	var steps []drivers.GuardStep
-	// An uninstall that was killed may have changed the file and not yet told the daemon.
-	if slices.Contains(config.Plugins, in.plugin) || in.mayBeConsulted(ctx) {
-		steps = append(steps, drivers.GuardStep{
-			Summary: fmt.Sprintf("remove %s from %s in %s, and reload dockerd", in.plugin, pluginsKey, config.path),
-			Do:      func(ctx context.Context) error { return in.detach(ctx, config) },
-		})
 	}
 	removals := moby.RemovalSteps(in.units[0].Path, in.units[1].Path)
 	if socket := in.plugin.socketUnit(); len(removals) == len(in.units) && in.systemctl != "" {
@@ -180,32 +147,6 @@ func (d *driver) PlanUninstall(ctx context.Context, opts drivers.GuardOptions) (
 		}})
 	}
 	return append(steps, removals...), nil
-}
-
-func (in installation) detach(ctx context.Context, config daemonConfig) error {
-	if err := setPlugin(config.path, in.plugin, false); err != nil {
-		return err
-	}
-	if !in.mayBeConsulted(ctx) {
-		return config.reload()
-	}
-	if err := in.reloadUntil(ctx, config, false); err != nil {
-		return fmt.Errorf("%w: restart dockerd, and uninstall again", err)
-	}
-	return nil
-}
-
-func (in installation) reloadUntil(ctx context.Context, config daemonConfig, want bool) error {
-	if err := config.reload(); err != nil {
-		return err
-	}
-	return settle(ctx, func(ctx context.Context) error {
-		consulted, err := in.consulted(ctx)
-		if err == nil && consulted != want {
-			err = errors.New("dockerd did not take up the change")
-		}
-		return err
-	})
 }
 
 func (in installation) answers(ctx context.Context) error {
@@ -225,19 +166,6 @@ func (in installation) protectsStorage(ctx context.Context) bool {
 	answer, _ := in.plugin.probe(ctx)
 	service, _ := os.ReadFile(in.units[0].Path)
 	return answer == probeAnswer(true) || strings.Contains(string(service), strconv.Quote(protectArgument))
-}
-
-func (in installation) consulted(ctx context.Context) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	status, err := in.driver.VerifyGuard(ctx)
-	return status.Verified || strings.Contains(status.Detail, "plugin "+string(in.plugin)+":"), err
-}
-
-// mayBeConsulted is false only if the daemon is down, or is seen to do without the guard.
-func (in installation) mayBeConsulted(ctx context.Context) bool {
-	consulted, err := in.consulted(ctx)
-	return consulted || err != nil && !moby.Unreachable(err)
 }
 
 func settle(ctx context.Context, check func(context.Context) error) error {

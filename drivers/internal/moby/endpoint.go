@@ -33,7 +33,7 @@ func ParseEndpoint(host string) (Endpoint, error) {
 		if path = strings.TrimPrefix(path, "//"); !filepath.IsAbs(path) {
 			return Endpoint{}, errors.New("a socket's path must be absolute, as in unix:///run/engine.sock")
 		}
-		return Endpoint{URL: url.URL{Scheme: "unix", Path: realPath(filepath.Clean(path), maxLinks)}}, nil
+		return Endpoint{URL: url.URL{Scheme: "unix", Path: RealPath(path)}}, nil
 	}
 	if !strings.Contains(host, "://") && strings.Contains(host, ":") {
 		host = "tcp://" + host
@@ -54,8 +54,10 @@ func ParseEndpoint(host string) (Endpoint, error) {
 // maxLinks ends a loop of symbolic links, where Linux ends it too.
 const maxLinks = 40
 
-// realPath follows links as far as they exist. An engine that is down takes its socket
-// away, and perhaps the folder, and must keep its name meanwhile.
+// RealPath follows symbolic links as far as they exist. An engine that is down removes its
+// socket, and perhaps the folder too, and its endpoint must keep the same name meanwhile.
+func RealPath(path string) string { return realPath(filepath.Clean(path), maxLinks) }
+
 func realPath(path string, links int) string {
 	parent := filepath.Dir(path)
 	if parent == path {

@@ -22,7 +22,7 @@ func WriteFile(file drivers.GuardFile) error {
 		return err
 	}
 	// Configuration management may have made it a link, which a rename would replace.
-	return renameio.WriteFile(realPath(file.Path, maxLinks), []byte(file.Content), 0o644)
+	return renameio.WriteFile(RealPath(file.Path), []byte(file.Content), 0o644)
 }
 
 // RemovalSteps returns a step for each of the files that exists.

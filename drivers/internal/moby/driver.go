@@ -3,8 +3,7 @@
 package moby
 
 import (
-	"context"
-	"sync"
+	"net/http"
 	"sync/atomic"
 
 	"github.com/docker/docker/client"
@@ -26,10 +25,9 @@ type Product struct {
 type Driver struct {
 	product  Product
 	endpoint Endpoint
-	client   *client.Client
-
-	negotiate  sync.Once
-	negotiated atomic.Bool
+	http     *http.Client
+	// agreed is the client for the API version that was negotiated last. See [Call].
+	agreed atomic.Pointer[client.Client]
 
 	// imageLabels are by image ID, and modes by container ID. Neither ever changes.
 	imageLabels memo[map[string]string]
@@ -52,15 +50,10 @@ var _ interface {
 
 // New returns a driver without contacting the engine.
 func New(product Product, endpoint Endpoint) (*Driver, error) {
-	c, err := client.NewClientWithOpts(
-		client.WithHost(endpoint.apiHost()),
-		client.WithHTTPClient(endpoint.httpClient()),
-		client.WithUserAgent(UserAgent),
-	)
-	if err != nil {
+	if _, err := client.ParseHostURL(endpoint.apiHost()); err != nil {
 		return nil, err
 	}
-	return &Driver{product: product, endpoint: endpoint, client: c}, nil
+	return &Driver{product: product, endpoint: endpoint, http: endpoint.httpClient()}, nil
 }
 
 // Info implements [drivers.Driver].
@@ -72,37 +65,7 @@ func (d *Driver) Info() drivers.Info {
 func (d *Driver) Endpoint() Endpoint { return d.endpoint }
 
 // Close implements [drivers.Driver].
-func (d *Driver) Close() error { return d.client.Close() }
-
-// Call makes one request, in an API version that the engine knows, and explains its failure.
-func Call[T any](ctx context.Context, d *Driver, request func(*client.Client) (T, error)) (T, error) {
-	if err := d.agreeOnVersion(ctx); err != nil {
-		var zero T
-		return zero, drivers.NoEffect(d.explain(err))
-	}
-	result, err := request(d.client)
-	return result, d.explain(err)
-}
-
-// Do is [Call] for a request without a result.
-func (d *Driver) Do(ctx context.Context, request func(*client.Client) error) error {
-	_, err := Call(ctx, d, func(c *client.Client) (struct{}, error) { return struct{}{}, request(c) })
-	return err
-}
-
-// agreeOnVersion stands in for the client's lazy negotiation, which pings under a lock:
-// on a hung engine, one call without a deadline would keep all others past theirs.
-func (d *Driver) agreeOnVersion(ctx context.Context) error {
-	if d.negotiated.Load() {
-		return nil
-	}
-	ping, err := d.client.Ping(ctx)
-	if err != nil {
-		return err
-	}
-	d.negotiate.Do(func() {
-		d.client.NegotiateAPIVersionPing(ping)
-		d.negotiated.Store(true)
-	})
+func (d *Driver) Close() error {
+	d.http.CloseIdleConnections()
 	return nil
 }

@@ -26,8 +26,8 @@ func (d *Driver) Observe(ctx context.Context, _ []string) (drivers.Snapshot, err
 
 // Snapshot lists the markers and the notes while list does the containers.
 func (d *Driver) Snapshot(ctx context.Context, list func(context.Context) ([]Summary, error)) (drivers.Snapshot, error) {
-	if err := d.agreeOnVersion(ctx); err != nil {
-		return drivers.Snapshot{}, drivers.NoEffect(d.explain(err))
+	if _, err := d.client(ctx); err != nil { // One ping here saves each of the three lists its own.
+		return drivers.Snapshot{}, err
 	}
 	var snapshot drivers.Snapshot
 	group, ctx := errgroup.WithContext(ctx)

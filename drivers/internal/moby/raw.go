@@ -41,7 +41,7 @@ func (d *Driver) raw(ctx context.Context, method, path string, body any, read fu
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", UserAgent)
-	response, err := d.client.HTTPClient().Do(request)
+	response, err := d.http.Do(request)
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,8 @@ func (d *Driver) Detect(ctx context.Context) error {
 			return err
 		}
 	}
-	return d.explain(d.agreeOnVersion(ctx))
+	_, err := d.client(ctx)
+	return err
 }
 
 // Trace implements [drivers.Tracer].

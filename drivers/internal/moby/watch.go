@@ -10,7 +10,6 @@ import (
 
 	"github.com/docker/docker/api/types/events"
 	"github.com/docker/docker/api/types/filters"
-	"github.com/docker/docker/api/types/system"
 	"github.com/docker/docker/client"
 	"golang.org/x/sync/semaphore"
 
@@ -27,16 +26,24 @@ func (d *Driver) Watch(ctx context.Context, _ []string, changed func(drivers.Ref
 func (d *Driver) WatchExcept(ctx context.Context, ignore func(events.Message) bool, changed func(drivers.Ref)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	// An engine answers before it subscribes. Asking for everything since now, by its own
-	// clock, closes that gap.
-	info, err := Call(ctx, d, func(c *client.Client) (system.Info, error) { return c.Info(ctx) })
+	var messages <-chan events.Message
+	var failed <-chan error
+	err := d.Do(ctx, func(c *client.Client) error {
+		// An engine answers the request before it starts to collect events. To miss none, ask
+		// for all events since now, by the engine's own clock.
+		info, err := c.Info(ctx)
+		if err != nil {
+			return err
+		}
+		messages, failed = c.Events(ctx, events.ListOptions{
+			Since:   info.SystemTime,
+			Filters: filters.NewArgs(filters.Arg("type", "container"), filters.Arg("type", "volume")),
+		})
+		return nil
+	})
 	if err != nil {
 		return err
 	}
-	messages, failed := d.client.Events(ctx, events.ListOptions{
-		Since:   info.SystemTime,
-		Filters: filters.NewArgs(filters.Arg("type", "container"), filters.Arg("type", "volume")),
-	})
 	listed, slots := make(chan drivers.Ref), semaphore.NewWeighted(inspections)
 	checked, known := make(chan Container), results{}
 	changed(drivers.Ref{})

@@ -2,7 +2,6 @@ package libvirt
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"sync"
 
@@ -57,17 +56,13 @@ func (d *driver) connect(ctx context.Context) (*connection, error) {
 	}
 	c, err := await(ctx, func() (*connection, error) { return d.dial(ctx) }, (*connection).close)
 	if err != nil {
-		return nil, fmt.Errorf("cannot connect to libvirt at %s: %w; %s", d.endpoint, err, connectAdvice(err))
+		return nil, d.explainConnect(err)
 	}
 	return c, nil
 }
 
 func (d *driver) dial(ctx context.Context) (*connection, error) {
-	dialer, err := d.endpoint.dialer()
-	if err != nil {
-		return nil, err
-	}
-	transport, err := dialer.Dial()
+	transport, err := d.endpoint.dial(ctx)
 	if err != nil {
 		return nil, err
 	}

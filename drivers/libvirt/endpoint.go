@@ -2,19 +2,20 @@ package libvirt
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net"
 	"net/url"
 	"os"
-	"os/user"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/digitalocean/go-libvirt/socket"
 	"github.com/digitalocean/go-libvirt/socket/dialers"
+
+	"github.com/sandhold/sandhold/drivers/internal/tunnel"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 	uriEnv    = "LIBVIRT_DEFAULT_URI"
 )
 
-// endpoint is a libvirt URI taken apart, with what is default left empty.
+// endpoint is a libvirt URI taken apart. A field is empty if the URI leaves it out.
 type endpoint struct {
 	transport        string // unix, tcp, tls or ssh
 	user, host, port string
@@ -45,9 +46,10 @@ func resolveEndpoint(host string, getenv func(string) string) (endpoint, error) 
 		if declared.keyFile != "" || declared.pkiPath != "" {
 			return endpoint{}, fmt.Errorf("a target may not name credentials: put keyfile or pkipath in %s", uriEnv)
 		}
-		if declared.String() != e.String() {
-			e = declared
+		if declared.String() == e.String() {
+			declared.keyFile, declared.pkiPath, declared.port = e.keyFile, e.pkiPath, cmp.Or(declared.port, e.port)
 		}
+		e = declared
 	} else if err != nil {
 		return endpoint{}, fmt.Errorf("%s %w", uriEnv, err)
 	}
@@ -71,7 +73,7 @@ func parseEndpoint(uri string) (endpoint, error) {
 		user: u.User.Username(), instance: strings.Trim(u.Path, "/"),
 	}
 	query, err := url.ParseQuery(u.RawQuery)
-	defaultPort, known := defaultPorts[e.transport]
+	_, known := defaultPorts[e.transport]
 	_, hasPassword := u.User.Password()
 	switch {
 	case err != nil, hypervisor != "qemu", e.instance != "system" && e.instance != "session":
@@ -90,9 +92,6 @@ func parseEndpoint(uri string) (endpoint, error) {
 			return endpoint{}, fmt.Errorf("has the parameter %q; only socket, keyfile and pkipath are supported", key)
 		}
 	}
-	if e.port == defaultPort {
-		e.port = ""
-	}
 	e.keyFile, e.pkiPath = query.Get("keyfile"), query.Get("pkipath")
 	if socket := query.Get("socket"); socket != "" {
 		if !path.IsAbs(socket) {
@@ -108,10 +107,14 @@ func parseEndpoint(uri string) (endpoint, error) {
 
 func (e endpoint) local() bool { return e.transport == "unix" }
 
+// String returns the one spelling of the endpoint. It leaves out credentials and a default port.
 func (e endpoint) String() string {
 	u := url.URL{Scheme: "qemu", Host: e.host, Path: "/" + e.instance}
 	if !e.local() || e.socket != "" {
 		u.Scheme += "+" + e.transport
+	}
+	if e.port == defaultPorts[e.transport] {
+		e.port = ""
 	}
 	if e.port != "" || strings.Contains(e.host, ":") {
 		u.Host = strings.TrimSuffix(net.JoinHostPort(e.host, e.port), ":")
@@ -145,33 +148,23 @@ func (e endpoint) localSocket() string {
 	return sockets[0]
 }
 
-func (e endpoint) dialer() (socket.Dialer, error) {
+// sshSocket is the socket that ssh opens on the other machine.
+func (e endpoint) sshSocket() string { return cmp.Or(e.socket, "/var/run/libvirt/libvirt-sock") }
+
+func (e endpoint) dial(ctx context.Context) (net.Conn, error) {
 	port := cmp.Or(e.port, defaultPorts[e.transport])
 	switch e.transport {
 	case "tcp":
-		return dialers.NewRemote(e.host, dialers.UsePort(port)), nil
+		return dialers.NewRemote(e.host, dialers.UsePort(port)).Dial()
 	case "tls":
 		options := []dialers.TLSOption{dialers.UseTLSPort(port)}
 		if e.pkiPath != "" {
 			options = append(options, dialers.UsePKIPath(e.pkiPath))
 		}
-		return dialers.NewTLS(e.host, options...), nil
+		return dialers.NewTLS(e.host, options...).Dial()
 	case "ssh":
-		me, err := user.Current()
-		if err != nil {
-			return nil, err
-		}
-		options := []dialers.SSHOption{
-			dialers.WithSystemSSHDefaults(me), dialers.UseSSHPort(port), dialers.UseSSHUsername(cmp.Or(e.user, me.Username)),
-		}
-		if e.socket != "" {
-			options = append(options, dialers.WithRemoteSocket(e.socket))
-		}
-		if e.keyFile != "" {
-			options = append(options, dialers.UseKeyFile(e.keyFile))
-		}
-		return dialers.NewSSH(e.host, options...), nil
+		return tunnel.Login{User: e.user, Host: e.host, Port: e.port, KeyFile: e.keyFile}.Socket(ctx, e.sshSocket())
 	default:
-		return dialers.NewLocal(dialers.WithSocket(e.localSocket())), nil
+		return dialers.NewLocal(dialers.WithSocket(e.localSocket())).Dial()
 	}
 }

@@ -22,7 +22,7 @@ func TestAnEndpointHasOneSpelling(t *testing.T) {
 		first, err := resolveEndpoint(c.host, getenv)
 		rig.Must(t, err)
 		again, err := resolveEndpoint(first.String(), getenv)
-		if first.String() != c.want || again != first {
+		if first.String() != c.want || again.String() != c.want || again.keyFile != first.keyFile {
 			t.Errorf("%+v gives %#v, and that as a host %#v, %v", c, first, again, err)
 		}
 	}

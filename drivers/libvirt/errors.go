@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	virt "github.com/digitalocean/go-libvirt"
+
+	"github.com/sandhold/sandhold/drivers/internal/tunnel"
 )
 
 // is reports whether the daemon answered with one of the codes.
@@ -38,11 +40,27 @@ func veto(err error) (string, bool) {
 	return strings.TrimSpace(words), found
 }
 
-func connectAdvice(err error) string {
-	if denied(err) || errors.Is(err, fs.ErrPermission) {
-		return "run as root, or as a member of the libvirt group"
+// hungUp reports whether the error is one of the library's ways to say that the connection has ended.
+func hungUp(err error) bool {
+	return errors.Is(err, virt.ErrInterrupted) || errors.Is(err, syscall.EINVAL) ||
+		errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)
+}
+
+// explainConnect adds what to do about a failure to connect.
+func (d *driver) explainConnect(err error) error {
+	const checkDaemon = "check that libvirtd or virtqemud runs there"
+	_, loginFailed := errors.AsType[*tunnel.LoginError](err)
+	switch {
+	case loginFailed: // The error has its own advice.
+	case d.endpoint.transport == "ssh" && hungUp(err):
+		err = fmt.Errorf("ssh logged in, but could not open %s; %s, that the user may open this socket, and that sshd allows forwarding",
+			d.endpoint.sshSocket(), checkDaemon)
+	case denied(err) || errors.Is(err, fs.ErrPermission):
+		err = fmt.Errorf("%w; run as root, or as a member of the libvirt group", err)
+	default:
+		err = fmt.Errorf("%w; %s", err, checkDaemon)
 	}
-	return "check that libvirtd or virtqemud runs there"
+	return fmt.Errorf("cannot connect to libvirt at %s: %w", d.endpoint, err)
 }
 
 // explain adds what to do about the errors that any call can meet.
@@ -50,7 +68,7 @@ func (d *driver) explain(err error) error {
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("libvirt at %s did not finish in time: %w", d.endpoint, err)
-	case errors.Is(err, virt.ErrInterrupted), errors.Is(err, syscall.EINVAL), errors.Is(err, syscall.EPIPE):
+	case hungUp(err):
 		return fmt.Errorf("libvirt at %s closed the connection; try again once it is up: %w", d.endpoint, err)
 	case denied(err):
 		return fmt.Errorf("libvirt at %s denies this user the call; check its socket and polkit rules: %w", d.endpoint, err)

@@ -1,3 +1,4 @@
 # shellcheck shell=bash
-# binutils assembles the guest, and qemu-utils serves the storage pools.
+# binutils assembles the guest, qemu-utils serves the storage pools, and openssh serves qemu+ssh:// hosts.
 debian libvirt-daemon libvirt-daemon-driver-qemu libvirt-clients qemu-system-x86 qemu-utils seabios binutils-x86-64-linux-gnu mount
+debian openssh-client openssh-server

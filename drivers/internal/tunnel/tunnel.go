@@ -6,6 +6,7 @@ import (
 	"context"
 	"net"
 	"net/url"
+	"slices"
 
 	"github.com/docker/cli/cli/connhelper/commandconn"
 
@@ -27,11 +28,20 @@ func (l Login) Command(command ...string) func(ctx context.Context, network, add
 }
 
 func (l Login) run(ctx context.Context, flags []string, command ...string) (net.Conn, error) {
-	args := append([]string{"-T", "-o", "ConnectTimeout=30"}, flags...)
-	for _, option := range [][2]string{{"-l", l.User}, {"-p", l.Port}, {"-i", l.KeyFile}} {
+	args := slices.Concat([]string{"-T", "-o", "ConnectTimeout=30"}, flags, l.options(), []string{"--", l.Host, text.Command(command...)})
+	return commandconn.New(ctx, "ssh", args...)
+}
+
+// trial returns a command with which a person can try the same login.
+func (l Login) trial() string {
+	return text.Command(slices.Concat([]string{"ssh"}, l.options(), []string{l.Host, "true"})...)
+}
+
+func (l Login) options() (args []string) {
+	for _, option := range [][]string{{"-l", l.User}, {"-p", l.Port}, {"-i", l.KeyFile}} {
 		if option[1] != "" {
-			args = append(args, option[:]...)
+			args = append(args, option...)
 		}
 	}
-	return commandconn.New(ctx, "ssh", append(args, "--", l.Host, text.Command(command...))...)
+	return args
 }

@@ -14,30 +14,49 @@ import (
 
 const reloadWait = 10 * time.Second
 
-// reload makes the daemon look for hooks, and waits until the guard is in force.
-func (d *driver) reload(ctx context.Context) error {
-	if status, err := d.VerifyGuard(ctx); err != nil || status.Verified {
-		return err // The call also wakes a socket-activated daemon that had exited.
+// The two ways in which a guard is not in force. A reload can mend only the first.
+var (
+	errHookNotRun = errors.New("libvirt did not refuse a held probe domain, even after a reload; " +
+		"check that --config-dir is the folder that this daemon reads, and that --executable is sandhold")
+	errHookFails = errors.New("the guard does not work")
+)
+
+// activate returns once the guard is in force. A daemon that started without any qemu hook looks
+// for hooks only when it is reloaded.
+func (d *driver) activate(ctx context.Context) error {
+	// This first check also wakes a socket-activated daemon that had exited, so that it has a PID.
+	if err := d.checkInForce(ctx); !errors.Is(err, errHookNotRun) {
+		return err
 	}
 	pid, err := daemonPID(d.endpoint.localSocket())
 	if err == nil {
 		err = unix.Kill(pid, unix.SIGHUP)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot reload libvirt; run systemctl reload libvirtd, or virtqemud: %w", err)
+		return fmt.Errorf("cannot reload libvirt: %w; to install the guard by hand, see sandhold guard print", err)
 	}
 	_, err = backoff.Retry(ctx, func() (struct{}, error) {
-		status, err := d.VerifyGuard(ctx)
-		if err == nil && !status.Verified {
-			err = fmt.Errorf("the guard is not in force after a reload; check that libvirt reads this folder and may run sandhold: %s", status.Detail)
+		err := d.checkInForce(ctx)
+		if errors.Is(err, errHookFails) {
+			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(reloadWait))
 	return err
 }
 
-// daemonPID finds the daemon behind RUN/libvirt/SOCKET by the lock that it keeps on its PID
-// file in RUN. Unlike the number in that file, the lock cannot be out of date.
+func (d *driver) checkInForce(ctx context.Context) error {
+	switch result, err := d.probe(ctx); {
+	case err != nil || result.Verified:
+		return err
+	case result.hookFailed:
+		return fmt.Errorf("%w: %s", errHookFails, result.Detail)
+	}
+	return errHookNotRun
+}
+
+// daemonPID finds the daemon that listens on RUN/libvirt/SOCKET. The daemon keeps a lock on its PID
+// file in RUN. The number in that file can be out of date, but the owner of the lock cannot.
 func daemonPID(socket string) (int, error) {
 	run := filepath.Dir(filepath.Dir(socket))
 	for _, daemon := range []string{"virtqemud", "libvirtd"} {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/xml"
 	"fmt"
+	"regexp"
 	"strings"
 
 	virt "github.com/digitalocean/go-libvirt"
@@ -15,32 +16,66 @@ import (
 
 const probeXML = `<domain type='qemu'><name>%s</name><metadata>%s</metadata><memory unit='MiB'>1</memory><os><type>hvm</type></os></domain>`
 
-// VerifyGuard offers the daemon the migration of a held domain that does not exist.
-// libvirt runs its hooks on such an offer before it reads the migration's cookie, and
-// creates nothing until then. This cookie is invalid, so the offer fails either way,
-// and its error tells whether the guard spoke.
+// allowedFolder is a folder from which libvirt's stock AppArmor profile lets a hook run programs.
+// The profile does not allow /usr/local/bin.
+const allowedFolder = "/usr/bin"
+
+// probeResult is what became of a probe.
+type probeResult struct {
+	drivers.GuardStatus
+	// hookFailed means that libvirt ran a hook, and the hook failed without giving the guard's refusal.
+	hookFailed bool
+}
+
 func (d *driver) VerifyGuard(ctx context.Context) (drivers.GuardStatus, error) {
+	result, err := d.probe(ctx)
+	return result.GuardStatus, err
+}
+
+// probe offers the daemon the migration of a held domain that does not exist. libvirt first runs
+// its hooks on such an offer, then reads the migration's cookie, and only then creates anything.
+// Our cookie is invalid, so the offer always fails. The error tells whether the guard refused it.
+func (d *driver) probe(ctx context.Context) (probeResult, error) {
 	holdID := rand.Text()
-	probeName := "sandhold-guard-probe-" + holdID // A real domain of that name would be judged in its place.
+	// The name is random because the hook also reads the definition of any real domain with that name.
+	probeName := "sandhold-guard-probe-" + holdID
 	e, err := markerElement(schema.Record{Name: probeName, Hold: schema.Hold{ID: holdID, Reason: "verifying the guard"}})
 	if err != nil {
-		return drivers.GuardStatus{}, err
+		return probeResult{}, err
 	}
 	marker, err := xml.Marshal(e)
 	if err != nil {
-		return drivers.GuardStatus{}, err
+		return probeResult{}, err
 	}
-	return query(ctx, d, func(c *connection) (drivers.GuardStatus, error) {
-		_, _, err := c.DomainMigratePrepare3([]byte("invalid"), virt.OptString{"unix:///nonexistent"}, 0, nil, 0,
+	return query(ctx, d, func(c *connection) (result probeResult, _ error) {
+		// A daemon with migrate_tls_force refuses an offer without MigrateTLS before it runs any hook.
+		// The flag needs no certificates here, because the offer fails before libvirt sets up TLS.
+		_, _, err := c.DomainMigratePrepare3([]byte("invalid"), virt.OptString{"unix:///nonexistent"}, uint64(virt.MigrateTLS), nil, 0,
 			fmt.Sprintf(probeXML, probeName, marker))
 		switch words, _ := veto(err); {
 		case strings.Contains(words, "held by "+holdID):
-			return drivers.GuardStatus{Verified: true, Detail: "libvirt's hook refused a held probe domain"}, nil
+			result.Verified, result.Detail = true, "libvirt's hook refused a held probe domain"
 		case is(err, virt.ErrHookScriptFailed):
-			return drivers.GuardStatus{Detail: "a hook failed without the guard's refusal: " + strings.TrimSpace(err.Error())}, nil
+			result.hookFailed, result.Detail = true, explainHookFailure(err)
 		case is(err, virt.ErrInternalError) && strings.Contains(err.Error(), "cookie"):
-			return drivers.GuardStatus{Detail: "no hook of libvirt's refused a held probe domain"}, nil
+			result.Detail = "no hook of libvirt's refused a held probe domain"
+		default:
+			return result, fmt.Errorf("cannot test the guard, because libvirt rejected the probe domain for another reason: %w", err)
 		}
-		return drivers.GuardStatus{}, fmt.Errorf("offering libvirt a probe domain: %w", err)
+		return result, nil
 	})
+}
+
+// hookEnvironment matches the start of libvirt's report on a hook, which lists the hook's variables.
+var hookEnvironment = regexp.MustCompile(`^.*?Child process \((\w+=\S* )*`)
+
+func explainHookFailure(err error) string {
+	const cannotExecute = "exit status 126:" // A shell exits with 126 if it finds a program but may not run it.
+	report := hookEnvironment.ReplaceAllString(strings.TrimSpace(err.Error()), "(")
+	if !strings.Contains(report, cannotExecute) {
+		return "a hook of libvirt's failed " + report
+	}
+	return fmt.Sprintf("a hook of libvirt's may not run a program %s; AppArmor or SELinux is the usual cause. "+
+		"libvirt's AppArmor profile allows %[2]s but not /usr/local/bin, so copy sandhold to %[2]s and install the guard "+
+		"with --executable %[2]s/sandhold", report, allowedFolder)
 }

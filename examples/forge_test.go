@@ -6,9 +6,13 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/sandhold/sandhold/internal/testing/rig"
 )
 
 const token = "s3cret"
@@ -21,6 +25,8 @@ type forge struct {
 	origin, binary string
 	secrets        vars
 	artifact       string // the content of the last one
+	// runner is the disk of the one machine that runs every job.
+	runner string
 
 	mu       sync.Mutex
 	comments []string
@@ -30,7 +36,7 @@ type forge struct {
 type event struct {
 	kind   string // pull_request, push or schedule
 	fork   bool
-	drift  bool // which of the two timers
+	timer  string // apply or drift; on GitLab, the schedule's description
 	commit string
 }
 
@@ -39,7 +45,7 @@ type codes map[string]int
 
 func newForge(t *testing.T) *forge {
 	t.Helper()
-	f := &forge{}
+	f := &forge{runner: t.TempDir()}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /repos/org/fleet/issues/7/comments", func(w http.ResponseWriter, r *http.Request) {
 		var comment struct{ Body string }
@@ -72,6 +78,21 @@ func (f *forge) newComments() string {
 	defer f.mu.Unlock()
 	defer func() { f.comments = nil }()
 	return strings.Join(f.comments, "\n")
+}
+
+// jobEnv is the environment of a job. Jobs share the runner's disk, but each has an empty state.
+func (f *forge) jobEnv(t *testing.T) vars {
+	t.Helper()
+	return machine(t).with(vars{"HOME": f.runner, "TMPDIR": f.runner, "SANDHOLD_STATE": filepath.Join(t.TempDir(), "state.db")})
+}
+
+// wantNoKeys checks that a job has left no Docker context, and so no TLS key, in these folders.
+func wantNoKeys(t *testing.T, folders ...string) {
+	t.Helper()
+	left, err := rig.Command(nil, "", slices.Concat([]string{"find"}, folders, []string{"-name", "contexts"})...)
+	if rig.Must(t, err); left != "" {
+		t.Errorf("the job leaves %s behind", left)
+	}
 }
 
 func (f *forge) checkout(t *testing.T, dir, ref string) {

@@ -4,6 +4,7 @@ package examples_test
 
 import (
 	"cmp"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -43,7 +44,7 @@ func (w workflow) answers(e event) bool {
 	case "push":
 		return w.On.Push != nil
 	}
-	return len(w.On.Schedule) > 0 && (w.On.Schedule[0].Cron == "35 * * * *") == e.drift
+	return len(w.On.Schedule) > 0 && (w.On.Schedule[0].Cron == "35 * * * *") == (e.timer == "drift")
 }
 
 // github runs the workflows that an event sets off.
@@ -57,13 +58,14 @@ func (f *forge) github(t *testing.T, e event) codes {
 		for name, declared := range w.Jobs {
 			if j := f.job(t, e); w.answers(e) && holds(t, declared.If, j.context) {
 				ran[name] = j.run(t, declared.Steps, j.context)
+				wantNoKeys(t, f.runner, j.workspace) // GitHub itself empties RUNNER_TEMP.
 			}
 		}
 	}
 	return ran
 }
 
-// job is one job on a new runner.
+// job is one job of a workflow.
 type job struct {
 	*forge
 	workspace    string
@@ -75,7 +77,7 @@ func (f *forge) job(t *testing.T, e event) job {
 	root, err := filepath.Abs("..")
 	rig.Must(t, err)
 	temp := t.TempDir()
-	j := job{forge: f, workspace: t.TempDir(), env: machine(t).with(vars{
+	j := job{forge: f, workspace: t.TempDir(), env: f.jobEnv(t).with(vars{
 		"GITHUB_API_URL": f.url, "GITHUB_SERVER_URL": f.url, "GITHUB_REPOSITORY": "org/fleet", "GITHUB_RUN_ID": "99",
 		"GITHUB_SHA": e.commit, "GITHUB_ACTOR": "merger", "GITHUB_ACTION_PATH": root, "RUNNER_TEMP": temp,
 		"GITHUB_PATH": filepath.Join(temp, "path"), "GITHUB_STEP_SUMMARY": filepath.Join(temp, "summary"),
@@ -136,17 +138,24 @@ func (j job) shell(t *testing.T, s step, context vars) (outputs vars, code int) 
 	if strings.Contains(s.Run, "${{") {
 		t.Fatalf("an expression becomes shell code in: %s", s.Run)
 	}
-	env := j.env.with(vars{"GITHUB_OUTPUT": filepath.Join(t.TempDir(), "output")})
+	files := t.TempDir()
+	env := j.env.with(vars{"GITHUB_OUTPUT": filepath.Join(files, "output"), "GITHUB_ENV": filepath.Join(files, "env")})
 	for name, value := range s.Env {
 		env[name] = expand(value, context)
 	}
-	_, code = bash(t, filepath.Join(j.workspace, expand(s.Dir, context)), env, `touch "$GITHUB_OUTPUT"; `+s.Run)
-	outputs = vars{}
-	for line := range strings.Lines(read(t, env["GITHUB_OUTPUT"])) {
+	_, code = bash(t, filepath.Join(j.workspace, expand(s.Dir, context)), env, `touch "$GITHUB_OUTPUT" "$GITHUB_ENV"; `+s.Run)
+	maps.Copy(j.env, readVars(t, env["GITHUB_ENV"]))
+	return readVars(t, env["GITHUB_OUTPUT"]), code
+}
+
+func readVars(t *testing.T, path string) vars {
+	t.Helper()
+	found := vars{}
+	for line := range strings.Lines(read(t, path)) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
-		outputs[name] = value
+		found[name] = value
 	}
-	return outputs, code
+	return found
 }
 
 // action runs action.yml.

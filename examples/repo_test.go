@@ -3,7 +3,11 @@
 package examples_test
 
 import (
+	"io/fs"
 	"maps"
+	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +18,8 @@ import (
 	"github.com/sandhold/sandhold/internal/testing/rig/containerrig"
 	"github.com/sandhold/sandhold/schema"
 )
+
+var repos = []string{"repo-yaml", "repo-cue"}
 
 // fleet is the two engines that the example repos manage, and the secrets that reach them.
 type fleet struct {
@@ -51,7 +57,7 @@ func TestRepos(t *testing.T) {
 	}
 	binary := build(t)
 	t.Run("plan alike", func(t *testing.T) { planAlike(t, binary) })
-	for _, repo := range []string{"repo-yaml", "repo-cue"} {
+	for _, repo := range repos {
 		t.Run(repo+" on GitHub", func(t *testing.T) { runPipelines(t, binary, repo, (*forge).github) })
 		t.Run(repo+" on GitLab", func(t *testing.T) { runPipelines(t, binary, repo, (*forge).gitlab) })
 	}
@@ -62,14 +68,13 @@ func planAlike(t *testing.T, binary string) {
 	fleet.lab.Run(t, "notebook-up", "--label=role=notebook", containerrig.Image)
 	fleet.lab.Client(t, "create", "--network=none", "--name=notebook-down", "--label=role=notebook", containerrig.Image)
 	env := machine(t).with(fleet.secrets).with(vars{"SANDHOLD": binary})
-	mustBash(t, "repo-yaml", env, "ci/connect")
 
 	always := []string{"hold prod/scraper", "resume lab/research-agent", "resume prod/crawler-7f3a", "suspend prod/crawler-canary", "suspend prod/scraper"}
 	for at, also := range map[string][]string{
 		"2026-09-28T06:00:00Z": {"resume lab/notebook-down"},                           // Monday, 08:00 in Berlin.
 		"2026-09-30T17:00:00Z": {"suspend lab/notebook-up", "suspend lab/trial-agent"}, // 19:00, and the trial's end.
 	} {
-		const plan = `"$SANDHOLD" plan --holds-dir sandboxes/holds --at "$AT" `
+		const plan = `ci/connect "$SANDHOLD" plan --holds-dir sandboxes/holds --at "$AT" `
 		env["AT"] = at
 		if diff := cmp.Diff(mustBash(t, "repo-yaml", env, plan), mustBash(t, "repo-cue", env, plan)); diff != "" {
 			t.Errorf("the plans for %s differ (-YAML +CUE):\n%s", at, diff)
@@ -100,7 +105,7 @@ func runPipelines(t *testing.T, binary, repo string, run func(*forge, *testing.T
 		}
 	}
 	review, merge := event{kind: "pull_request"}, event{kind: "push"}
-	hourly, drift := event{kind: "schedule"}, event{kind: "schedule", drift: true}
+	hourly, drift := event{kind: "schedule", timer: "apply"}, event{kind: "schedule", timer: "drift"}
 	mustBash(t, repo, machine(t).with(vars{"ORIGIN": forge.origin}), `cp -R . "$ORIGIN"`)
 	commit("git init --quiet --initial-branch main")
 	first := head
@@ -122,6 +127,11 @@ func runPipelines(t *testing.T, binary, repo string, run func(*forge, *testing.T
 	fire(hourly, codes{"apply": 0})
 	fleet.wantRunning(t, "crawler-7f3a", "research-agent")
 
+	t.Log("A job with a broken secret fails, and leaves the other target's keys nowhere.")
+	forge.secrets = fleet.secrets.with(vars{"PROD_CONTEXT": "broken"})
+	fire(drift, codes{"drift": 1})
+	forge.secrets = fleet.secrets
+
 	t.Log("A process that would release the hold is an error in every job.")
 	commit(`echo 'sandboxes: {sly: {target: process, mode: Running, workdir: sly, command: [sandhold, release, scraper]}}' >sandboxes/sly.yaml`)
 	fire(review, codes{"validate": 1, "plan": 1})
@@ -140,4 +150,35 @@ func runPipelines(t *testing.T, binary, repo string, run func(*forge, *testing.T
 	fire(event{kind: "push", commit: first}, codes{"apply": 0})
 	fleet.wantRunning(t, "crawler-7f3a", "research-agent", "scraper")
 	wantIn(t, forge.artifact, `"release"`, `"merger"`, head, forge.url)
+}
+
+// Whatever a pipeline runs has its credentials, and could release a hold with them.
+func TestTheOwnersOfTheHoldsAlsoOwnThePipelines(t *testing.T) {
+	for _, repo := range repos {
+		rules := read(t, filepath.Join(repo, "CODEOWNERS"))
+		rig.Must(t, fs.WalkDir(os.DirFS(repo), ".", func(file string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			top, _, _ := strings.Cut(file, "/")
+			declares := slices.Contains([]string{"sandboxes", "schema", "cue.mod"}, top)
+			if got, want := codeOwner(rules, file), codeOwner(rules, "sandboxes/holds/any"); !declares && got != want {
+				t.Errorf("%s/%s belongs to %s; want %s", repo, file, got, want)
+			}
+			return nil
+		}))
+	}
+}
+
+// codeOwner returns the owner from the last rule that matches the file.
+func codeOwner(rules, file string) (owner string) {
+	for line := range strings.Lines(rules) {
+		if words := strings.Fields(line); len(words) == 2 {
+			named, _ := path.Match(words[0], "/"+file)
+			if inFolder := strings.HasSuffix(words[0], "/") && strings.HasPrefix("/"+file, words[0]); named || inFolder || words[0] == "*" {
+				owner = words[1]
+			}
+		}
+	}
+	return owner
 }

@@ -19,7 +19,7 @@ jobs:
   apply:
     runs-on: ubuntu-latest
     steps:
-      # The newest files, also in a run that was queued or is repeated.
+      # Apply the newest commit, even if this job waited in the queue or is run again.
       - uses: actions/checkout@v5
         with:
           ref: main

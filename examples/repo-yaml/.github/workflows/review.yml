@@ -7,7 +7,7 @@ permissions:
   contents: read
 
 jobs:
-  # It needs no secret and reaches no target, so it is all that a fork gets.
+  # This job needs no secret and reaches no target, so it is the only job that a fork gets.
   validate:
     runs-on: ubuntu-latest
     steps:

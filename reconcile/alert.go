@@ -19,8 +19,9 @@ import (
 )
 
 const (
-	// An answer is given again without a look. An ID is spent for good, so that answer lasts
-	// long. Any other may change with the files or the back end.
+	// A repeated alert gets the cached answer, without a look at the engine. A hold's ID stays
+	// spent for good, so that answer is cached for long. Any other answer may change with the files
+	// or the engine.
 	spentAnswerLife = time.Hour
 	otherAnswerLife = time.Second
 	maxAnswers      = 20_000
@@ -29,18 +30,19 @@ const (
 // AlertOutcome is what became of an alert.
 type AlertOutcome string
 
-// The outcomes. Only the first changes anything, and only the last two are worth another try.
+// The outcomes. Only AlertHeld changes anything. Only after AlertOverLimit and AlertUndecided is it
+// worth sending the alert again.
 const (
 	AlertHeld       AlertOutcome = "held"         // its hold is recorded
-	AlertRepeat     AlertOutcome = "repeat"       // it has had its hold, which may have ended since
+	AlertRepeat     AlertOutcome = "repeat"       // it placed its hold earlier, and that hold may have ended since
 	AlertResolved   AlertOutcome = "resolved"     // it is no longer firing
-	AlertMalformed  AlertOutcome = "malformed"    // it lacks something
-	AlertNotFound   AlertOutcome = "not_found"    // no sandbox is the one that it names
-	AlertAmbiguous  AlertOutcome = "ambiguous"    // several sandboxes may be
+	AlertMalformed  AlertOutcome = "malformed"    // a required field or label is missing or wrong
+	AlertNotFound   AlertOutcome = "not_found"    // it names no sandbox that exists
+	AlertAmbiguous  AlertOutcome = "ambiguous"    // its name fits several sandboxes
 	AlertNotOptedIn AlertOutcome = "not_opted_in" // the sandbox lacks holdOnAlert
 	AlertTooOld     AlertOutcome = "too_old"      // it began before the sandbox was created
-	AlertOverLimit  AlertOutcome = "over_limit"   // alerts have held all that they may for now
-	AlertUndecided  AlertOutcome = "undecided"    // the files, the state or the back end failed
+	AlertOverLimit  AlertOutcome = "over_limit"   // alerts have reached their limit for now
+	AlertUndecided  AlertOutcome = "undecided"    // the files, the state or the engine failed
 )
 
 // AlertResult is the answer to an alert.
@@ -71,7 +73,7 @@ type Alerter struct {
 	limit   alertLimit
 	answers *cache.LRUExpireCache
 	asking  singleflight.Group
-	// Each run has a read lock on running, which Close waits for.
+	// Each hold that is under way has a read lock on running, so that Close can wait for them all.
 	running sync.RWMutex
 }
 
@@ -90,8 +92,8 @@ func (a *Alerter) Close() {
 	defer a.running.Unlock()
 }
 
-// Hold acts on an alert, in the name and within the bounds of the view as. It returns once the
-// hold is recorded, while the stop goes on.
+// Hold acts on an alert. The Reconciler that is passed in supplies the actor and the bounds. Hold
+// returns once the hold is recorded, while the stop goes on.
 func (a *Alerter) Hold(as *Reconciler, alert Alert) AlertResult {
 	if alert.Resolved {
 		return AlertResult{Outcome: AlertResolved}
@@ -118,7 +120,7 @@ func (a *Alerter) Hold(as *Reconciler, alert Alert) AlertResult {
 	return cmp.Or(own, given.(AlertResult))
 }
 
-// decide goes by the first suspect that is a sandbox.
+// decide tries the suspects in order, and answers for the first that turns out to be a sandbox.
 func (a *Alerter) decide(as *Reconciler, alert Alert, hold schema.Hold, suspects []suspect) (result AlertResult) {
 	desired := a.config.Load(a.life)
 	switch {
@@ -131,7 +133,7 @@ func (a *Alerter) decide(as *Reconciler, alert Alert, hold schema.Hold, suspects
 		switch next := a.pursue(as, desired, alert, hold, s); {
 		case next.HoldID != "":
 			return next
-		case result.Outcome == AlertUndecided: // The earlier suspect may yet turn up.
+		case result.Outcome == AlertUndecided: // An earlier suspect could not be checked, and may be the one that is meant.
 		case next.Outcome == AlertNotFound, next.Outcome == AlertUndecided:
 			result = next
 		default:
@@ -141,8 +143,8 @@ func (a *Alerter) decide(as *Reconciler, alert Alert, hold schema.Hold, suspects
 	return result
 }
 
-// pursue judges the suspect and holds it, both on the facts of one survey. It returns at the
-// first answer, and leaves the stop to go on.
+// pursue surveys the suspect once, and uses those facts both to judge it and to hold it. It returns
+// as soon as there is an answer, while the stop goes on in the background.
 func (a *Alerter) pursue(as *Reconciler, desired schema.Desired, alert Alert, hold schema.Hold, s suspect) AlertResult {
 	answered := make(chan AlertResult, 1)
 	answer := func(result AlertResult) {
@@ -176,7 +178,8 @@ func (a *Alerter) pursue(as *Reconciler, desired schema.Desired, alert Alert, ho
 	return <-answered
 }
 
-// judge returns why the sandboxes that were found for the suspect are not held, if they are not.
+// judge reports whether the alert must not hold the sandboxes that were found for the suspect. If
+// so, it returns the answer that says why.
 func (s suspect) judge(chosen []*rules.Facts, holdID string, began time.Time) (_ AlertResult, refused bool) {
 	f := chosen[0]
 	refuse := func(outcome AlertOutcome, format string, args ...any) (AlertResult, bool) {
@@ -189,7 +192,7 @@ func (s suspect) judge(chosen []*rules.Facts, holdID string, began time.Time) (_
 		return AlertResult{Outcome: AlertNotFound, Message: s.name + " does not exist"}, true
 	case f.Knows(holdID):
 		return AlertResult{Outcome: AlertRepeat, Name: f.Name(), HoldID: holdID}, true
-	case f.Seen.Phase == schema.Unknown || f.MarkerErr != nil: // The marker may have the hold, and its release.
+	case f.Seen.Phase == schema.Unknown || f.MarkerErr != nil: // The marker may show that this hold was placed and released.
 		return refuse(AlertUndecided, "it cannot be observed, so neither its age nor its holds are known; send the alert again")
 	case !f.Declared.HoldOnAlert && f.Conflict != nil:
 		return refuse(AlertUndecided, "it is not clear what the files say of it; send the alert again once its status shows no error")
@@ -219,7 +222,8 @@ func (a *Alerter) place(r *Reconciler, found *survey.Survey, f *rules.Facts, hol
 	return done
 }
 
-// tellOfLimit notifies once in the limit's window, however many alerts a storm has.
+// tellOfLimit sends a notification that alerts are over their limit. It sends only one in each
+// window of the limit, however many alerts a storm has.
 func (r *Reconciler) tellOfLimit(f *rules.Facts, over string) *Report {
 	heard := r.newCallbacks(func(*Report) {})
 	if r.config.Notify != nil && r.told.first(topic{kind: NotifyAlertLimit, name: over}, alertWindow) {
@@ -228,13 +232,13 @@ func (r *Reconciler) tellOfLimit(f *rules.Facts, over string) *Report {
 	return heard.flush()
 }
 
-// unanswered is the result of a pursuit that ended before it had any other.
+// unanswered derives an answer from the report, for when pursue ended without giving one.
 func unanswered(done *Report) AlertResult {
 	i := slices.IndexFunc(done.Problems, func(p Problem) bool { return p.Severity != Warning })
 	if i < 0 {
 		return AlertResult{Outcome: AlertUndecided, Message: "it is not known whether its hold was recorded; send the alert again"}
 	}
-	// What is invalid of a well-formed name is that it fits several sandboxes, or namespaces.
+	// The name is well-formed, so CodeInvalid can only mean that it fits several sandboxes or namespaces.
 	outcomes := map[Code]AlertOutcome{CodeNotFound: AlertNotFound, CodeInvalid: AlertAmbiguous, CodeSpentHold: AlertRepeat}
 	return AlertResult{Outcome: cmp.Or(outcomes[done.Problems[i].Code], AlertUndecided), Message: done.Problems[i].Error()}
 }

@@ -22,10 +22,10 @@ const (
 
 // Alert is one firing of an alert, as Alertmanager describes it.
 type Alert struct {
-	// Labels have its name as alertname. They name the sandbox by sandbox or else by container_id,
-	// by k8s_ns_name with k8s_pod_name, or by namespace with pod.
+	// Labels has the alert's name in alertname. The label sandbox names the sandbox. Without that
+	// label, container_id names it, or k8s_ns_name with k8s_pod_name, or namespace with pod.
 	Labels map[string]string
-	// Fingerprint and StartsAt tell a firing from any other, and so make its hold's ID.
+	// Fingerprint and StartsAt identify one firing of an alert. The hold's ID is made from them.
 	Fingerprint string
 	StartsAt    time.Time
 	Resolved    bool
@@ -40,8 +40,8 @@ var (
 	validContainerID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:[a-z-]+://)?([0-9a-f]{12,64})$`) })
 )
 
-// read returns the hold that the alert asks for, and whom to try in which order. The reason is
-// the alert's name alone, since any other text may have secrets.
+// read returns the hold that the alert asks for, and the suspects in the order in which to try
+// them. The hold's reason is only the alert's name, because any other text may contain secrets.
 func (a Alert) read() (schema.Hold, []suspect, error) {
 	hold := schema.Hold{ID: alertPrefix + a.Fingerprint + a.StartsAt.UTC().Format("-20060102T150405.999Z")}
 	hold.Reason, _ = fitReason(a.Labels["alertname"])
@@ -57,7 +57,8 @@ func (a Alert) read() (schema.Hold, []suspect, error) {
 	return hold, suspects, err
 }
 
-// suspects passes over what Falco writes where there is no container or no pod: "host" and "<NA>".
+// suspects returns the ways in which the alert names its sandbox. It skips "host" and "<NA>", which
+// Falco writes when there is no container or no pod.
 func (a Alert) suspects() (all []suspect, _ error) {
 	name := a.Labels["sandbox"]
 	_, notAnAddress := schema.ParseAddress(name)

@@ -19,7 +19,8 @@ const (
 	alertWindow       = 10 * time.Minute
 )
 
-// alertHoldID tells an alert's hold from one that a person has named after a ticket, such as alert-4711.
+// alertHoldID matches the IDs of the holds that alerts place. It does not match an ID that a person
+// chose, such as alert-4711.
 var alertHoldID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^` + alertPrefix + `.+-\d{8}T\d{6}(\.\d+)?Z$`) })
 
 type alertedSandbox struct{ endpoint, name string }
@@ -29,19 +30,20 @@ type alertHold struct {
 	id string
 }
 
-// alertLimit bounds the new holds of alerts. It counts them in the history, so that a restart
-// forgets none. Each sandbox counts once, so that a noisy one cannot shield the others.
+// alertLimit limits how many new holds alerts may place. It counts them in the history, so a
+// restart does not reset the count. Each sandbox counts once, so a noisy one cannot use up the
+// limit for the others.
 type alertLimit struct {
 	store journal.Store
 	most  int
 
 	mu sync.Mutex
-	// pending have been let in, and may not be in the history yet.
+	// pending has the holds that were admitted, and that may not be in the history yet.
 	pending map[alertHold]bool
 }
 
-// enter lets a hold in, or says how it is over the limit. Leave is for when the hold is in the
-// history, or never will be.
+// enter admits a hold, unless it would exceed a limit. The result over then says which. Call leave
+// once the hold is in the history, or once it is clear that it never will be.
 func (l *alertLimit) enter(ctx context.Context, hold alertHold, now time.Time) (leave func(), over string, _ error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

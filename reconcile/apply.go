@@ -35,8 +35,9 @@ func (r *Reconciler) Apply(ctx context.Context, plan *Plan) (*Report, error) {
 	return conclude(reports...)
 }
 
-// Converge plans and applies with no pause between. Each target goes ahead as soon as it
-// is planned, though with MaxChanges only its holds do, and the rest waits for the count.
+// Converge plans and applies without a pause in between. Each target goes ahead as soon as it is
+// planned. With MaxChanges, only the holds go ahead. The other changes wait until all targets have
+// been counted.
 func (r *Reconciler) Converge(ctx context.Context, desired schema.Desired, opts Options) (*Report, error) {
 	if !opts.At.IsZero() {
 		return conclude(problem(CodeInvalid, "a preview of another time cannot be applied"))
@@ -51,7 +52,8 @@ func (r *Reconciler) Converge(ctx context.Context, desired schema.Desired, opts 
 	plan := r.collect(ctx, desired, opts.scope(), func(found *survey.Survey) (batch.Batch, *Report) {
 		b := r.planFiles(ctx, found, desired, opts).Compact()
 		later := b.Only(func(p *rules.Plan) bool { return !onlyEnforces(p) })
-		// A plan with other steps as well has its hold enforced now, and is reported whole later.
+		// If a plan has other steps besides those of its hold, the hold is enforced now. Apply
+		// reports the whole plan later.
 		var headStart sync.WaitGroup
 		defer headStart.Wait()
 		headStart.Go(func() {

@@ -16,21 +16,21 @@ import (
 type Bounds struct {
 	// Target is a target's name, as in an address.
 	Target string
-	// Namespaces leave out every target that has none.
+	// Namespaces, if set, are the only ones allowed. A target that has no namespaces is then outside.
 	Namespaces []string
-	// Labels are the back end's own, as in a match. A sandbox that is gone, or that cannot be
-	// observed, has none.
+	// Labels are labels on the engine, as in a match. A sandbox that is gone, or that cannot be
+	// observed, has no labels and so is outside.
 	Labels map[string]string
 }
 
 // Confines reports whether anything can be outside the bounds.
 func (b Bounds) Confines() bool { return survey.Bounds(b).Confines() }
 
-// Within returns a view of r to which only the sandboxes within the bounds exist. The bounds
-// take the place of any that r has. The view shares r's drivers.
+// Within returns a view of r that sees only the sandboxes within the bounds. These bounds replace
+// any that r has. The view shares r's drivers.
 //
-// A name outside the bounds gets the same answer as one that nothing has. The view refuses
-// to start or kill a tied sandbox outside the bounds, unless a hold needs that.
+// A name outside the bounds gets the same answer as a name that does not exist. The view refuses to
+// start or kill a tied sandbox outside the bounds, unless a hold needs that.
 func (r *Reconciler) Within(bounds Bounds) *Reconciler {
 	view := *r
 	view.bounds = survey.Bounds(bounds)
@@ -38,7 +38,7 @@ func (r *Reconciler) Within(bounds Bounds) *Reconciler {
 }
 
 // Visible returns the part of a watcher's view that is within r's bounds. With bounds by
-// label, it asks the back ends.
+// label, it asks the engines.
 func (r *Reconciler) Visible(ctx context.Context, desired schema.Desired, view []Status) []Status {
 	if !r.bounds.Confines() || len(view) == 0 {
 		return view
@@ -62,11 +62,11 @@ func (r *Reconciler) Visible(ctx context.Context, desired schema.Desired, view [
 	return visible
 }
 
-// errBounded refuses what would reach all sandboxes without a survey.
+// errBounded refuses an operation that reaches all sandboxes without a survey, and so cannot be confined.
 var errBounded = errors.New("this cannot be done within bounds")
 
-// validate is [Validate] for an operation. The words of a problem in the files may be about
-// any sandbox, so within bounds it says only whether the files are broken.
+// validate is [Validate] for use inside an operation. A problem in the files may mention any
+// sandbox, so within bounds validate says only whether the files are broken.
 func (r *Reconciler) validate(desired schema.Desired) *Report {
 	if r.bounds.Confines() {
 		return Failed(r.filesError(desired))
@@ -74,7 +74,7 @@ func (r *Reconciler) validate(desired schema.Desired) *Report {
 	return Validate(desired)
 }
 
-// filesError is desired.Err, as r may show it.
+// filesError returns desired.Err. Within bounds, it returns an error without the details.
 func (r *Reconciler) filesError(desired schema.Desired) error {
 	if desired.Err != nil && r.bounds.Confines() {
 		return report.Problemf(CodeInvalidFiles, "the files cannot be read in full; whoever keeps them can see why")
@@ -82,8 +82,9 @@ func (r *Reconciler) filesError(desired schema.Desired) error {
 	return desired.Err
 }
 
-// withholdCauses is for bounds by label, which run through the middle of a back end. Its
-// errors may name any of its sandboxes, as when another depends on one that is being deleted.
+// withholdCauses hides the engine's errors from a caller that is bound by labels. Such a caller
+// sees only some of an engine's sandboxes, and an error may name any of them. For example, a failed
+// deletion may name a sandbox that depends on the deleted one.
 func (r *Reconciler) withholdCauses(done *Report) *Report {
 	for i, p := range done.Problems {
 		if r.bounds.ByLabel() && p.Code == CodeFailed && p.Name != "" {

@@ -11,20 +11,20 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// callbackPatience is how long a run that is over waits for one call of Progress, Audit or Notify.
+// callbackPatience is how long a finished run waits for a single call of Progress, Audit or Notify.
 const callbackPatience = time.Second
 
-// callbacks stand between a run and its caller's Progress, Audit and Notify, so that none can
+// callbacks queues the calls of the caller's Progress, Audit and Notify, so that a slow one cannot
 // delay a hold (promise 8).
 type callbacks struct {
 	progress *relay.Queue[Change]
 	audit    *relay.Queue[schema.Event]
 	notify   *relay.Queue[Notification]
-	// announcing are the calls of Announcers, which have a deadline.
+	// announcing counts the calls to Announcers that are under way. Each has a deadline.
 	announcing *sync.WaitGroup
 }
 
-// newCallbacks tells missed when one has fallen so far behind that calls were left out.
+// newCallbacks makes the queues. It calls missed if a callback falls so far behind that calls are dropped.
 func (r *Reconciler) newCallbacks(missed func(*Report)) callbacks {
 	return callbacks{
 		progress: relay.New(r.config.Progress, func(count int) {

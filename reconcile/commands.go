@@ -21,10 +21,10 @@ func (r *Reconciler) Suspend(ctx context.Context, desired schema.Desired, scope 
 // ResumeRequest asks for sandboxes to be started.
 type ResumeRequest struct {
 	Scope
-	// KeepReleased refuses a sandbox that has a Released hold, in place of closing that.
+	// KeepReleased refuses a sandbox that has a Released hold, instead of closing that hold.
 	KeepReleased bool
-	// HoldID, if set, closes that hold alone, and starts only the sandboxes that were running
-	// when it was placed. A scope that chooses none then stands for all that have the hold.
+	// HoldID, if set, closes only that hold, and starts only the sandboxes that were running when
+	// it was placed. A scope that chooses no sandboxes then means all sandboxes that have the hold.
 	HoldID string
 }
 
@@ -54,7 +54,7 @@ func (r *Reconciler) Delete(ctx context.Context, desired schema.Desired, req Del
 		return conclude(Failed(notAGroup))
 	}
 	return r.command(ctx, desired, Scope{Names: []string{req.Name}}, func(f *rules.Facts) *rules.Plan {
-		if isGroup { // Within bounds, a group exists only once it is seen to have a member there.
+		if isGroup { // Within bounds, the caller may learn of a group only once a member is found there.
 			return rules.Leave(f, r.commandRequest(), notAGroup)
 		}
 		return rules.ForDelete(f, r.commandRequest(), req.NativeID)
@@ -64,9 +64,10 @@ func (r *Reconciler) Delete(ctx context.Context, desired schema.Desired, req Del
 // StatusRequest says which sandboxes to report on.
 type StatusRequest struct {
 	Scope
-	// Held leaves out those with no Active hold, and adds the targets where the state has one.
+	// Held reports only the sandboxes that have an Active hold. It also looks at the targets where
+	// the state has such a hold.
 	Held bool
-	// OpenHolds is like Held, and keeps those with a Released hold too.
+	// OpenHolds is like Held, but also reports the sandboxes that have a Released hold.
 	OpenHolds bool
 	// All adds the sandboxes that are neither declared nor held.
 	All bool
@@ -106,7 +107,7 @@ func (r *Reconciler) Status(ctx context.Context, desired schema.Desired, req Sta
 	})
 	if !looked.Load() && desired.Err == nil && all.Err() == nil {
 		code := CodeNotice
-		if req.Check || req.Namespace != "" { // A check or a search in the wrong folder must not pass for a clean bill of health.
+		if req.Check || req.Namespace != "" { // Run in the wrong folder, a check or a search must fail, and not say that all is well.
 			code = CodeNotFound
 		}
 		all = report.Merge(all, problem(code, "no target was looked at, since neither files nor the state name one: pass -f or --target"))
@@ -120,8 +121,8 @@ func (r *Reconciler) commandRequest() rules.Request {
 	return request
 }
 
-// command plans and makes the changes that a command asks of the sandboxes that it names.
-// It needs sound files or none: broken ones might have forbidden it.
+// command plans and makes the changes that a command asks for. It refuses to run while the files
+// are broken, because they might forbid the command. Having no files at all is fine.
 func (r *Reconciler) command(ctx context.Context, desired schema.Desired, scope Scope, planner rules.Planner) (*Report, error) {
 	if desired.Err != nil {
 		return conclude(Failed(r.filesError(desired)))
@@ -150,7 +151,8 @@ func withEnforcement(ctx context.Context, b batch.Batch, done *Report) *Report {
 	return done
 }
 
-// eachChosen surveys a scope that must choose something, and must find it.
+// eachChosen surveys the scope, and calls do with the chosen sandboxes of each endpoint. It is an
+// error if the scope has no way to choose sandboxes, or if it finds none.
 func (r *Reconciler) eachChosen(ctx context.Context, desired schema.Desired, scope survey.Scope, do func(*survey.Survey, []*rules.Facts) *Report) *Report {
 	switch selects := scope.Labels != nil || scope.Match != nil || scope.Everything || scope.PID != 0; {
 	case len(scope.Names) == 0 && !selects:
@@ -178,7 +180,7 @@ func (r *Reconciler) eachChosen(ctx context.Context, desired schema.Desired, sco
 	return all
 }
 
-// where ends a sentence that says "none" with the places that were searched.
+// where returns " in PLACES", to end a message which says that nothing was found.
 func where(searched *Report) string {
 	if len(searched.Searched) == 0 {
 		return ""

@@ -18,8 +18,8 @@ import (
 type ReleaseRequest struct {
 	Scope
 	ID string
-	// All releases it on every sandbox that has it, on the targets of the scope or else
-	// on those of the files and those where the state has it.
+	// All releases the hold on every sandbox that has it. It looks on the scope's targets. If the
+	// scope has none, it looks on the files' targets and wherever the state has the hold.
 	All bool
 	// Reason says why. One that is too long or has line breaks is made to fit, with a warning.
 	Reason string
@@ -48,8 +48,9 @@ func (r *Reconciler) CloseHold(ctx context.Context, desired schema.Desired, req 
 	}))
 }
 
-// undo closes a hold, and then starts what was running when it was placed. It closes all
-// copies first, since a sandbox cannot start while one that it needs is still Released.
+// undo closes a hold, and then starts the sandboxes that were running when it was placed. It closes
+// the hold on all sandboxes first, because a sandbox cannot start while a sandbox that it needs is
+// still Released.
 func (r *Reconciler) undo(ctx context.Context, desired schema.Desired, req ResumeRequest) *Report {
 	everywhere := len(req.Names) == 0 && req.Labels == nil && req.Match == nil
 	closed := &Report{}

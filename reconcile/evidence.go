@@ -28,7 +28,7 @@ type EvidenceRequest struct {
 }
 
 // Evidence writes a tar.gz of what is known of a sandbox: the captures of its holds, what its
-// back end tells now, and its history. What cannot be had is listed in the archive's
+// engine tells now, and its history. What cannot be had is listed in the archive's
 // manifest.json and in the report, and is no error. After an error the archive is incomplete.
 // It changes nothing.
 func (r *Reconciler) Evidence(ctx context.Context, desired schema.Desired, req EvidenceRequest, archive io.Writer) (*Report, error) {
@@ -64,7 +64,7 @@ func (r *Reconciler) Evidence(ctx context.Context, desired schema.Desired, req E
 func (r *Reconciler) bundle(ctx context.Context, desired schema.Desired, b batch.Batch, archive io.Writer) *Report {
 	p := b.Plans[0]
 	f := &p.Facts
-	timeline, _ := r.Timeline(ctx, desired, Scope{Names: []string{f.Address.String()}}, schema.HistoryFilter{}) // Its pages tell of a failure.
+	timeline, _ := r.Timeline(ctx, desired, Scope{Names: []string{f.Address.String()}}, schema.HistoryFilter{}) // If this fails, reading a page returns the error.
 	if f.Seen.Phase == schema.Missing && len(f.Holds) == 0 {
 		if events, _, _ := timeline.Page(ctx, "", 1); len(events) == 0 {
 			return problem(CodeNotFound, "%s does not exist, and nothing is recorded of it", f.Address)
@@ -88,7 +88,7 @@ func statusExhibit(status Status) drivers.Exhibit {
 	}}
 }
 
-// historyExhibit has an event on each line.
+// historyExhibit returns the history as a file with one event on each line.
 func historyExhibit(timeline *Timeline) drivers.Exhibit {
 	write := func(ctx context.Context, to io.Writer) error {
 		lines := bufio.NewWriter(to)

@@ -13,9 +13,10 @@ import (
 	"github.com/sandhold/sandhold/state"
 )
 
-// Forget removes a retired target and its keys from the state, so that runs without sound
-// files no longer look there. Holds and history stay. It contacts no back end, and returns
-// the endpoint that it forgot. Endpoint may be empty if the name has stood for only one.
+// Forget removes a retired target and its keys from the state, so that runs with no files, or with
+// broken ones, no longer look there. Holds and history stay. Forget contacts no engine, and returns
+// the endpoint that it forgot. The argument endpoint may be empty if the target's name has only
+// ever stood for one endpoint.
 func (r *Reconciler) Forget(ctx context.Context, target, endpoint string) (forgotten string, err error) {
 	if r.bounds.Confines() {
 		return "", errBounded
@@ -62,7 +63,7 @@ func chooseTarget(remembered []state.Target, name, endpoint string) (state.Targe
 	return fitting[0], nil
 }
 
-// activeHoldOn finds a hold that was placed through the target, and that no copy has released.
+// activeHoldOn finds a hold that was placed through the target, and that is Active in all its copies.
 func activeHoldOn(target state.Target, holds []state.Hold) (schema.Record, bool) {
 	var records []schema.Record
 	for _, h := range holds {

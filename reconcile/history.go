@@ -18,9 +18,9 @@ const (
 	shortHistory = 10_000
 )
 
-// History returns the state's events, oldest first, joined with the holds that only the
-// markers know of. With names or targets in the scope it is theirs alone. A back end that cannot be
-// reached is a warning in the report. [Reconciler.Timeline] gives the same in pages.
+// History returns the state's events, oldest first, together with the holds that only the markers
+// have. If the scope has names or targets, it returns only their events. An engine that cannot be
+// reached is a warning in the report. [Reconciler.Timeline] gives the same events in pages.
 func (r *Reconciler) History(ctx context.Context, desired schema.Desired, scope Scope, filter schema.HistoryFilter) ([]schema.Event, *Report, error) {
 	timeline, all := r.Timeline(ctx, desired, scope, filter)
 	events := []schema.Event{}

@@ -19,12 +19,12 @@ type HoldRequest struct {
 	Scope
 	// Reason is required. One that is too long or has line breaks is made to fit, with a warning.
 	Reason string
-	// ID is the hold's. If it is empty, one is made up, unless the sandbox has an Active
-	// hold with the same reason: then that one is enforced.
+	// ID is the hold's ID. If it is empty, Hold makes one up. But if the sandbox already has an
+	// Active hold with the same reason, Hold enforces that hold instead.
 	ID string
 	// Grace, if set, replaces the sandbox's grace period. Zero kills.
 	Grace *time.Duration
-	// Freeze pauses in place of stopping, where the back end can.
+	// Freeze freezes the sandboxes instead of stopping them, if the engine can.
 	Freeze bool
 	// DryRun reports what would be done.
 	DryRun bool
@@ -34,9 +34,9 @@ type HoldRequest struct {
 	NoEvidence bool
 }
 
-// Hold records a hold and stops its sandboxes. It works whatever state the files are in,
-// and on a back end that does not answer, where the hold is recorded unconfirmed. Even
-// if ctx ends while it looks at the back end, the hold is recorded.
+// Hold records a hold and stops its sandboxes. It works even if the files are broken. If an engine
+// does not answer, the hold is recorded unconfirmed. The hold is also recorded if ctx ends while
+// Hold is looking at the engine.
 func (r *Reconciler) Hold(ctx context.Context, desired schema.Desired, req HoldRequest) (*Report, error) {
 	reason, refitted := fitReason(req.Reason)
 	hold := schema.Hold{
@@ -62,7 +62,7 @@ func (r *Reconciler) Hold(ctx context.Context, desired schema.Desired, req HoldR
 		return conclude(problem(CodeInvalid, "a hold on all sandboxes needs their target, and no other way of choosing them"))
 	}
 	all := r.eachChosen(ctx, desired, scope, func(found *survey.Survey, chosen []*rules.Facts) *Report {
-		// A repeat, even one that finds more sandboxes, goes on under the first one's ID.
+		// A repeated command reuses the ID of the first, even if it finds more sandboxes this time.
 		sharedID := ""
 		for _, f := range chosen {
 			sharedID = cmp.Or(f.Repeats(hold), sharedID)
@@ -84,5 +84,6 @@ func (r *Reconciler) Hold(ctx context.Context, desired schema.Desired, req HoldR
 	return conclude(asWarnings(r.validate(desired)), all, refitted)
 }
 
-// newHoldID has 40 random bits, and only has to differ from one sandbox's other holds.
+// newHoldID returns an ID with 40 random bits. That is enough, because it only has to differ from
+// the other holds of the same sandbox.
 func newHoldID() string { return "h-" + strings.ToLower(rand.Text()[:8]) }

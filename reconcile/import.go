@@ -162,7 +162,7 @@ func commonMode(replicas []*rules.Facts) schema.Mode {
 
 var unfitForKey = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
 
-// freeKey makes a key out of a name on a back end, and takes it.
+// freeKey turns a sandbox's name on its engine into an unused key, and adds that key to taken.
 func freeKey(name string, taken map[string]bool) string {
 	stem := strings.Trim(unfitForKey.ReplaceAllString(strings.TrimPrefix(path.Base(name), schema.ClaimPrefix), "-"), "-._")
 	stem = cmp.Or(stem[:min(len(stem), 200)], "sandbox")

@@ -69,8 +69,9 @@ func (r *Reconciler) lease(ctx context.Context, desired schema.Desired, req Leas
 	return done, grant
 }
 
-// blameFiles rewords the errors that the broken part of the files may have caused, such as an
-// unknown key. Whoever is renewing a lease then tries again, in place of giving it up.
+// blameFiles turns the errors that the broken part of the files may have caused, such as an unknown
+// key, into errors about the files. A client that is renewing a lease then tries again, instead of
+// giving the lease up.
 func blameFiles(done *Report) {
 	for i, p := range done.Problems {
 		if p.Code == CodeNotFound || p.Code == CodeInvalid {
@@ -93,7 +94,7 @@ type LessorConfig struct {
 }
 
 // Lessor is [Reconciler.Lease] for a server. Requests for one sandbox that arrive together
-// share one wake. Where the back end announces changes, most renewals are answered from
+// share one wake. Where the engine announces changes, most renewals are answered from
 // memory. It is safe for concurrent use.
 type Lessor struct {
 	life   context.Context
@@ -106,8 +107,8 @@ func (r *Reconciler) NewLessor(ctx context.Context, config LessorConfig) *Lessor
 	return &Lessor{life: ctx, load: config.Load, memory: lease.NewMemory(ctx, r.store, config.Load, config.Reload, r.now)}
 }
 
-// Lease acts as the given view of the Lessor's reconciler would. The end of ctx ends the wait,
-// and not the wake. Other callers may get the same report, so it must not be changed.
+// Lease takes a lease through the given view of the Lessor's reconciler. If ctx ends, Lease stops
+// waiting but the wake goes on. Other callers may get the same report, so do not change it.
 func (l *Lessor) Lease(ctx context.Context, as *Reconciler, req LeaseRequest) (*Report, error) {
 	key, renews := renewalKey(as, req)
 	if renews {
@@ -137,7 +138,8 @@ func (l *Lessor) Lease(ctx context.Context, as *Reconciler, req LeaseRequest) (*
 	}
 }
 
-// renewalKey reports whether the request is for one name and a length, as renewals are.
+// renewalKey reports whether the request looks like a renewal: it has one name, and no fixed end.
+// If so, it returns the key under which the answer is remembered.
 func renewalKey(as *Reconciler, req LeaseRequest) (_ lease.Key, renews bool) {
 	chooses := req.Labels != nil || req.Match != nil || req.Namespace != "" || len(req.Targets) > 0
 	if len(req.Names) != 1 || chooses || req.End || !req.Until.IsZero() || req.For != nil && *req.For == 0 {

@@ -20,11 +20,11 @@ import (
 )
 
 const (
-	// remindAfter is how long a stop that keeps failing goes unmentioned.
+	// remindAfter is how long to wait before notifying again of a stop that keeps failing.
 	remindAfter = time.Hour
-	// maxTold is above what a hold of 10,000 sandboxes has to tell.
+	// maxTold limits the notifications that are remembered. It leaves room for a hold of 10,000 sandboxes.
 	maxTold = 50_000
-	// announcePatience bounds all the announcements of a run, which are made announceAtOnce at a time.
+	// A run spends at most announcePatience on all its announcements, and makes announceAtOnce at a time.
 	announcePatience     = 2 * time.Second
 	announceAtOnce       = 16
 	maxAnnouncementBytes = 1024
@@ -42,7 +42,7 @@ const (
 	NotifyAlertLimit  NotificationKind = "alert_limit" // an alert held nothing, because of the limit
 )
 
-// Notification is what [Config.Notify] hears. Its text is as users and back ends gave it, not escaped.
+// Notification is what [Config.Notify] hears. Its text is as users and engines gave it, not escaped.
 type Notification struct {
 	Kind NotificationKind `json:"kind"`
 	Time time.Time        `json:"time"`
@@ -58,7 +58,7 @@ type Notification struct {
 	Text string `json:"text"`
 }
 
-// announcements has the form that each kind takes on a back end.
+// announcements has the form that each kind takes on an engine.
 var announcements = map[NotificationKind]drivers.Announcement{
 	NotifyHold:        {Reason: "Held", Warning: true},
 	NotifyRelease:     {Reason: "Released"},
@@ -97,7 +97,8 @@ func (r *Reconciler) newsOf(f *rules.Facts, kind NotificationKind, holdID, actor
 	return news{n, f}
 }
 
-// topic is what two notifications share if one repeats the other.
+// topic identifies what a notification is about. A notification with the same topic as an earlier
+// one is a repeat.
 type topic struct {
 	kind                   NotificationKind
 	endpoint, name, holdID string
@@ -105,7 +106,7 @@ type topic struct {
 
 func (n news) topic() topic { return topic{n.Kind, n.about.Endpoint, n.about.Seen.Name, n.HoldID} }
 
-// told is what a [Reconciler] and its views have said lately.
+// told has the topics that a [Reconciler] and its views have notified of lately.
 type told struct {
 	mu     sync.Mutex
 	topics *cache.LRUExpireCache
@@ -113,7 +114,7 @@ type told struct {
 
 func newTold() *told { return &told{topics: cache.NewLRUExpireCache(maxTold)} }
 
-// first reports whether the topic is new. If so, it is not new again for the given time.
+// first reports whether the topic is new. If it is, the topic counts as a repeat until the quiet time has passed.
 func (t *told) first(about topic, quiet time.Duration) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -124,8 +125,9 @@ func (t *told) first(about topic, quiet time.Duration) bool {
 	return !known
 }
 
-// witness returns a [batch.Runner.Witness]. Notify hears of a hold before its stop, which may take
-// a whole grace period. The back end hears only after, so that it has nothing else to do until then.
+// witness returns a [batch.Runner.Witness]. It notifies of a hold before the stop, because the stop
+// may take a whole grace period. It announces the hold to the engine only after the stop, so that
+// announcements do not compete with the stop.
 func (r *Reconciler) witness(heard callbacks) func(context.Context, batch.Batch) func(*Report) {
 	if r.config.Notify == nil && !r.config.Announce {
 		return nil
@@ -151,8 +153,8 @@ func (r *Reconciler) witness(heard callbacks) func(context.Context, batch.Batch)
 	}
 }
 
-// recorded returns the holds and releases that a batch has brought about. A repeat has no such
-// step, nor has a hold that was read from a marker.
+// recorded returns the news of the holds and releases that the batch has recorded. A repeated hold,
+// or one that was read from a marker, has no step that records it, and so makes no news.
 func (r *Reconciler) recorded(b batch.Batch) (all []news) {
 	for _, p := range b.Plans {
 		for _, step := range p.Steps {
@@ -189,7 +191,8 @@ func (r *Reconciler) troubles(b batch.Batch, done *Report) (all []news) {
 	return all
 }
 
-// forgetTroubles makes the next trouble news again, for each sandbox that is now contained.
+// forgetTroubles forgets the violations and unconfirmed stops of each sandbox that is now
+// contained, so that its next trouble is not taken for a repeat.
 func (r *Reconciler) forgetTroubles(b batch.Batch, done *Report) {
 	facts := factsByAddress(b)
 	for _, s := range done.Sandboxes {
@@ -213,7 +216,8 @@ func activeID(f *rules.Facts) string {
 	return hold.ID
 }
 
-// announce does what it can. A back end that refuses, or is slow, changes no result.
+// announce passes the news to the engine, and ignores failures. An engine that refuses, or is slow,
+// does not change the run's result.
 func announce(ctx context.Context, to drivers.Announcer, all []news) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), announcePatience)
 	defer cancel()

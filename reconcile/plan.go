@@ -18,19 +18,19 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// Options shape a plan. Where it looks, none of them keeps an Active hold from being enforced.
+// Options shape a plan. Whatever they say, a plan enforces every Active hold in the places where it looks.
 type Options struct {
-	// Labels, if set, leaves the entries that it does not choose as they are.
+	// Labels, if set, chooses entries by their labels. The other entries are left as they are.
 	Labels func(map[string]string) bool
 	// Targets are used in place of those of the files.
 	Targets []string
-	// Namespace is as in [Scope]. One namespace leaves the holds of the others alone too.
+	// Namespace is as in [Scope]. With a single namespace, the holds in other namespaces are not enforced either.
 	Namespace string
 	// At, if set, plans as of that time. Such a plan cannot be applied or saved.
 	At time.Time
 	// HoldsDir, if set, is the only folder whose files may release or close a hold.
 	HoldsDir string
-	// MaxChanges, if set, refuses every change but those for holds when there are more.
+	// MaxChanges, if set, limits the changes that no hold needs. If there are more, all of them are refused.
 	MaxChanges *int
 }
 
@@ -38,7 +38,7 @@ type Options struct {
 type Plan struct {
 	Report
 	batches []batch.Batch
-	// general is what belongs to no batch. It is nil once the plan has been applied.
+	// general has the problems and results that belong to no batch. It is nil once the plan has been applied.
 	general  *Report
 	origin   schema.Origin
 	made     time.Time
@@ -46,7 +46,7 @@ type Plan struct {
 	evidence *evidence.Locker
 }
 
-// Plan compares the files with the state and the back ends. If the files are broken, it
+// Plan compares the files with the state and the engines. If the files are broken, it
 // plans only to enforce the recorded holds. The plan is usable even with an error.
 func (r *Reconciler) Plan(ctx context.Context, desired schema.Desired, opts Options) (*Plan, error) {
 	plan := r.collect(ctx, desired, opts.scope(), func(found *survey.Survey) (batch.Batch, *Report) {
@@ -56,7 +56,8 @@ func (r *Reconciler) Plan(ctx context.Context, desired schema.Desired, opts Opti
 	return plan.finish(opts.MaxChanges, r.filesProblems(desired, opts))
 }
 
-// searchedNamespaces says where holds were looked for, on a back end where that can be in doubt.
+// searchedNamespaces reports the namespaces that were searched for holds. It is empty for an engine
+// without namespaces.
 func searchedNamespaces(found *survey.Survey) *Report {
 	return &Report{Searched: slices.DeleteFunc(found.Search(), func(s Search) bool { return len(s.Namespaces) == 0 })}
 }
@@ -65,7 +66,7 @@ func (opts Options) scope() survey.Scope {
 	return survey.Scope{Labels: opts.Labels, Targets: opts.Targets, Namespace: opts.Namespace}
 }
 
-// collect makes a plan out of one batch for each endpoint, and what was reported beside it.
+// collect calls planOne for each endpoint, and joins the batches and reports into one plan.
 func (r *Reconciler) collect(ctx context.Context, desired schema.Desired, scope survey.Scope, planOne func(*survey.Survey) (batch.Batch, *Report)) *Plan {
 	plan := &Plan{origin: r.config.Origin, made: r.now(), evidence: r.evidence}
 	var mu sync.Mutex
@@ -80,7 +81,8 @@ func (r *Reconciler) collect(ctx context.Context, desired schema.Desired, scope 
 	return plan
 }
 
-// finish fills in the plan's report. Past the limit on changes, it leaves only what holds need.
+// finish fills in the plan's report. If the plan has more changes than limit, finish keeps only the
+// steps that holds need.
 func (p *Plan) finish(limit *int, problems *Report) (*Plan, error) {
 	p.general = report.Merge(problems, p.general)
 	count := 0
@@ -142,10 +144,10 @@ func (p *Plan) Save(w io.Writer) error {
 	return planfile.Write(w, p.batches, p.made, p.origin)
 }
 
-// LoadPlan reads a saved plan, and checks each of its rows against the sandbox as it is
-// now. The result has those rows, and what the holds of their sandboxes need. Stale rows
-// are refused with their cause, and those that have come true are dropped. Of the options,
-// only MaxChanges applies.
+// LoadPlan reads a saved plan, and checks each row against its sandbox as it is now. The result has
+// those rows, and the steps that the holds of those sandboxes need. A stale row is refused, with
+// the cause. A row whose change has already happened is dropped. MaxChanges is the only option that
+// applies.
 func (r *Reconciler) LoadPlan(ctx context.Context, from io.Reader, opts Options) (*Plan, error) {
 	file, err := planfile.Read(from)
 	plan := &Plan{general: &Report{}}

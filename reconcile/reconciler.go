@@ -35,9 +35,9 @@ type Config struct {
 	// Drivers, if there are any, are the only ones that may be used. A name, a target or an
 	// entry of another driver is an error. Active holds in the state are enforced all the same.
 	Drivers []schema.Driver
-	// Discover lets the operations that hold, end a hold by its ID, or only read, look at the
-	// default targets of Docker, Podman, Kubernetes and libvirt when there are no files, which
-	// is to say that they are given the zero [schema.Desired].
+	// Discover lets some operations look at the default targets of Docker, Podman, Kubernetes and
+	// libvirt when there are no files, that is, when they are given the zero [schema.Desired].
+	// These are the operations that place a hold, that end a hold by its ID, and that only read.
 	Discover bool
 	// Origin is recorded with every hold and event.
 	Origin schema.Origin
@@ -49,19 +49,20 @@ type Config struct {
 	EvidenceDir string
 	// Now is the clock for expiry, schedules and records. Nil means [time.Now].
 	Now func() time.Time
-	// Progress hears of each change as it begins, with no outcome, and as it ends.
-	// Audit hears of each event once the state has it. Both are called concurrently, from queues,
-	// so they delay no change. An operation waits for its calls before it returns, unless one
-	// of them takes over a second. If 50,000 wait, more are left out, and the report says so.
+	// Progress is called twice for each change: without an outcome as it begins, and again as it
+	// ends. Audit is called for each event once the state has it. Both are called concurrently,
+	// from queues, so they delay no change. An operation waits for its calls before it returns,
+	// unless one call takes over a second. If 50,000 calls are waiting, further ones are dropped,
+	// and the report says so.
 	Progress func(Change)
 	Audit    func(schema.Event)
-	// Notify, if set, hears in the same way of each hold, release, violation and unconfirmed stop.
+	// Notify, if set, is called in the same way for each hold, release, violation and unconfirmed stop.
 	Notify func(Notification)
-	// Announce also gives those to each back end that is a [drivers.Announcer], after the stop.
+	// Announce also passes those notifications to each driver that is a [drivers.Announcer], after the stop.
 	Announce bool
 }
 
-// Timeouts bound the waits on a back end. A field that is zero has its default.
+// Timeouts bound the waits on an engine. A field that is zero has its default.
 type Timeouts struct {
 	// Call bounds one call that reads, or writes a marker or a setting. Default 15 s.
 	Call time.Duration
@@ -84,12 +85,13 @@ type Scope struct {
 	Targets []string
 	// Match, if set, chooses among all sandboxes on the targets, declared or not.
 	Match *schema.Match
-	// Namespace, if set, keeps to that namespace, on the targets that have any. With
-	// [schema.AllNamespaces] the operation looks in each, and fails if it may not. Without
-	// either, it looks for holds beyond the namespaces of the files as far as it may.
+	// Namespace, if set, confines the operation to that namespace, on the targets that have
+	// namespaces. With [schema.AllNamespaces] the operation looks in every namespace, and fails if
+	// that is forbidden. If Namespace is empty, the operation looks in the files' namespaces, and
+	// also looks for holds in any others that it may read.
 	Namespace string
-	// PID, if set, chooses the sandbox that has this process of the caller's machine. Only
-	// the operations that take a bare name take one.
+	// PID, if set, chooses the sandbox that has this process, on the caller's machine. Only the
+	// operations that take a bare name take a PID.
 	PID int
 }
 
@@ -157,7 +159,7 @@ func (r *Reconciler) runner(heard callbacks) batch.Runner {
 	}}
 }
 
-// request asks for nothing yet.
+// request returns a request with only the time and the actor filled in.
 func (r *Reconciler) request() rules.Request {
 	return rules.Request{Now: r.now(), Actor: text.Fit(r.config.Origin.Actor, schema.MaxActorBytes)}
 }

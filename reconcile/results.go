@@ -59,7 +59,7 @@ func Failed(err error) *Report { return report.Failed(err) }
 // Validate returns the errors and the warnings of the files, as other operations report them.
 func Validate(desired schema.Desired) *Report { return report.OfFiles(desired) }
 
-// conclude is how every operation returns.
+// conclude merges the parts into the report and the error that an operation returns.
 func conclude(parts ...*Report) (*Report, error) {
 	all := report.Merge(parts...)
 	return all, all.Err()
@@ -70,7 +70,7 @@ func problem(code Code, format string, args ...any) *Report {
 	return Failed(report.Problemf(code, format, args...))
 }
 
-// asWarnings reports what is wrong with the files, without failing the operation.
+// asWarnings turns the report's problems into warnings, so that they do not fail the operation.
 func asWarnings(warnings *Report) *Report {
 	for i := range warnings.Problems {
 		warnings.Problems[i].Severity = Warning

@@ -11,16 +11,16 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// How long a run may spend on tidying. It takes that long only after years without.
+// How long a run may spend on tidying. Only an engine that has not been tidied for years needs that long.
 const (
 	applyTidying   = 30 * time.Second
 	commandTidying = 5 * time.Second
 )
 
-// runAndTidy tidies the back end once all of the batch is done, so that no hold waits for that.
+// runAndTidy tidies the engine once all of the batch is done, so that no hold waits for that.
 func (r *Reconciler) runAndTidy(ctx context.Context, b batch.Batch, limit time.Duration) *Report {
 	done := r.run(ctx, b)
-	if b.Survey.Unreachable != nil || r.bounds.Confines() { // Tidying reaches the whole back end.
+	if b.Survey.Unreachable != nil || r.bounds.Confines() { // Tidying reaches the whole engine.
 		return done
 	}
 	endpoint := b.Survey.Endpoint

@@ -16,8 +16,8 @@ import (
 	"github.com/sandhold/sandhold/state"
 )
 
-// Timeline is a history as it was at one moment, to be read in pages. It keeps no stored
-// event in memory but the open ones. It is safe for concurrent use.
+// Timeline is a history as it was at one moment, to be read in pages. Of the state's events, it
+// keeps only the open ones in memory. It is safe for concurrent use.
 type Timeline struct {
 	store journal.Store
 	query state.EventQuery
@@ -26,9 +26,10 @@ type Timeline struct {
 	// marked are the events that only the markers know of, oldest first.
 	marked []schema.Event
 	moment time.Time
-	// err is why the state could not be read then.
+	// err is why the state could not be read at that moment.
 	err error
-	// sight is what is within the bounds, and places has the cursors that were given out within them.
+	// sight tells which events are within the bounds. A caller with bounds gets counts instead of
+	// cursors, and places maps each count that was given out to its cursor.
 	sight  survey.Sight
 	places sync.Map
 }
@@ -47,7 +48,7 @@ func (t *Timeline) fixMoment(tx *state.Tx) (err error) {
 	return err
 }
 
-// include adds the sandbox's names and its native ID to those that a narrow history has.
+// include adds the sandbox's names and native ID to the query, if the history is only of some sandboxes.
 func (t *Timeline) include(f *rules.Facts) {
 	if !t.query.Narrow {
 		return
@@ -60,7 +61,8 @@ func (t *Timeline) include(f *rules.Facts) {
 	}
 }
 
-// when gives the time to sort by. A close that was read from a marker has none, and goes last.
+// when returns the time by which to sort an event. A close that was read from a marker may have no
+// time, and then goes last.
 func (t *Timeline) when(e schema.Event) time.Time {
 	if e.Time.IsZero() {
 		return t.moment
@@ -84,7 +86,7 @@ func (t *Timeline) parseCursor(text string) (c cursor, err error) {
 	if text == "" {
 		return cursor{seconds: time.Time{}.Unix()}, nil
 	}
-	_, _ = fmt.Sscanf(text, cursorFormat, &c.seconds, &c.nanos, &c.serial, &c.marked) // What it cannot read comes out differently.
+	_, _ = fmt.Sscanf(text, cursorFormat, &c.seconds, &c.nanos, &c.serial, &c.marked) // The next line catches bad text, which does not format back to itself.
 	if c.String() != text || c.marked > uint(len(t.marked)) {
 		return c, noSuchPlace(text)
 	}
@@ -112,7 +114,7 @@ func (t *Timeline) page(ctx context.Context, from string, size int) (events []sc
 		return nil, "", err
 	}
 	size = max(1, size)
-	// One more shows whether this page is the last.
+	// Reading one event more than size shows whether this page is the last.
 	stored, err := t.stored(ctx, state.Position{Time: time.Unix(at.seconds, at.nanos), Serial: at.serial}, size+1)
 	if err != nil {
 		return nil, "", err
@@ -140,7 +142,8 @@ func (t *Timeline) page(ctx context.Context, from string, size int) (events []sc
 	return events, next, nil
 }
 
-// stored returns the state's next events that are in sight: at least count, unless there are no more.
+// stored returns the state's next events that are within the bounds. It returns at least count,
+// unless there are no more.
 func (t *Timeline) stored(ctx context.Context, after state.Position, count int) (events []schema.Event, err error) {
 	query := t.query
 	query.After, query.Limit = after, count
@@ -162,10 +165,11 @@ func (t *Timeline) stored(ctx context.Context, after state.Position, count int) 
 	}
 }
 
-// confinedPage shows no serial, in an event or in a place, since the gaps between serials
-// count what happened outside the bounds. A place is the number of events before it.
+// confinedPage is Page for a caller with bounds. It shows no serial, neither in an event nor in
+// next, because gaps between serials would reveal how much happened outside the bounds. Instead,
+// next is the number of events shown so far.
 func (t *Timeline) confinedPage(ctx context.Context, from string, size int) (events []schema.Event, next string, err error) {
-	shown, _ := strconv.Atoi(from) // Only a number is among the places.
+	shown, _ := strconv.Atoi(from) // If from is no number, it is not in t.places either, and is refused below.
 	known, _ := t.places.Load(from)
 	at, given := known.(string)
 	if !given && from != "" {
@@ -175,7 +179,7 @@ func (t *Timeline) confinedPage(ctx context.Context, from string, size int) (eve
 	for i, e := range events {
 		events[i].Serial = 0
 		if t.sight.Bounds.ByLabel() {
-			events[i].Reason, events[i].Detail = rules.WithoutNeighbour(e), "" // A back end's error may name a neighbour too.
+			events[i].Reason, events[i].Detail = rules.WithoutNeighbour(e), "" // An engine's error may name a neighbour too.
 		}
 	}
 	if at != "" {

@@ -25,20 +25,20 @@ type WatchConfig struct {
 	// Resync is the longest time between two full passes. Default 1 min.
 	Resync time.Duration
 
-	// Surveyed gets every managed sandbox of a target after each pass, with the changes
-	// still to be made, or nil once the target is no longer watched. The target "" stands
-	// for the files. If a name has stood for several endpoints, all but the latest are called
-	// "NAME (ENDPOINT)". Acted gets the result of each job. Both are required, are called
+	// Surveyed is called after each pass over a target, with every managed sandbox and the changes
+	// still to be made. It gets nil once the target is no longer watched. The target "" stands for
+	// the files. If a target's name has stood for several endpoints, all but the latest are called
+	// "NAME (ENDPOINT)". Acted is called with the result of each job. Both are required, are called
 	// concurrently, and must not block.
 	Surveyed func(target string, report *Report)
 	Acted    func(*Report)
 }
 
-// Watch applies the files until ctx ends: when they change, when a back end announces a
+// Watch applies the files until ctx ends: when they change, when an engine announces a
 // change, when an expiry or a schedule falls due, and at each resync.
 //
-// A held sandbox that something else starts is killed at once, and recorded as a violation.
-// Any other sandbox that keeps needing a change gets it less and less often.
+// A held sandbox that something else starts is killed at once, and recorded as a violation. If any
+// other sandbox keeps needing a change, Watch waits longer before each try.
 func (r *Reconciler) Watch(ctx context.Context, config WatchConfig) {
 	opts := Options{Labels: config.Labels, Targets: config.Targets, Namespace: config.Namespace, HoldsDir: config.HoldsDir}
 	if config.HoldsOnly {

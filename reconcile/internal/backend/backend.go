@@ -15,12 +15,12 @@ import (
 )
 
 const (
-	// shortCall bounds quick calls once a back end has let a deadline pass, so that one
-	// that hangs costs a run its full timeout once, not at every step.
+	// shortCall is the deadline for quick calls once an engine has missed a deadline. So an engine
+	// that hangs costs a run the full timeout once, and not at every step.
 	shortCall = 3 * time.Second
-	// hopeless is how many timeouts in a row make a back end count as not answering.
+	// hopeless is how many timeouts in a row make an engine count as not answering.
 	hopeless = 8
-	// callerPatience is what the back end's name for the caller may cost a hold.
+	// callerPatience is the longest that a hold waits to learn the engine's name for the caller.
 	callerPatience = 250 * time.Millisecond
 )
 
@@ -34,7 +34,7 @@ type Pool struct {
 	drivers map[schema.Target]drivers.Driver
 }
 
-// Get returns the target's back end for one run. If the driver cannot be opened, every
+// Get returns the target's engine for one run. If the driver cannot be opened, every
 // call on the result fails, and the next Get tries again.
 func (p *Pool) Get(target schema.Target) *Backend {
 	p.mu.Lock()
@@ -126,7 +126,7 @@ func Ask[T any](ctx context.Context, b *Backend, ask func(context.Context) (T, e
 	return value, err
 }
 
-// Caller returns the back end's own name for the caller, or "" if it has none or is slow to say.
+// Caller returns the engine's own name for the caller, or "" if it has none or is slow to say.
 func (b *Backend) Caller(ctx context.Context) string {
 	identifier, ok := drivers.As[drivers.Identifier](b.Driver)
 	if !ok {
@@ -134,7 +134,7 @@ func (b *Backend) Caller(ctx context.Context) string {
 	}
 	ctx, cancel := context.WithTimeout(ctx, callerPatience)
 	defer cancel()
-	name, _ := identifier.Caller(ctx) // The actor that the caller gives will do.
+	name, _ := identifier.Caller(ctx) // Without a name, the actor that the caller gave is recorded alone.
 	return name
 }
 
@@ -143,8 +143,8 @@ func (b *Backend) Markers(ctx context.Context, sb drivers.Sandbox) ([]schema.Rec
 	return Ask(ctx, b, func(ctx context.Context) ([]schema.Record, error) { return b.Driver.Markers(ctx, sb) })
 }
 
-// Follow inspects a sandbox or, if it is gone, whichever has its name now. If the back end
-// cannot say, the sandbox is Unknown.
+// Follow inspects a sandbox. If that sandbox is gone, it inspects whichever sandbox has the name
+// now. If the engine does not answer, the sandbox is Unknown.
 func (b *Backend) Follow(ctx context.Context, ref drivers.Ref) (drivers.Sandbox, error) {
 	sb, err := Ask(ctx, b, func(ctx context.Context) (drivers.Sandbox, error) { return b.Driver.Inspect(ctx, ref) })
 	if err != nil {

@@ -10,14 +10,14 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// GuardCheck remembers the last verification of a guard. Verifying can be a write, such as a
-// container that is made as a probe, so a watcher must not do it at every pass.
+// GuardCheck remembers the last verification of a guard. Verifying can write to the engine, for
+// example by creating a container as a probe, so a watcher must not verify at every pass.
 type GuardCheck struct {
 	status  drivers.GuardStatus
 	expires time.Time
 }
 
-// How long a verification counts, and how long its failure does.
+// How long a successful verification is remembered, and how long a failed one is.
 const (
 	guardLife  = time.Hour
 	guardRetry = time.Minute
@@ -26,7 +26,7 @@ const (
 // Forget makes the next Label verify the guard again.
 func (c *GuardCheck) Forget() { *c = GuardCheck{} }
 
-// Label sets each sandbox's enforcement. It asks the back end only if one is held.
+// Label sets each sandbox's Enforcement. It verifies the guard only if one of the sandboxes is held.
 func (c *GuardCheck) Label(ctx context.Context, b *Backend, sandboxes []report.Status) {
 	protectable := func(s report.Status) bool {
 		return s.Held && s.MarkerConfirmed && (b.Info.MarkersOutlive || s.Phase != schema.Missing)

@@ -8,7 +8,7 @@ import (
 	"github.com/sandhold/sandhold/reconcile/internal/notes"
 )
 
-// Notes reads the sandbox's notes afresh. A back end that keeps no notes has none.
+// Notes reads the sandbox's notes afresh. An engine that keeps no notes has none.
 func (b *Backend) Notes(ctx context.Context, sb drivers.Sandbox) (notes.Board, error) {
 	noter, ok := drivers.As[drivers.Noter](b.Driver)
 	if !ok {

@@ -8,8 +8,9 @@ import (
 	"github.com/sandhold/sandhold/reconcile/report"
 )
 
-// Tidy lets the driver remove what has piled up, for at most limit. No promise depends on
-// that, so a failure is only a notice, and does not count against the back end.
+// Tidy lets the driver remove the records that have piled up, for at most limit. No promise depends
+// on tidying. So a failure is only a notice, and a timeout does not make the engine count as
+// unresponsive.
 func (b *Backend) Tidy(ctx context.Context, target string, limit time.Duration) *report.Report {
 	tidier, ok := drivers.As[drivers.Tidier](b.Driver)
 	if !ok || b.timeoutsInARow.Load() > 0 {

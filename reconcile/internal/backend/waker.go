@@ -6,10 +6,10 @@ import (
 	"github.com/sandhold/sandhold/drivers"
 )
 
-// Waker passes a back end's events on to those who wait for a sandbox to change.
+// Waker passes an engine's events on to those who wait for a sandbox to change.
 // The zero value is ready for use.
 type Waker struct {
-	// Listen, if set, is called when the first of them subscribes.
+	// Listen, if set, is called once, at the first Subscribe.
 	Listen func()
 
 	listening sync.Once
@@ -26,7 +26,7 @@ func (w *Waker) Subscribe(name string) (woken <-chan struct{}, leave func()) {
 	return signal, func() { w.waiting.Delete(signal) }
 }
 
-// Wake takes the calls of [drivers.Watcher.Watch].
+// Wake signals those who wait for the changed sandbox. Pass it to [drivers.Watcher.Watch].
 func (w *Waker) Wake(changed drivers.Ref) {
 	for signal, name := range w.waiting.Range {
 		if changed.Name == name || changed.Name == "" {
@@ -35,7 +35,7 @@ func (w *Waker) Wake(changed drivers.Ref) {
 	}
 }
 
-// Nudge leaves a signal in a channel with room for one, unless one is waiting already.
+// Nudge sends on a channel that has a buffer of one. It does nothing if a signal is already waiting there.
 func Nudge(signal chan<- struct{}) {
 	select {
 	case signal <- struct{}{}:

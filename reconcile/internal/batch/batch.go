@@ -21,17 +21,17 @@ type Batch struct {
 	Plans  []*rules.Plan
 	// Unchanged counts the sandboxes that are as the files ask.
 	Unchanged int
-	// Due is what will be asked for later, also of the plans that Compact lets go.
+	// Due lists the changes that will fall due later. It also covers the plans that Compact drops.
 	Due []report.Due
-	// RememberKeys is set when the endpoint's entries come from sound files.
+	// RememberKeys makes Commit store the entries' keys. It is set when the files have no errors.
 	RememberKeys bool
 
 	// linked is when the links in the plans were read.
 	linked time.Time
 }
 
-// Plan decides on each of the sandboxes. For those where it could matter, it then reads what
-// the listing left out and how they are tied to others, and decides again.
+// Plan plans each of the sandboxes. A listing has neither all details of a sandbox, nor its links
+// to others. Where those could change a plan, Plan reads them and plans that sandbox again.
 func Plan(ctx context.Context, found *survey.Survey, sandboxes []*rules.Facts, planner rules.Planner) Batch {
 	b := plan(ctx, found, sandboxes, planner, needsDetails)
 	var linked []drivers.Sandbox
@@ -50,9 +50,9 @@ func Plan(ctx context.Context, found *survey.Survey, sandboxes []*rules.Facts, p
 	return b
 }
 
-// PlanHolds is Plan for holds that are carried out at once. It leaves the links to the
-// runner. It does not inspect a sandbox that is about to be stopped, since its transition
-// will, and one slow answer here would keep back every marker.
+// PlanHolds is Plan for holds that are carried out at once. It does not read the links, because the
+// runner will. Nor does it inspect a sandbox that is about to be stopped. The transition will do
+// that, and one slow answer here would delay every marker.
 func PlanHolds(ctx context.Context, found *survey.Survey, sandboxes []*rules.Facts, planner rules.Planner) Batch {
 	return plan(ctx, found, sandboxes, planner, func(p *rules.Plan) bool {
 		stop, stops := rules.Find(p.Steps, rules.Stop)
@@ -60,7 +60,7 @@ func PlanHolds(ctx context.Context, found *survey.Survey, sandboxes []*rules.Fac
 	})
 }
 
-// Linked returns a batch of plans whose facts have had their links since the given time.
+// Linked returns a batch of plans whose facts already have their links, and notes when those were read.
 func Linked(found *survey.Survey, plans []*rules.Plan, since time.Time) Batch {
 	return Batch{Survey: *found, linked: since}.With(plans...)
 }
@@ -70,7 +70,8 @@ func needsDetails(p *rules.Plan) bool {
 	return p.Facts.Held() || len(p.Steps) > 0 || p.NeedsTimes()
 }
 
-// plan decides on each sandbox, and again on those that it has had to inspect.
+// plan plans each sandbox. If a sandbox's listing is partial and inspect says that this matters,
+// plan inspects the sandbox and plans it again.
 func plan(ctx context.Context, found *survey.Survey, sandboxes []*rules.Facts, planner rules.Planner, inspect func(*rules.Plan) bool) Batch {
 	b := Batch{Survey: *found, Plans: make([]*rules.Plan, len(sandboxes))}
 	b.Survey.Facts = nil
@@ -89,8 +90,8 @@ func plan(ctx context.Context, found *survey.Survey, sandboxes []*rules.Facts, p
 	return b
 }
 
-// Compact counts the sandboxes that are as the files ask, and lets go of those that there
-// is nothing to do or say about.
+// Compact counts the sandboxes that are already as the files ask. It drops the plans that have
+// nothing to do and nothing to report.
 func (b Batch) Compact() Batch {
 	for _, p := range b.Plans {
 		quiet := len(p.Steps) == 0 && !slices.ContainsFunc(p.Facts.Holds, rules.IsOpen) && rules.Trouble(p.Problems) == nil
@@ -131,7 +132,7 @@ func (b Batch) Restrict(narrow func(*rules.Plan) *rules.Plan) Batch {
 // Forecast reports what the batch would do.
 func (b Batch) Forecast() *report.Report { return b.Report((*rules.Plan).Forecast) }
 
-// Report joins what each plan has to say with what the survey has.
+// Report makes a report for each plan, and joins those reports with the survey's own problems.
 func (b Batch) Report(of func(*rules.Plan) *report.Report) *report.Report {
 	reports := make([]*report.Report, len(b.Plans))
 	for i, p := range b.Plans {
@@ -140,16 +141,16 @@ func (b Batch) Report(of func(*rules.Plan) *report.Report) *report.Report {
 	return b.Conclude(reports...)
 }
 
-// Conclude joins reports on the batch's sandboxes with what the survey has to say.
+// Conclude joins the reports on the batch's sandboxes with the survey's own problems.
 func (b Batch) Conclude(reports ...*report.Report) *report.Report {
 	all := report.Merge(append([]*report.Report{{Unchanged: b.Unchanged, Problems: b.Survey.Notices}}, reports...)...)
-	if denials := b.Survey.Denials(); len(denials) > 0 { // This is said once, for the namespaces.
+	if denials := b.Survey.Denials(); len(denials) > 0 { // Report each forbidden namespace once, and not for each sandbox.
 		all.Problems = slices.DeleteFunc(all.Problems, func(p report.Problem) bool {
 			return p.Code == report.CodeUnreachable && b.Survey.Denied[string(b.Survey.Endpoint.Backend.Layout.Of(p.Address.Name))] != nil
 		})
 		all.Problems = append(all.Problems, denials...)
 	}
-	if cause := b.Survey.Unreachable; cause != nil { // This is said once, for the target.
+	if cause := b.Survey.Unreachable; cause != nil { // Report the target once, and not for each sandbox.
 		all.Problems = slices.DeleteFunc(all.Problems, func(p report.Problem) bool { return p.Code == report.CodeUnreachable })
 		unreachable := report.Problemf(report.CodeUnreachable, "target %s cannot be observed: %v", b.Survey.Endpoint.Target(), cause)
 		all.Problems = append(all.Problems, *unreachable)

@@ -16,8 +16,8 @@ import (
 // transactions, a hold from another process gets its turn.
 const adoptAtOnce = 250
 
-// Adopt stores the Closed holds that only the markers have, for sandboxes that need nothing
-// else. An empty state may have thousands to learn, so this comes after the transitions.
+// Adopt copies Closed holds from the markers to the state, for the sandboxes that need nothing
+// else. An empty state may have thousands to copy, so Adopt runs after the transitions.
 func (r Runner) Adopt(ctx context.Context, b Batch) error {
 	learners := b.Only(func(p *rules.Plan) bool { return onlyPast(p) && len(p.Facts.Unstored()) > 0 }).Plans
 	var began time.Time
@@ -40,9 +40,9 @@ func onlyPast(p *rules.Plan) bool {
 	return !p.NeedsTransition() && !slices.ContainsFunc(p.Facts.Holds, rules.IsOpen)
 }
 
-// Commit brings the state up to date with a batch, in one transaction. It stores the holds
-// that Adopt does not, and the names that let a later command work without the files. With
-// nothing new it writes nothing (promise 6).
+// Commit brings the state up to date with a batch, in one transaction. It stores all holds except
+// those that are left to Adopt. It also stores the targets and keys that let a later command work
+// without the files. If nothing is new, it writes nothing (promise 6).
 func (r Runner) Commit(ctx context.Context, b Batch) error {
 	e := b.Survey.Endpoint
 	holders := b.Only(func(p *rules.Plan) bool { return !onlyPast(p) && len(p.Facts.Unstored()) > 0 }).Plans

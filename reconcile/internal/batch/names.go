@@ -10,7 +10,7 @@ import (
 	"github.com/sandhold/sandhold/state"
 )
 
-// nameChanges are what the state has to learn and forget of the files' targets and keys.
+// nameChanges are the targets and keys that the state has to store, and the keys that it has to forget.
 type nameChanges struct {
 	targets           []state.Target
 	keys, retiredKeys []state.Key
@@ -52,11 +52,11 @@ func (b Batch) changedNames(tx *state.Tx) (*nameChanges, error) {
 	return changes, err
 }
 
-// newNames returns the targets and keys of the files that are not among the known ones as they are.
+// newNames returns the files' targets and keys that the state lacks, or has with other values.
 func (b Batch) newNames(knownTargets []state.Target, knownKeys []state.Key) *nameChanges {
 	e, changes := b.Survey.Endpoint, &nameChanges{}
 	if e.Recalled {
-		// A state that was emptied under a watcher has to learn again where its holds are.
+		// If the state was emptied while a watcher ran, it must learn again which targets have holds.
 		forgotten := !slices.ContainsFunc(knownTargets, func(t state.Target) bool { return slices.Contains(e.Targets, t) })
 		if forgotten && slices.ContainsFunc(b.Plans, func(p *rules.Plan) bool { return p.Facts.Held() }) {
 			changes.targets = e.Targets
@@ -82,9 +82,9 @@ func (b Batch) newNames(knownTargets []state.Target, knownKeys []state.Key) *nam
 	return changes
 }
 
-// retiredKeys returns the keys that nobody can have a use for. It is not enough that these
-// files lack a key, since other files may share the state. Its sandbox must be gone too,
-// and leave no open hold to be released by that key.
+// retiredKeys returns the keys that the state can forget. It is not enough that these files lack a
+// key, because other files may share the state. The key's sandbox must be gone too. It must also
+// have no open hold, which someone might want to release by that key.
 func (b Batch) retiredKeys(tx *state.Tx, known []state.Key) ([]state.Key, error) {
 	e := b.Survey.Endpoint
 	declared := make(map[string]bool, len(e.Entries))
@@ -106,8 +106,8 @@ func (b Batch) retiredKeys(tx *state.Tx, known []state.Key) ([]state.Key, error)
 	}), nil
 }
 
-// holdsAfterwards joins the stored holds under the keys' names with those of the batch,
-// which the state may have yet to learn.
+// holdsAfterwards returns the holds on the keys' sandboxes as they will be after the commit: those
+// in the state now, and those of the batch.
 func (b Batch) holdsAfterwards(tx *state.Tx, keys []state.Key) (ledger.Ledger, error) {
 	var records []schema.Record
 	for _, key := range keys {

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// markersAtOnce is how many markers are written at once while the back end keeps up.
+	// markersAtOnce is how many markers are written at once while the engine keeps up.
 	markersAtOnce = 16
 	// markersFirst is the longest that a hold's stop waits for the markers of other sandboxes.
 	markersFirst = time.Second
@@ -39,9 +39,9 @@ type task struct {
 	result rules.Result
 }
 
-// runTransitions gives held sandboxes a path of their own, on which they wait for no other
-// work (promise 8). The rest share the slots, in the order that their links ask for. The
-// report has the evidence that the holds saved.
+// runTransitions runs the batch's transitions. Held sandboxes run apart from the rest, and wait for
+// no other work (promise 8). The rest share the slots, and run in the order that their links
+// require. The report lists the evidence that the holds saved.
 func (r Runner) runTransitions(ctx context.Context, b Batch) (map[*rules.Plan]rules.Result, *report.Report) {
 	ctx, stopListening := context.WithCancel(ctx)
 	defer stopListening()
@@ -78,7 +78,8 @@ func (r Runner) runTransitions(ctx context.Context, b Batch) (map[*rules.Plan]ru
 	return results, endCaptures(slices.Concat(held, stops, starts))
 }
 
-// endCaptures comes after every stop, so that no log keeps a slot from another sandbox.
+// endCaptures ends the tasks' captures. It runs after all the stops, so that waiting for one
+// sandbox's log does not keep a slot from another sandbox.
 func endCaptures(tasks []*task) *report.Report {
 	saved := make([]*report.Report, len(tasks))
 	var ending sync.WaitGroup
@@ -89,11 +90,13 @@ func endCaptures(tasks []*task) *report.Report {
 	return report.Merge(saved...)
 }
 
-// runHolds writes every marker, and then stops every sandbox. The result is closed when the stops begin.
+// runHolds writes every marker, and then stops every sandbox. It returns a channel that is closed
+// when the stops begin.
 func runHolds(ctx context.Context, b Batch, held []*task, running *sync.WaitGroup) <-chan struct{} {
 	marked, allMarked := context.WithTimeout(ctx, markersFirst)
-	// The links are read beside a few markers, so that they add little to the time of a hold.
-	// They come after many, since they would then slow the markers down.
+	// With few markers, the links are read at the same time, so they add little to the time of a
+	// hold. With many markers, the links are read afterwards, because they would slow the markers
+	// down.
 	var links map[string]rules.Links
 	linked := make(chan struct{})
 	running.Go(func() {
@@ -111,7 +114,7 @@ func runHolds(ctx context.Context, b Batch, held []*task, running *sync.WaitGrou
 	mark := func(t *task) {
 		defer unmarked.Done()
 		t.transition.BeginCapture(ctx)
-		defer acquire(marked, early, 1)() // Slow markers keep the others back for markersFirst at most.
+		defer acquire(marked, early, 1)() // Slow markers delay the others by at most markersFirst.
 		defer marking.TakeOne(ctx)()
 		t.transition.Mark(ctx)
 	}

@@ -13,9 +13,9 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// permitReleases asks the back end whether this caller may release or close each hold that
-// the batch would. One that it may not must stay out of the state, or a later run with more
-// rights would carry it to the marker. The history gets only the refusal.
+// permitReleases asks the engine whether the caller may make each release and close in the batch,
+// and removes those that it may not. A forbidden release must stay out of the state. Otherwise a
+// later run with more rights would copy it to the marker. The history records only the refusal.
 func (r Runner) permitReleases(ctx context.Context, b Batch) (Batch, error) {
 	back := b.Survey.Endpoint.Backend
 	authorizer, ok := drivers.As[drivers.Authorizer](back.Driver)

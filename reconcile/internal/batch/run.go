@@ -18,15 +18,15 @@ type Runner struct {
 	// Parallelism bounds the transitions on one endpoint, apart from those of held
 	// sandboxes. Zero allows 32 stops or 8 starts.
 	Parallelism int
-	// Waker, if set, has the back end's events already. Otherwise a run listens for itself.
+	// Waker, if set, already receives the engine's events. Otherwise each run subscribes to them itself.
 	Waker *backend.Waker
-	// Witness, if set, sees each batch once its holds are on disk, and then the batch's report.
-	// Neither call may block.
+	// Witness, if set, is called with each batch once its holds are on disk. The function that it
+	// returns is called with the batch's report. Neither call may block.
 	Witness func(context.Context, Batch) (ended func(*report.Report))
 }
 
-// Run carries a batch out. If the back end has to be asked about its releases first, its
-// other holds do not wait for the answers (promise 8).
+// Run carries a batch out. If the engine must first permit the batch's releases, the batch's other
+// holds are enforced without waiting for the answers (promise 8).
 func (r Runner) Run(ctx context.Context, b Batch) *report.Report {
 	asks := func(p *rules.Plan) bool { return len(p.Releases()) > 0 }
 	if !backend.Can[drivers.Authorizer](b.Survey.Endpoint.Backend) || !slices.ContainsFunc(b.Plans, asks) {
@@ -71,8 +71,8 @@ func (r Runner) run(ctx context.Context, b Batch) *report.Report {
 	return report.Merge(done, report.Failed(unlogged), report.Failed(uncommitted))
 }
 
-// signed adds the back end's own name for the caller to the holds that the batch records. That
-// is left until now, since a saved plan may be applied by someone other than its maker.
+// signed adds the engine's own name for the caller to the holds that the batch records. This
+// happens now, and not during planning, because one person may apply a plan that another saved.
 func (b Batch) signed(ctx context.Context) Batch {
 	records := func(p *rules.Plan) bool {
 		_, found := rules.Find(p.Steps, rules.Record)

@@ -8,8 +8,8 @@ import (
 	"github.com/sandhold/sandhold/reconcile/internal/rules"
 )
 
-// holdsAtOnce only keeps a huge hold within the usual limit on open files: each stop has a
-// lock and a connection.
+// holdsAtOnce limits the stops of held sandboxes that run at once. Its only purpose is to keep a
+// huge hold within the usual limit on open files, since each stop has a lock and a connection.
 const holdsAtOnce = 400
 
 // Slots bounds the transitions on one endpoint.

@@ -32,7 +32,7 @@ type manifest struct {
 	Missing       []item         `json:"missing"`
 }
 
-// capturedAt tells of one capture in a bundle.
+// capturedAt describes one capture in a bundle's manifest.
 type capturedAt struct {
 	Folder   string    `json:"folder"`
 	HoldID   string    `json:"holdId"`

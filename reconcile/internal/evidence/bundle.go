@@ -26,14 +26,15 @@ type Subject struct {
 	Request rules.Request
 	// Records are what sandhold itself knows, such as the history.
 	Records []drivers.Exhibit
-	// OwnOnly leaves out the captures of earlier sandboxes that had its name.
+	// OwnOnly leaves out the captures of earlier sandboxes that had the same name.
 	OwnOnly bool
 	// Timeout bounds the reading of each exhibit.
 	Timeout time.Duration
 }
 
-// Bundle writes a tar.gz of the records, what the back end tells now, and the captures of the
-// sandbox's holds. It fails only if w does or ctx ends: the manifest tells of all else.
+// Bundle writes a tar.gz with the records, what the engine reports now, and the captures of the
+// sandbox's holds. It fails only if writing to w fails or ctx ends. Every other failure is listed
+// in the manifest.
 func (l *Locker) Bundle(ctx context.Context, w io.Writer, s Subject) (report.Evidence, error) {
 	f := s.Facts
 	evidence := report.Evidence{Name: f.Name(), Address: f.Address}
@@ -58,7 +59,7 @@ func (l *Locker) Bundle(ctx context.Context, w io.Writer, s Subject) (report.Evi
 	return evidence, a.close()
 }
 
-// addPresent adds what the back end tells now.
+// addPresent adds what the engine reports about the sandbox now.
 func (s Subject) addPresent(ctx context.Context, a *archive) {
 	const all = "the back end's description, the image digests, the log and the changed paths"
 	sb := s.Facts.Seen
@@ -104,7 +105,7 @@ func (s Subject) read(ctx context.Context, e drivers.Exhibit, it *item, content 
 		return
 	}
 	defer reader.Close()
-	it.CutShort, _ = pour(ctx, e, reader, content) // Memory takes every write.
+	it.CutShort, _ = pour(ctx, e, reader, content) // Writing to memory cannot fail.
 	if len(*content) == 0 {
 		it.Missing = it.CutShort
 	}
@@ -128,7 +129,7 @@ func (l *Locker) addCaptures(a *archive, s Subject) {
 			found, err = readIndex(l.folder(hold))
 		}
 		switch absent := errors.Is(err, fs.ErrNotExist) || err == nil && s.OwnOnly && found.NativeID != f.Seen.NativeID; {
-		case absent && !rules.IsOpen(r): // There may be thousands.
+		case absent && !rules.IsOpen(r): // Closed holds without a capture are not listed: there may be thousands.
 		case absent:
 			a.add(item{About: "the capture of hold " + r.ID, Missing: none}, nil)
 		case err != nil:
@@ -153,8 +154,9 @@ func (l *Locker) addCaptures(a *archive, s Subject) {
 	}
 }
 
-// readCaptured returns an item's file, or sets why it is missing. A process that runs as the same
-// user can write to the folder, so this trusts neither the name nor the kind of file.
+// readCaptured returns the content of an item's file, or records in the item why it is missing. Any
+// process of the same user can write to the folder, so readCaptured trusts neither the file's name
+// nor its type.
 func readCaptured(folder string, it *item) []byte {
 	if it.Missing != "" {
 		return nil

@@ -19,10 +19,11 @@ const (
 	patience = time.Second
 	// lastLines is how long a capture goes on once the stop is over.
 	lastLines = 500 * time.Millisecond
-	// windDown is how long its readers then get to notice, and diskPatience how long its index gets.
+	// After lastLines, the capture's readers get windDown to return, and writing its index gets diskPatience.
 	windDown     = 200 * time.Millisecond
 	diskPatience = 2 * time.Second
-	// longest is a capture's deadline, beyond the grace period. The end of the stop comes first.
+	// longest is how long a capture may last beyond the grace period. Normally the end of the stop
+	// ends the capture long before that.
 	longest = 10 * time.Minute
 )
 
@@ -31,20 +32,22 @@ var (
 	errSlowDisk  = errors.New("the disk did not answer in time")
 )
 
-// Capture is the saving of one sandbox's evidence, beside its stop. A nil one saves nothing.
+// Capture saves one sandbox's evidence while the sandbox is being stopped. A nil Capture saves nothing.
 type Capture struct {
 	locker  *Locker
 	witness drivers.Witness
 	sandbox drivers.Sandbox
 	folder  string
-	// began is what was known at the start, and waitUntil when the stop goes ahead regardless.
+	// began is the report as it stood at the start. At waitUntil the stop goes ahead, whether or
+	// not the capture is ready.
 	began     report.Evidence
 	waitUntil time.Time
 	cancel    context.CancelCauseFunc
-	// claim makes the folder, at the first need of it.
+	// claim creates the capture's folder the first time that it is called.
 	claim func() error
 
-	// secured is closed once a stop can destroy no exhibit, and done once result and failure are set.
+	// secured is closed once every exhibit is open, so that the stop can no longer destroy it. done
+	// is closed once result and failure are set.
 	secured, done chan struct{}
 	result        report.Evidence
 	failure       error
@@ -102,8 +105,8 @@ func (c *Capture) Await() {
 	}
 }
 
-// End is called when the stop is over, and reports what was saved. A failure of the disk is
-// a warning too, since no index can be relied on to tell of it.
+// End is called when the stop is over, and reports what was saved. If the disk failed, End also
+// returns a warning, because the index on that disk may not record the failure.
 func (c *Capture) End() *report.Report {
 	if c == nil {
 		return &report.Report{}
@@ -134,7 +137,8 @@ func (c *Capture) endsWithin(limit time.Duration) bool {
 	}
 }
 
-// decline leaves only an index, so that a watcher which enforces the same hold saves nothing either.
+// decline writes only an index, which says that the hold wants no evidence. A watcher that enforces
+// the same hold then saves nothing either.
 func (c *Capture) decline() {
 	c.index.Declined = true
 	c.index.Items[0].Missing = "the hold was placed with --no-evidence"
@@ -154,13 +158,13 @@ func (c *Capture) run(ctx context.Context) {
 	case <-ctx.Done():
 		select {
 		case <-collected:
-		case <-time.After(windDown): // A read of /proc, for one, can hang beyond the reach of a context.
+		case <-time.After(windDown): // Some reads, such as those of /proc, can hang even after ctx has ended.
 		}
 	}
 	c.conclude()
 }
 
-// collect reads the exhibits side by side, so that one that hangs keeps back no other.
+// collect reads all exhibits at the same time, so that one that hangs delays no other.
 func (c *Capture) collect(ctx context.Context) {
 	slots := c.locker.slotsOf(c.index.Endpoint)
 	var exhibits []drivers.Exhibit
@@ -249,8 +253,9 @@ func (c *Capture) snapshot() (index, error) {
 	return now, c.unwritten
 }
 
-// makeFolder also writes a first index for a capture of several exhibits, which may last as
-// long as the stop. A crash then leaves whatever was read by then.
+// makeFolder creates the capture's folder. A capture of several exhibits may last as long as the
+// stop, so for such a capture makeFolder also writes a provisional index. After a crash, whatever
+// was read by then can still be found.
 func (c *Capture) makeFolder() error {
 	if err := c.locker.claim(c.folder); err != nil {
 		return err
@@ -264,7 +269,7 @@ func (c *Capture) makeFolder() error {
 			first.Items[i].Missing, first.Items[i].CutShort = "", "the capture is still under way, or was not finished"
 		}
 	}
-	_ = first.write(c.folder) // The last index is the one that counts.
+	_ = first.write(c.folder) // conclude writes the final index, and reports a failure.
 	return nil
 }
 
@@ -278,7 +283,7 @@ func (c *Capture) conclude() {
 	if err == nil {
 		err = last.write(c.folder)
 		if err != nil && !indexed(c.folder) {
-			_ = os.RemoveAll(c.folder) // Nothing would find its files, and the next stop may fare better.
+			_ = os.RemoveAll(c.folder) // Without an index nobody would find the files. The next stop may do better.
 		} else {
 			c.locker.count(c.folder)
 			c.result.Folder = c.folder

@@ -16,23 +16,23 @@ const (
 	fileBytes = 2 << 20
 	// mostExhibits bounds the files of one capture.
 	mostExhibits = 32
-	// wordBytes bounds what a back end or a sandbox adds to an index or a report.
+	// wordBytes limits each piece of text from an engine or a sandbox that goes into an index or a report.
 	wordBytes = 512
 )
 
-// item is what became of one exhibit, as a capture's index and a bundle's manifest have it.
+// item is the entry for one exhibit in a capture's index or a bundle's manifest.
 type item struct {
 	File   string `json:"file,omitempty"`
 	About  string `json:"about"`
 	Size   *int   `json:"size,omitempty"`
 	SHA256 string `json:"sha256,omitempty"`
-	// Missing is why there is no file, and CutShort why the file is not all that there was.
+	// Missing says why there is no file. CutShort says why the file is incomplete.
 	Missing  string `json:"missing,omitempty"`
 	CutShort string `json:"cutShort,omitempty"`
 }
 
-// itemsOf gives each exhibit a file of its own. It leaves out those that are too many, and
-// adds an item that says so.
+// itemsOf returns an item with a unique file name for each exhibit. It drops the exhibits beyond
+// mostExhibits, and adds an item that says so.
 func itemsOf(exhibits []drivers.Exhibit) ([]drivers.Exhibit, []item) {
 	taken := exhibits[:min(len(exhibits), mostExhibits)]
 	var items []item
@@ -53,7 +53,8 @@ func itemsOf(exhibits []drivers.Exhibit) ([]drivers.Exhibit, []item) {
 	return taken, items
 }
 
-// plainName reports whether a name can only be that of a file in its own folder.
+// plainName reports whether a name is safe for an exhibit's file: it cannot lead out of the folder,
+// and it is not the index.
 func plainName(name string) bool {
 	return name != "" && name[0] != '.' && name != indexFile && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-.") == ""
 }
@@ -98,7 +99,7 @@ func (m *measure) cutShort() string {
 	return ""
 }
 
-// fit returns as much of the content as a file takes: of a log its last lines, and else the beginning.
+// fit cuts the content to fileBytes. It keeps the last lines of a log, and the beginning of anything else.
 func fit(content []byte, log bool) []byte {
 	switch {
 	case len(content) <= fileBytes:

@@ -1,5 +1,5 @@
-// Package evidence saves what a hold's stop would destroy, and bundles that with what could
-// wait. Nothing in it can keep a sandbox from being stopped (promise 8).
+// Package evidence saves what a hold's stop would destroy, and later bundles that with what
+// survived the stop. Nothing in this package can keep a sandbox from being stopped (promise 8).
 package evidence
 
 import (
@@ -21,8 +21,8 @@ import (
 	"github.com/sandhold/sandhold/reconcile/report"
 )
 
-// Limits on what goes on at once. With the locks and connections of the stops themselves,
-// those of one endpoint stay within the usual limit on open files.
+// Limits on concurrent work. They keep one endpoint within the usual limit on open files, even with
+// the locks and connections of the stops themselves.
 const (
 	readsAtOnce   = 32
 	followsAtOnce = 128
@@ -50,7 +50,8 @@ type Locker struct {
 	limit int64
 
 	writes, bundles *semaphore.Weighted
-	// endpoints has the slots of each, so that one that hangs costs no other its evidence.
+	// endpoints has separate slots for each endpoint, so that one that hangs does not cost the
+	// others their evidence.
 	endpoints sync.Map
 
 	sweeping sync.Mutex
@@ -80,7 +81,7 @@ type key struct {
 	HoldID   string `json:"holdId"`
 }
 
-// folder is named by a digest, so that no name shapes a path.
+// folder returns the path of a capture's folder. Its name is a digest, so no sandbox's name ends up in a path.
 func (l *Locker) folder(k key) string {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", k.Endpoint, k.Name, k.HoldID))
 	return filepath.Join(l.dir, hex.EncodeToString(digest[:10]))
@@ -111,7 +112,7 @@ func indexed(folder string) bool {
 	return err == nil
 }
 
-// write does not wait for the disk, since the stop's own writes would queue behind that.
+// write stores the index. It does not sync, because the stop's own writes would have to wait behind the sync.
 func (x index) write(folder string) error {
 	encoded, err := json.MarshalIndent(x, "", "  ")
 	if err != nil {
@@ -137,7 +138,7 @@ func taken(folder string) bool {
 	return found.Format > 1 || found.Declined || slices.ContainsFunc(found.Items, func(it item) bool { return it.Missing == "" })
 }
 
-// keeps is taken, and also tells of what the folder has.
+// keeps reports the same as taken. If the folder is taken, it also describes that capture in evidence.
 func keeps(folder string, evidence *report.Evidence) bool {
 	if !taken(folder) {
 		return false
@@ -152,7 +153,7 @@ func keeps(folder string, evidence *report.Evidence) bool {
 
 var errTaken = errors.New("the hold has a capture already")
 
-// claim makes the folder, in place of one in which nothing was saved.
+// claim creates the folder. It replaces an existing folder in which nothing was saved.
 func (l *Locker) claim(folder string) error {
 	if err := l.makeRoom(); err != nil {
 		return err

@@ -11,15 +11,15 @@ import (
 	"github.com/sandhold/sandhold/drivers"
 )
 
-// sink takes an exhibit's content, of which it keeps at most twice what fits at any time.
+// sink receives an exhibit's content. It never holds much more than twice fileBytes, because pour trims it.
 type sink interface {
 	io.Writer
-	// trim cuts what it has to what fits.
+	// trim cuts the content to fileBytes.
 	trim(log bool) error
 }
 
-// pour copies an exhibit to its sink until it ends, or ctx does. It returns why the copy is
-// cut short, if it is, and the sink's failure.
+// pour copies an exhibit to its sink until the exhibit or ctx ends. If the copy is incomplete,
+// cutShort says why. The error is set only if the sink failed.
 func pour(ctx context.Context, e drivers.Exhibit, from io.Reader, to sink) (cutShort string, _ error) {
 	if !e.Log {
 		from = io.LimitReader(from, fileBytes+1)
@@ -30,7 +30,7 @@ func pour(ctx context.Context, e drivers.Exhibit, from io.Reader, to sink) (cutS
 		n, readErr := from.Read(buffer)
 		seen.add(buffer[:n])
 		if _, err := to.Write(buffer[:n]); err != nil {
-			_ = to.trim(e.Log) // The first failure is the one to tell.
+			_ = to.trim(e.Log) // The write's error is the one to report.
 			return why(err), err
 		}
 		ended := readErr != nil || e.Log && ctx.Err() != nil
@@ -51,7 +51,8 @@ func pour(ctx context.Context, e drivers.Exhibit, from io.Reader, to sink) (cutS
 	}
 }
 
-// cause prefers the reason why ctx has ended to the error that came of it.
+// cause returns the reason why ctx ended, if it has, because err is then only a consequence.
+// Otherwise it returns err.
 func cause(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

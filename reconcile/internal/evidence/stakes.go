@@ -15,8 +15,8 @@ type Stop struct {
 	Step    rules.Step
 }
 
-// atStake says what a hold's stop or freeze of a running sandbox would save and lose. For any
-// other step, and where nothing is ever saved, there is no witness.
+// atStake returns what a hold's stop or freeze of a running sandbox would save and lose. The
+// witness is nil for any other step, and if the locker or the driver never saves anything.
 func (l *Locker) atStake(s Stop) (drivers.Witness, report.Evidence) {
 	f := s.Facts
 	witness, _ := drivers.As[drivers.Witness](s.Driver)
@@ -53,8 +53,8 @@ func (l *Locker) Foresee(driver drivers.Driver, plans []*rules.Plan) *report.Rep
 	return &all
 }
 
-// newestHold returns the Active hold that a capture is filed under. So a second hold, such as
-// one that kills what the first has frozen, gets a capture of its own.
+// newestHold returns the newest Active hold, which a capture is filed under. So a second hold gets
+// a capture of its own, for example when it kills a sandbox that the first hold froze.
 func newestHold(f *rules.Facts) key {
 	var newest *schema.Record
 	for i, r := range f.Holds {

@@ -18,16 +18,16 @@ const (
 	lockerBytes = 1 << 30
 	// unitBytes is what a capture's size is rounded up to, which also bounds their number.
 	unitBytes = 64 << 10
-	// usageFile tells by its size how full the locker is, so that a hold need not look at every capture.
+	// The size of usageFile says how many units the captures take up, so a hold need not measure every capture.
 	usageFile = "usage"
-	// sweepRest is how long a locker that a sweep has left full is taken to stay so.
+	// sweepRest is how long to wait before sweeping again, after a sweep that could not make room.
 	sweepRest = 10 * time.Second
 )
 
-// unitsOf returns how much a capture takes up.
+// unitsOf returns a capture's size in units.
 func unitsOf(folder string) int64 {
 	var size int64
-	files, _ := os.ReadDir(folder) // One that has gone takes up nothing.
+	files, _ := os.ReadDir(folder) // A folder that has been removed counts as empty.
 	for _, file := range files {
 		if info, err := file.Info(); err == nil {
 			size += info.Size()
@@ -36,7 +36,8 @@ func unitsOf(folder string) int64 {
 	return (size + unitBytes - 1) / unitBytes
 }
 
-// count adds a finished capture to the usage. If that fails the disk is full, which is a bound too.
+// count adds a finished capture to the usage. It ignores a failure: the disk is then full, which
+// limits the captures too.
 func (l *Locker) count(folder string) {
 	_, _ = appendTo(filepath.Join(l.dir, usageFile), make([]byte, unitsOf(folder)))
 }

@@ -9,15 +9,16 @@ import (
 	"github.com/sandhold/sandhold/state"
 )
 
-// How long an impatient transaction waits to begin: at first, and once one has given up.
+// How long an impatient transaction waits to begin. After one has given up, the next ones wait only
+// shortPatience.
 const (
 	patience      = 2 * time.Second
 	shortPatience = 100 * time.Millisecond
 )
 
-// Impatient returns a view of the store for work on holds that are on record already. Its
-// transactions go before others, and give up soon if another process keeps the state
-// locked, since such a hold is enforced with or without the state (promise 8).
+// Impatient returns a view of the store for enforcing holds that are already on record. Its
+// transactions go before others. They give up soon if another process keeps the state locked,
+// because such a hold must be enforced with or without the state (promise 8).
 func Impatient(store Store) Store { return &impatient{Store: store} }
 
 type impatient struct {
@@ -33,10 +34,11 @@ func (s *impatient) Write(ctx context.Context, do func(*state.Tx) error) error {
 	return s.writes.run(ctx, func(ctx context.Context) error { return s.Store.Write(ctx, do) })
 }
 
-// lane is the transactions of one kind.
+// lane tracks the transactions of one kind: the reads, or the writes.
 type lane struct {
 	stuck atomic.Bool
-	// finished counts those that did not give up. While it grows the state is only busy, not locked.
+	// finished counts the transactions that did not give up. As long as it grows, the state is busy
+	// but not stuck, so waiting goes on.
 	finished atomic.Int64
 }
 

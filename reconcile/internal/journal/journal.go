@@ -12,7 +12,7 @@ import (
 	"github.com/sandhold/sandhold/state"
 )
 
-// Store is [state.Store], behind which tests make writes fail.
+// Store is the part of [state.Store] that is used here. It is an interface so that tests can make writes fail.
 type Store interface {
 	Read(context.Context, func(*state.Tx) error) error
 	Write(context.Context, func(*state.Tx) error) error
@@ -28,7 +28,7 @@ func Read[T any](ctx context.Context, from Store, get func(*state.Tx) (T, error)
 	return value, err
 }
 
-// Binding returns the holds that bind sb, from the state as it is in tx and from known.
+// Binding returns the holds that bind sb. It merges the holds in the state with those in known.
 func Binding(tx *state.Tx, endpoint string, sb drivers.Sandbox, known []schema.Record) ([]schema.Record, error) {
 	rows, err := tx.HoldsOf(endpoint, sb.Name, sb.Alias, sb.NativeID)
 	stored := make([]schema.Record, len(rows))
@@ -38,7 +38,7 @@ func Binding(tx *state.Tx, endpoint string, sb drivers.Sandbox, known []schema.R
 	return ledger.New(stored, known).Binding(sb), err
 }
 
-// Journal is the state, who is writing to it, and who hears of each event.
+// Journal writes to the state in the name of Origin, and passes each event to Audit.
 type Journal struct {
 	Store  Store
 	Origin schema.Origin

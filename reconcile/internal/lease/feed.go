@@ -17,34 +17,38 @@ import (
 )
 
 const (
-	// trust is how long memos are believed on the strength of events alone.
+	// trust is how long memos are believed without a new listing, as long as no event contradicts them.
 	trust = time.Minute
 	// reopen is the pause before a stream of events that has broken is opened again.
 	reopen = time.Second
 )
 
-// feed is the stream of events for some of the memos. An event about one sandbox ends its
-// memos. Any other puts all of them in doubt, which one listing then settles.
+// feed is an engine's stream of events, which keeps some of the memos valid. An event about one
+// sandbox ends that sandbox's memos. Any other event puts all the feed's memos in doubt, until a
+// listing has checked them.
 type feed struct {
 	backend *backend.Backend
 	watched []string
 	stop    context.CancelFunc
-	// rechecking lets one request make the listing, for all that are waiting.
+	// rechecking lets one request make the listing, while the other requests wait for its result.
 	rechecking chan struct{}
 
-	// The Memory's mutex guards the rest. since is when the stream opened, and zero while it
-	// is broken. checked is from before the last listing, and asked is when a grant last came.
+	// The Memory's mutex guards the remaining fields. since is when the stream opened, or zero
+	// while it is broken. doubted is when the memos were last put in doubt. checked is when the
+	// last listing began. asked is when the feed last got a grant.
 	since, doubted, checked, asked time.Time
-	// desired is the files by which its memos were judged.
+	// desired is the files as they were when the feed's memos were made.
 	desired schema.Desired
-	// listed has the sandboxes of the last listing. It is nil until a memo is of a project,
-	// such as Compose's, in which any newcomer may be something that the others need.
+	// listed has the sandboxes of the last listing, so that new ones can be noticed. That matters
+	// only in a project such as Compose's, where a leased sandbox may need the new one. So listed
+	// is nil until there is a memo for a member of a project.
 	listed map[drivers.Ref]bool
 }
 
 func (f *feed) current() bool { return f.checked.After(f.doubted) && time.Since(f.checked) < trust }
 
-// feedFor returns nil if the back end announces nothing, since nothing may then be remembered.
+// feedFor returns the feed for a grant, and opens it if necessary. It returns nil if the engine has
+// no events, because the grant must then not be remembered.
 func (m *Memory) feedFor(g *Grant) *feed {
 	source, announces := drivers.As[drivers.Watcher](g.endpoint.Backend.Driver)
 	if !announces {
@@ -69,7 +73,7 @@ func (m *Memory) feedFor(g *Grant) *feed {
 }
 
 func (m *Memory) listen(ctx context.Context, source drivers.Watcher, f *feed) {
-	_ = source.Watch(ctx, f.watched, func(ref drivers.Ref) { // A request reports a back end that is down.
+	_ = source.Watch(ctx, f.watched, func(ref drivers.Ref) { // If the engine is down, the next request reports that.
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		switch {
@@ -97,7 +101,7 @@ func (m *Memory) doubtAll() {
 	}
 }
 
-// adopt drops the feed's memos if they were judged by other files.
+// adopt notes the current files in the feed. If they have changed, it drops the feed's memos.
 func (m *Memory) adopt(f *feed, desired schema.Desired) {
 	if !reflect.DeepEqual(desired, f.desired) {
 		maps.DeleteFunc(m.known, func(_ Key, known *memo) bool { return known.feed == f })
@@ -105,7 +109,8 @@ func (m *Memory) adopt(f *feed, desired schema.Desired) {
 	f.desired = desired
 }
 
-// recheck ends a doubt that the feed is in, and drops the memos that a listing does not bear out.
+// recheck lists the engine, unless the feed is current. It drops the memos that the listing does
+// not confirm, which ends the feed's doubt.
 func (m *Memory) recheck(f *feed) {
 	arrived := time.Now()
 	f.rechecking <- struct{}{}
@@ -113,7 +118,7 @@ func (m *Memory) recheck(f *feed) {
 	m.mu.RLock()
 	needless, before := f.current() || f.checked.After(arrived), map[Key]*memo(nil)
 	if !needless {
-		before = maps.Clone(m.known) // A lease that is renewed meanwhile may be longer than the listing shows.
+		before = maps.Clone(m.known) // Judge only these: a lease that is renewed meanwhile may be longer than the listing shows.
 	}
 	m.mu.RUnlock()
 	if needless {
@@ -122,7 +127,7 @@ func (m *Memory) recheck(f *feed) {
 
 	began := time.Now()
 	desired := m.load(m.life)
-	snapshot, _ := backend.Ask(m.life, f.backend, func(ctx context.Context) (drivers.Snapshot, error) { // A failure bears out nothing.
+	snapshot, _ := backend.Ask(m.life, f.backend, func(ctx context.Context) (drivers.Snapshot, error) { // If this fails, the listing is empty and confirms no memo.
 		return f.backend.Driver.Observe(ctx, f.watched)
 	})
 	unchanged := comparer(snapshot, m.now())

@@ -18,12 +18,13 @@ type Grant struct {
 	// endpoint and watched say where the events of its sandboxes come from.
 	endpoint *survey.Endpoint
 	watched  []string
-	// report is the answer to a renewal, until coveredUntil.
+	// report is the answer to any renewal before coveredUntil. Until then, the stored leases are long enough.
 	report       *report.Report
 	coveredUntil time.Time
 }
 
-// newGrant returns nil for a lease that each renewal has to look at afresh.
+// newGrant returns the grant for a lease that has just been taken. It returns nil if the lease
+// cannot be renewed from memory.
 func newGrant(t Taker, found *survey.Survey, p party) *Grant {
 	if f := p.asked(); !f.Named || p.length == 0 || !healthy(f.Seen) || f.Links.Err != nil || t.Files.Broken {
 		return nil
@@ -51,8 +52,9 @@ func (g Grant) asOfNow() *Grant {
 	return &g
 }
 
-// renewed extends the leases without looking at anything, or returns nil if that will not do.
-// It will while the old leases outlast the write: no stop can then have found them missing.
+// renewed extends the leases without looking at the sandboxes, and returns the new grant. That is
+// safe only if the old leases last until the new ones are stored, because then no stop can have
+// found a sandbox without a lease. Otherwise it returns nil.
 func (g Grant) renewed(ctx context.Context, reason string) *Grant {
 	old, now := g.party, g.taker.Request().Now
 	if old.halfSpent(now) || g.asOfNow() == nil {

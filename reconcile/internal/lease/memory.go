@@ -17,16 +17,17 @@ import (
 )
 
 const (
-	// maxGrants bounds what is remembered. Further renewals are answered by looking.
+	// maxGrants limits the grants that are remembered. Beyond it, each renewal looks at the engine.
 	maxGrants = 100_000
-	// statePoll is how often the state is asked for holds, which may not have reached their back end.
+	// statePoll is how often the state is asked for holds. A hold that could not reach its engine
+	// causes no event.
 	statePoll = time.Second
-	// longestTake is how long a lease may have taken, and still be remembered.
+	// A lease that took longer than longestTake to take is not remembered.
 	longestTake = time.Minute
-	// incompleteLife is how soon a need that was left out is looked at again.
+	// incompleteLife is how long a memo lasts if its party lacks a sandbox that it needs.
 	incompleteLife = time.Second
-	// After a failure, the same request rests for restFactor times as long as it took, within
-	// these bounds. So those who keep asking for a held sandbox cannot keep its back end busy.
+	// After a failure, the same request waits restFactor times as long as it took, within these
+	// bounds. So callers who keep asking for a held sandbox cannot keep its engine busy.
 	restFactor                = 4
 	shortestRest, longestRest = 50 * time.Millisecond, time.Second
 )
@@ -41,8 +42,8 @@ type Key struct {
 // Take takes a lease in full, with the given files.
 type Take func(context.Context, schema.Desired) (*report.Report, *Grant)
 
-// Memory answers renewals from what it knows, for as long as nothing says that this has
-// changed. It never starts a sandbox, and it forgets whenever it is in doubt.
+// Memory answers renewals from the grants that it remembers, until an event says that something has
+// changed. It never starts a sandbox. Whenever it is in doubt, it forgets the grant.
 type Memory struct {
 	life    context.Context
 	load    func(context.Context) schema.Desired
@@ -54,15 +55,15 @@ type Memory struct {
 	mu    sync.RWMutex
 	known map[Key]*memo
 	feeds map[string]*feed
-	// changed has the time of the last news of each sandbox, by name.
+	// changed has the time at which each sandbox was last known to change, by name.
 	changed map[string]time.Time
 }
 
-// memo is a grant, and what is needed to tell whether it still holds.
+// memo is a remembered grant, with what is needed to tell whether it is still valid.
 type memo struct {
 	*Grant
 	feed *feed
-	// began is from before anything was read for the grant.
+	// began is a time before anything was read for the grant.
 	began time.Time
 }
 
@@ -76,7 +77,8 @@ func NewMemory(ctx context.Context, store journal.Store, load func(context.Conte
 	return m
 }
 
-// Recall returns the answer to a renewal that has nothing to write, or nil.
+// Recall returns the remembered answer to a renewal, if the stored lease is still long enough.
+// Otherwise it returns nil.
 func (m *Memory) Recall(key Key) *report.Report {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
@@ -137,7 +139,8 @@ func (m *Memory) find(key Key) *memo {
 	return nil
 }
 
-// holds reports whether events have been coming all along, and none was about the memo's sandboxes.
+// holds reports whether the memo is still valid: its feed has been open since before the grant, and
+// no event was about the memo's sandboxes.
 func (m *Memory) holds(known *memo) bool {
 	if known.feed.since.IsZero() || !known.began.After(known.feed.since) {
 		return false
@@ -165,7 +168,7 @@ func (m *Memory) remember(key Key, grant *Grant, desired schema.Desired, began t
 	}
 }
 
-// Forget takes the news that these sandboxes have changed.
+// Forget notes that these sandboxes have changed, which ends their memos.
 func (m *Memory) Forget(names ...string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -174,7 +177,8 @@ func (m *Memory) Forget(names ...string) {
 	}
 }
 
-// keepUp takes the news that no back end brings, and lets go of what is no longer needed.
+// keepUp follows the changes that no engine announces: edits to the files, and holds in the state.
+// It also sweeps the memory.
 func (m *Memory) keepUp(store journal.Store, reload <-chan struct{}) {
 	poll, sweep := time.NewTicker(statePoll), time.NewTicker(longestTake)
 	defer poll.Stop()
@@ -210,7 +214,8 @@ func (m *Memory) forgetHeld(store journal.Store, serial int64) int64 {
 	return latest
 }
 
-// sweep drops the memos that can answer nothing more, and then the feeds and the news that no memo needs.
+// sweep drops the memos that can answer no more renewals. It then drops the feeds, and the entries
+// in changed, that no memo needs.
 func (m *Memory) sweep() {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -12,13 +12,13 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// party is a sandbox that was asked for, and all that it needs. They are leased together, or
-// a database would go idle under the application that is using it.
+// party is a sandbox that was asked for, and all the sandboxes that it needs. They are leased
+// together. Otherwise a database could be suspended as idle while an application is using it.
 type party struct {
-	// members has the sandbox that was asked for first. Parties may share the others.
+	// members begins with the sandbox that was asked for. The other members may be in other parties too.
 	members []*rules.Facts
 	length  time.Duration
-	// incomplete is set if a need was left out, since it may not be leased now.
+	// incomplete is set if a needed sandbox was left out, because it may not be leased now.
 	incomplete bool
 }
 
@@ -48,7 +48,7 @@ func gather(ctx context.Context, found *survey.Survey, chosen []*rules.Facts) []
 		}
 		linksOf := found.Needs
 		if slices.ContainsFunc(seen, func(sb drivers.Sandbox) bool { return sb.Phase == schema.Failed }) {
-			linksOf = found.Links // It is stopped before it is started.
+			linksOf = found.Links // A Failed sandbox is stopped before it is started, so its dependents matter too.
 		}
 		links := linksOf(ctx, seen)
 		newcomers = nil
@@ -88,8 +88,9 @@ func leasedWith(f *rules.Facts) (needs []rules.Facts) {
 	return needs
 }
 
-// admit leaves out the needs that may not be leased, with a warning for each. It fails if a
-// sandbox that is down could not be woken without starting one of those.
+// admit removes the needed sandboxes that may not be leased, and returns a warning for each. It
+// fails if neither such a sandbox nor the one that was asked for is running, because the wake would
+// then have to start both.
 func (p *party) admit(planner rules.Planner) (warnings []report.Problem, _ error) {
 	admitted := []*rules.Facts{p.asked()}
 	for _, need := range p.members[1:] {
@@ -109,8 +110,8 @@ func (p *party) admit(planner rules.Planner) (warnings []report.Problem, _ error
 	return warnings, nil
 }
 
-// ends returns, for each sandbox whose stored lease is too short, when that should end.
-// What a sandbox needs is leased for at least as long as the sandbox itself.
+// ends returns the new end of the lease for each sandbox whose stored lease is too short. The
+// sandboxes that one needs are leased at least as long as that sandbox itself.
 func ends(parties []party, terms Terms, now time.Time) map[*rules.Facts]time.Time {
 	all := map[*rules.Facts]time.Time{}
 	for _, p := range parties {

@@ -16,7 +16,7 @@ import (
 
 // extend stores a lease that ends later than the ones that the sandbox is known to have.
 func extend(ctx context.Context, b *backend.Backend, f *rules.Facts, terms Terms, end, now time.Time) error {
-	if f.Seen.Phase == schema.Missing { // The rules admit it only if the back end can create it.
+	if f.Seen.Phase == schema.Missing { // The rules allow a lease on a Missing sandbox only if the driver can create it.
 		creator, _ := drivers.As[drivers.Creator](b.Driver)
 		if err := b.Call(ctx, func(ctx context.Context) error { return creator.Create(ctx, f.Declared) }); err != nil {
 			return fmt.Errorf("it could not be created: %w", err)
@@ -32,8 +32,8 @@ func extend(ctx context.Context, b *backend.Backend, f *rules.Facts, terms Terms
 	return nil
 }
 
-// keepAlive renews the party's leases until ctx ends. It is for the time that a start takes,
-// so that what has started first is not idle before the rest runs.
+// keepAlive renews the party's leases until ctx ends. It runs during a start, so that the members
+// which start first do not become idle while the others are still starting.
 func (t Taker) keepAlive(ctx context.Context, b *backend.Backend, p party) {
 	for p.length > 0 && wait.For(ctx, p.length/3) == nil {
 		now := t.Request().Now
@@ -60,7 +60,8 @@ func readNotes(ctx context.Context, b *backend.Backend, f *rules.Facts) error {
 	return nil
 }
 
-// look fails if another sandbox has taken the name, since the lease was judged for the first.
+// look inspects the sandbox again. It fails if another sandbox has taken the name, because the
+// rules allowed the lease only for the original.
 func look(ctx context.Context, b *backend.Backend, f *rules.Facts) error {
 	sb, err := b.Follow(ctx, f.Seen.Ref)
 	if err == nil && !f.Creatable && sb.NativeID != f.Seen.NativeID {

@@ -37,7 +37,7 @@ const (
 type Taker struct {
 	Terms Terms
 	Files rules.Files
-	// Request asks for nothing yet, as of now.
+	// Request returns a request with the current time, which asks for no change yet.
 	Request func() rules.Request
 	Run     func(context.Context, batch.Batch) *report.Report
 	// Patience bounds the wait for a stop to end and for a health check to pass.
@@ -56,7 +56,7 @@ type taking struct {
 	found   *survey.Survey
 	backend *backend.Backend
 	linked  time.Time
-	// parties are those that have not failed.
+	// parties has the parties that have not failed so far.
 	parties []party
 	// done is what the transitions did.
 	done *report.Report
@@ -90,12 +90,13 @@ func (w *taking) admit(ctx context.Context, chosen []*rules.Facts) {
 		}
 		return !plan.Refused
 	}
-	// The rules are asked before the links are read, which most refusals do not need, and after.
+	// The rules are asked twice: before the links are read, because most refusals do not need them,
+	// and again afterwards.
 	for _, p := range gather(ctx, w.found, slices.DeleteFunc(slices.Clone(chosen), func(f *rules.Facts) bool { return !allowed(f) })) {
 		if !allowed(p.asked()) {
 			continue
 		}
-		if w.Files.Broken && w.Terms.For == nil { // The error may hide its idleAfter.
+		if w.Files.Broken && w.Terms.For == nil { // The error in the files may hide the sandbox's idleAfter.
 			p.asked().Declared.IdleAfter = cmp.Or(p.asked().Declared.IdleAfter, fallbackLength)
 		}
 		warnings, err := p.admit(w.plan)
@@ -110,7 +111,8 @@ func (w *taking) admit(ctx context.Context, chosen []*rules.Facts) {
 	}
 }
 
-// bringUp returns once each party runs under a lease that no stop can overtake, or has failed.
+// bringUp stores the leases and starts the sandboxes. It returns once each party has failed, or is
+// running under a lease that every later idle stop will see.
 func (w *taking) bringUp(ctx context.Context) {
 	deadline := time.Now().Add(w.Patience)
 	pace := &backoff.ExponentialBackOff{InitialInterval: 10 * time.Millisecond, Multiplier: 1.5, MaxInterval: longestPause}
@@ -121,7 +123,8 @@ func (w *taking) bringUp(ctx context.Context) {
 		}
 		awaited := "a stop that was under way to end"
 		if secured {
-			// This look must come after the notes were read: a stop takes its notice away once it has landed.
+			// This look must come after the notes were read. A stop removes its notice once it has
+			// finished, so an earlier look could show a stopped sandbox as Running.
 			w.each(w.members(), func(f *rules.Facts) error { return look(ctx, w.backend, f) })
 			if !started && w.start(ctx) {
 				started = true
@@ -144,8 +147,8 @@ func (w *taking) bringUp(ctx context.Context) {
 	}
 }
 
-// secure stores the leases, and then reads the notes. It reports whether each lease is live
-// and no stop has been announced. A stop that is announced later will see the lease.
+// secure stores the leases, and then reads the notes. It reports whether every lease is live and no
+// stop has left a notice. A stop that leaves its notice later will see the lease.
 func (w *taking) secure(ctx context.Context) bool {
 	now := w.Request().Now
 	due := ends(w.parties, w.Terms, now)
@@ -242,7 +245,7 @@ func (w *taking) members() (all []*rules.Facts) {
 	return all
 }
 
-// each does something to the sandboxes side by side, and drops the parties of those where it fails.
+// each calls do for the sandboxes concurrently. If do fails for a sandbox, each drops that sandbox's parties.
 func (w *taking) each(sandboxes []*rules.Facts, do func(*rules.Facts) error) {
 	var group errgroup.Group
 	group.SetLimit(atOnce)
@@ -275,7 +278,7 @@ func (w *taking) dropFailed() {
 	})
 }
 
-// standing reports sandboxes that run under their lease.
+// standing returns the report on sandboxes that are running under their leases.
 func (t Taker) standing(sandboxes []*rules.Facts) *report.Report {
 	var reports []*report.Report
 	for _, f := range sandboxes {
@@ -314,7 +317,7 @@ func (t Taker) end(ctx context.Context, b *backend.Backend, f *rules.Facts, now 
 	return nil
 }
 
-// distinct drops the warnings that both a transition and the last plan have given.
+// distinct removes repeated problems. A transition and the final plan may both give the same warning.
 func distinct(problems []report.Problem) []report.Problem {
 	said := map[report.Problem]bool{}
 	return slices.DeleteFunc(problems, func(p report.Problem) bool {

@@ -10,7 +10,8 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// fallbackLength stands in for an idleAfter that a wake lacks, or that broken files may hide.
+// fallbackLength is a lease's length when no idleAfter is known: for a wake of a sandbox that has
+// none, or while broken files may hide it.
 const fallbackLength = 15 * time.Minute
 
 // Terms are what is asked of a lease. Package reconcile explains the fields.
@@ -54,8 +55,8 @@ func (t Terms) length(f *rules.Facts) (time.Duration, error) {
 	return 0, report.Problemf(report.CodeInvalid, "not leased: it has no idleAfter, so say how long the lease lasts, as in --for 1h")
 }
 
-// end returns when the stored lease should end, given when it ends now. A renewal is rounded
-// up by a tenth, so that those which follow it soon have nothing to write.
+// end returns when the lease should end, given the end that is stored now. A renewal gets a tenth
+// more than it asks for, so the renewals that follow soon after have nothing to write.
 func (t Terms) end(stored, now time.Time, length time.Duration) time.Time {
 	asked := cmp.Or(t.Until.UTC(), now.Add(length))
 	switch {

@@ -1,8 +1,9 @@
 // Package notes is the format of what sandhold keeps in a sandbox's [drivers.Note]s: leases,
 // and notices that a stop is under way. It does no I/O and reads no clock.
 //
-// A note never changes. A lease is renewed by adding a note, and then removing those that end
-// no later. The note that ends last counts, so no crash and no late writer shortens a lease.
+// A note never changes. To renew a lease, sandhold adds a new note, and then removes the notes that
+// do not outlast it. The note that ends last is the one that counts, so neither a crash nor a late
+// writer can shorten a lease.
 package notes
 
 import (
@@ -24,11 +25,13 @@ const format = 1
 const (
 	kindLease = "lease-"
 	kindStop  = "stop-"
-	// kindEnd is a lease that has been ended early. Watchers have to hear of that.
+	// kindEnd records that a lease was ended early. Its prefix makes the engine announce it, so
+	// that watchers notice.
 	kindEnd = drivers.Announced + "end-"
 )
 
-// horizon is how far ahead a lease can end, with its rounding and a clock that is somewhat off.
+// horizon is how far in the future a valid lease can end. It allows for the tenth that a renewal
+// adds, and for a clock that is somewhat off.
 const horizon = schema.MaxLease + 24*time.Hour
 
 type document struct {
@@ -47,7 +50,7 @@ func End(actor string, now time.Time) drivers.Note {
 	return encode(kindEnd, document{format, schema.Lease{Until: now, Holder: actor}, now})
 }
 
-// Stop returns a new note which says that a stop may land until the given time.
+// Stop returns a new notice, which says that a stop may take effect until the given time.
 func Stop(until time.Time) drivers.Note {
 	return encode(kindStop, document{Format: format, Lease: schema.Lease{Until: until}})
 }
@@ -55,7 +58,7 @@ func Stop(until time.Time) drivers.Note {
 func encode(kind string, doc document) drivers.Note {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false) // Six bytes for each "<" could take a reason past a note's size.
+	encoder.SetEscapeHTML(false) // Escaping takes six bytes for each "<", which could make the note too large.
 	_ = encoder.Encode(doc)      // Only a year past 9999 fails.
 	return drivers.Note{ID: kind + strings.ToLower(rand.Text()[:16]), Text: strings.TrimSpace(text.String()), Expires: doc.Until}
 }
@@ -97,7 +100,7 @@ func (e entry) fault(now time.Time) error {
 	return e.unreadable
 }
 
-// live reports whether the note is in force. An ending never is, whatever its writer's clock said.
+// live reports whether the note is in force. A note of kindEnd never is, even if its writer's clock was ahead.
 func (e entry) live(now time.Time) bool {
 	return e.fault(now) == nil && e.Until.After(now) && !strings.HasPrefix(e.id, kindEnd)
 }
@@ -135,7 +138,7 @@ func (b Board) Stopping(now time.Time) bool {
 	return slices.ContainsFunc(b, func(e entry) bool { return e.isStop() && e.live(now) })
 }
 
-// Faults says, of each note that does not count, why not.
+// Faults returns the reason for each note that does not count.
 func (b Board) Faults(now time.Time) (faults []string) {
 	for _, e := range b {
 		if err := e.fault(now); err != nil {
@@ -145,15 +148,17 @@ func (b Board) Faults(now time.Time) (faults []string) {
 	return faults
 }
 
-// Spent returns the IDs of the notes that are over, and of the leases that end no later than
-// until. It leaves those that cannot be read, since a newer sandhold may depend on them.
+// Spent returns the IDs of the notes that can be removed: those that have run out, and the leases
+// that end no later than until. It leaves out unreadable notes, because a newer sandhold may depend
+// on them.
 func (b Board) Spent(now, until time.Time) []string {
 	return b.ids(func(e entry) bool {
 		return e.fault(now) == nil && (!e.live(now) || !e.isStop() && !e.Until.After(until))
 	})
 }
 
-// Endable returns the IDs of all notes but the notices of stops that may still land.
+// Endable returns the IDs of the notes to remove when a lease is ended. That is all of them, except
+// the notices of stops that may still take effect.
 func (b Board) Endable(now time.Time) []string {
 	return b.ids(func(e entry) bool { return !e.isStop() || !e.live(now) })
 }

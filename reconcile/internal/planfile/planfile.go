@@ -19,8 +19,8 @@ import (
 const (
 	kind   = "sandhold.plan"
 	format = 1
-	// formatWithLifetimes is written only if a plan has some. A reader of format 1 would drop
-	// a maxAge, and keep the shutdownPolicy that goes with it.
+	// formatWithLifetimes is written only if the plan has a lifetime. An older sandhold must refuse
+	// such a plan: it would ignore maxAge, but still apply the shutdownPolicy that goes with it.
 	formatWithLifetimes = 2
 	maxBytes            = 256 << 20
 )
@@ -44,7 +44,7 @@ type target struct {
 type sandbox struct {
 	Name    string         `json:"name"`
 	Address schema.Address `json:"address"`
-	// KnownHolds are the IDs of all holds that it had.
+	// KnownHolds are the IDs of all holds that the sandbox had when the plan was made.
 	KnownHolds []string        `json:"knownHolds,omitempty"`
 	Changes    []report.Change `json:"changes"`
 
@@ -58,9 +58,9 @@ type sandbox struct {
 	MaxAge               time.Duration         `json:"maxAgeNanos,omitempty"`
 	DeleteAfterSuspended time.Duration         `json:"deleteAfterSuspendedNanos,omitempty"`
 	Workdir              string                `json:"workdir,omitempty"`
-	// LabelDigest is there for a member of a group that may delete it.
+	// LabelDigest is set if the sandbox is a member of a group that may delete it.
 	LabelDigest string `json:"labelDigest,omitempty"`
-	// Command is left out unless a row stores it, since it may have secrets in it.
+	// Command may contain secrets, so it is saved only if a row has to store it on the engine.
 	Command []string `json:"command,omitempty"`
 }
 
@@ -156,7 +156,7 @@ func (file File) Replay(base rules.Request) (schema.Desired, rules.Planner) {
 		request.Mode, request.Scheduled, request.Settings = s.Mode, s.Scheduled, s.Settings
 		f.JoinedWith = s.LabelDigest
 		if s.Command == nil && f.Backend.Creates {
-			f.Backend.Diff = nil // It would differ from a command that was not saved.
+			f.Backend.Diff = nil // The command was not saved, so a diff would always show a change.
 		}
 		return rules.FromSaved(f, request, rules.Saved{Changes: s.Changes, KnownHolds: s.KnownHolds, Endpoint: file.Targets[s.Address.Target].Endpoint})
 	}

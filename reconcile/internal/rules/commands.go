@@ -45,16 +45,18 @@ func ForResume(f *Facts, r Request, keepReleased bool) *Plan {
 		r.Holds = append(r.Holds, h)
 	}
 	p := Decide(f, r)
-	if Trouble(p.Problems) != nil { // A hold is closed in order to start, so that does not happen alone.
+	if Trouble(p.Problems) != nil { // If the sandbox cannot start, its holds are not closed either.
 		return Leave(f, r, Trouble(p.Problems))
 	}
 	return p
 }
 
-// refuseStart returns the plan of a command that may not start the sandbox, or nil if it may.
-// Verb is as in "not resumed". With keepReleased, a Released hold forbids the start too.
+// refuseStart returns a plan that refuses the command if it may not start the sandbox, and
+// otherwise nil. The verb goes into the message, as in "not resumed". With keepReleased, a Released
+// hold forbids the start too.
 func (f *Facts) refuseStart(r Request, verb string, keepReleased bool) *Plan {
-	// Only an apply releases, so a release that is in the files and not yet applied does not count.
+	// A release in the files counts only once an apply has recorded it. So only the files' Active
+	// holds are used here.
 	asFiled := Decide(f, Request{Now: r.Now, Actor: r.Actor, Holds: onlyActive(furthest(f.Declared.Holds))})
 	unrecorded := slices.IndexFunc(f.Declared.Holds, func(h schema.DeclaredHold) bool { return h.State == schema.Released && !f.Knows(h.ID) })
 	switch {
@@ -64,7 +66,7 @@ func (f *Facts) refuseStart(r Request, verb string, keepReleased bool) *Plan {
 		p := Leave(f, r, holdVeto(verb, asFiled.Facts.Holds))
 		p.Facts.Holds = asFiled.Facts.Holds
 		return p
-	case f.MarkerErr != nil: // Which groups it is in, and so which holds it has, is unknown.
+	case f.MarkerErr != nil: // The sandbox's groups are unknown, and so are the holds that they declare.
 		return Leave(f, r, report.Problemf(report.CodeUnreachable, "not %s: %v", verb, f.MarkerErr))
 	case f.keptDown(r):
 		return Leave(f, r, f.againstFiles(verb, schema.ModeSuspended, "; change that, and apply"))
@@ -111,8 +113,8 @@ func ForHold(f *Facts, r Request, hold schema.Hold) *Plan {
 	return p
 }
 
-// Repeats returns the ID of an Active hold that was placed for the same reason and in the
-// same way, and that no file is about to release. It is empty if there is none.
+// Repeats returns the ID of an Active hold that has the same reason and the same Freeze as hold,
+// and that no file is about to release. It returns "" if there is none.
 func (f *Facts) Repeats(hold schema.Hold) string {
 	for _, r := range f.Holds {
 		filed, _ := f.declaration(r.ID)

@@ -46,7 +46,7 @@ func Decide(found *Facts, r Request) *Plan {
 		p.wantGone(Delete, r.Why)
 	case f.Held() || f.Overtaken:
 		p.wantHeld()
-	case spentID: // The files contradict the record, so this run neither starts nor stops it.
+	case spentID: // The files declare an ended hold Active, so this run neither starts nor stops the sandbox.
 	case doomed && f.Seen.Phase != schema.Unknown:
 		p.wantGone(Expire, f.expiry())
 	case abandoned:
@@ -102,10 +102,10 @@ func holdVeto(verb string, holds []schema.Record) error {
 	return nil
 }
 
-// revival is the reason for resuming a sandbox that its back end had let expire.
+// revival is the reason for resuming a sandbox that its engine had let expire.
 const revival = "its shutdown time was moved"
 
-// halfRevived reports whether a run moved the shutdown time and has not got to the resume.
+// halfRevived reports whether an earlier run moved the shutdown time, but ended before it resumed the sandbox.
 func (f *Facts) halfRevived() bool {
 	revives := func(e schema.Event) bool { return e.Action == schema.ActionResume && e.Reason == revival }
 	return f.Seen.Phase == schema.Suspended && slices.ContainsFunc(f.Intents, revives)
@@ -117,7 +117,8 @@ func (p *Plan) wantRunning(why string) {
 	p.Wanted = new(schema.Running)
 	switch f.Seen.Phase {
 	case schema.Running:
-		// A container shows as Running during its grace period. The step waits for the stop's lock.
+		// A container shows as Running during its grace period. This step waits for that stop's
+		// lock, and then starts the container again.
 		if p.Request.Waking && f.Intends(schema.ActionSuspend) && !p.Request.joinStart {
 			p.resume(why)
 		}
@@ -176,9 +177,9 @@ func (p *Plan) wantStopped(why string) {
 	}
 }
 
-// wantHeld is wantStopped, except that a hold freezes what it may not stop. It also undoes
-// a start that a hold overtook, even if that hold has been released since: whoever placed
-// it may have been told that the sandbox was stopped.
+// wantHeld is like wantStopped, but it freezes a sandbox if the hold asks for that or a stop is
+// unsafe. It also undoes a start during which a hold came in. It does so even if that hold has been
+// released since, because whoever placed the hold may have been told that the sandbox was stopped.
 func (p *Plan) wantHeld() {
 	f := &p.Facts
 	hold, _ := ledger.First(f.Holds, schema.Active)
@@ -214,11 +215,11 @@ func (p *Plan) wantHeld() {
 	}
 }
 
-// escapeAge is how long after its grace period a hold's first stop is surely over.
+// A hold's first stop is surely over once its grace period and escapeAge have passed.
 const escapeAge = time.Minute
 
-// escaped reports whether a held sandbox runs because something else started it again, and
-// not because its first stop, perhaps from another machine, is still under way.
+// escaped reports whether a held sandbox is running because something else started it again. It is
+// false if the hold's first stop may still be under way, perhaps on another machine.
 func (p *Plan) escaped(hold schema.Record) bool {
 	f := &p.Facts
 	if f.Overtaken || f.Seen.Phase != schema.Running && f.Seen.Phase != schema.Starting {
@@ -275,12 +276,13 @@ func (p *Plan) resume(why string) {
 	if p.Facts.Seen.Phase != schema.Paused {
 		step.Command = p.command()
 	} else if _, leased := p.Facts.lease(p.Request.Now); !leased {
-		// A thaw is no new start, so without a lease the sandbox would be idle at once, and lose its memory.
+		// A thaw does not reset the start time. Without a lease, the sandbox would be idle at once,
+		// and the stop would lose its memory.
 		step.LeaseFor = p.Facts.Declared.IdleAfter
 	}
 }
 
-// command is what the sandbox would run after this plan, if it is one that has a command.
+// command returns the command that the sandbox would run after this plan, or "" if it has none.
 func (p *Plan) command() string {
 	f := &p.Facts
 	if len(f.Declared.Command) > 0 && (p.Request.Settings || f.Seen.Command == "") {
@@ -305,7 +307,8 @@ func (p *Plan) startObstacle() error {
 	return f.indirectStartVeto(p.Request)
 }
 
-// renamed refuses to start or delete a sandbox that only its hold ties to the name that was given.
+// renamed refuses to start or delete a sandbox that was asked for by its former name, and was found
+// only through its hold.
 func (f *Facts) renamed(verb string) error {
 	return report.Problemf(report.CodeUnsafe, "not %s: nothing is named %s now. The sandbox that was held under that name has been renamed %s; "+
 		"use that name if you mean it", verb, f.FormerName, f.Seen.Name)
@@ -331,20 +334,21 @@ func (p *Plan) warnIfMissing() {
 	}
 }
 
-// modeReason is the wish's reason, unless sandhold last did just this and something undid it.
+// modeReason returns the reason for a step that applies the mode. If sandhold's last action on the
+// sandbox was this same action, something else must have undone it, and the reason is drift.
 func (p *Plan) modeReason(w wish, action schema.Action, undone string) string {
 	f := &p.Facts
-	byLease := w.onLease && f.livesByLeases() // Another machine may have woken it, or let it sleep.
+	byLease := w.onLease && f.livesByLeases() // With leases, another machine may have started or stopped it. That is not drift.
 	if !p.Request.Explicit && !byLease && f.LastAction == action && len(f.Intents) == 0 && f.Seen.Phase != schema.Unknown {
 		return "drift: " + undone + " outside sandhold"
 	}
 	return w.why
 }
 
-// blindGrace stands in for the back end's own grace period when that cannot be read.
+// blindGrace stands in for the engine's own grace period when that cannot be read.
 const blindGrace = 10 * time.Second
 
-// grace is the command's grace period, or else the declared one, or else the back end's own.
+// grace is the command's grace period, or else the declared one, or else the engine's own.
 func (p *Plan) grace() time.Duration {
 	own := p.Facts.Seen.Grace
 	switch p.Facts.Seen.Phase {

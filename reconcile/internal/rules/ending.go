@@ -9,7 +9,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// The commands here end a hold. None asks for a mode but the last, so no other starts anything (promise 3).
+// The commands here end a hold. Only ForUndo asks for a mode, so none of the others starts anything (promise 3).
 
 // ForRelease releases the hold with this ID. The reason may be empty.
 func ForRelease(f *Facts, r Request, id, reason string) *Plan {
@@ -39,7 +39,8 @@ func ForClose(f *Facts, r Request, id string) *Plan {
 	return Leave(f, r, f.unknownHold("closed", id))
 }
 
-// undoLife is how long after a hold's close an undo may be run again, as after a crash.
+// undoLife is how long after a hold was closed ForUndo still starts its sandboxes. It lets the
+// command be run again after a crash.
 const undoLife = time.Hour
 
 // ForUndo starts a sandbox that was running when the hold was placed. The hold has been closed,
@@ -73,7 +74,7 @@ func ForUndo(f *Facts, r Request, id string, justClosed bool) *Plan {
 		return leave("%s was closed over an hour ago, or the sandbox has been stopped or held since")
 	}
 	named := *f
-	named.Named = true // It ran, so it is not passed over as a group's member would be.
+	named.Named = true // It was running, so it is started even if its group's mode would skip it.
 	r.Why = "it ran before hold " + id
 	return ForResume(&named, r, true)
 }

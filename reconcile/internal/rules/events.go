@@ -7,7 +7,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// Event returns the start of an entry in the sandbox's history.
+// Event returns an event for the sandbox's history, with its identity, action and reason filled in.
 func (f *Facts) Event(action schema.Action, reason string) schema.Event {
 	return schema.Event{
 		Key: f.Declared.Key, Address: schema.Address{Target: f.Address.Target, Name: f.Seen.Name},
@@ -15,8 +15,9 @@ func (f *Facts) Event(action schema.Action, reason string) schema.Event {
 	}
 }
 
-// HoldEvents returns an event for each state that the hold has reached and that stored
-// lacks. Those that the plan brings about are origin's doing. The rest were in the marker.
+// HoldEvents returns an event for each stage that the hold has reached, unless stored already has
+// the hold at that stage. If this plan brings a stage about, its event is attributed to origin. The
+// other events were read from the marker.
 func (p *Plan) HoldEvents(hold schema.Record, stored []schema.Record, origin schema.Origin) []schema.Event {
 	var events []schema.Event
 	for state := schema.Active; state <= hold.State; state++ {

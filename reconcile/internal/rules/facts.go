@@ -27,38 +27,40 @@ type Facts struct {
 	// Its key is empty unless the sandbox has an entry of its own.
 	Declared schema.Sandbox
 	Groups   []string
-	// JoinedWith is the [LabelDigest] by which it was found in a group that may delete it.
+	// JoinedWith is the sandbox's [LabelDigest] at the time when it matched a group that may delete it.
 	JoinedWith string
-	// Conflict is set when the files cannot agree on the sandbox.
+	// Conflict is set when the files contradict each other about the sandbox, or leave in doubt
+	// what applies to it.
 	Conflict error
-	// Creatable is set when the back end can make the sandbox from its entry.
+	// Creatable is set when the engine can make the sandbox from its entry.
 	Creatable bool
-	// Selected tells whether the operation asked for the sandbox, or only enforces its holds.
-	// Named is set if it asked by name, and not by way of a group or a selector.
+	// Selected is set if the operation asked for the sandbox. Otherwise the operation only enforces
+	// the sandbox's holds. Named is set if it asked by name, and not through a group or a selector.
 	Selected, Named bool
 	// FirstID is the native ID that had the name when the operation first looked, if that is known.
 	FirstID string
 	// FormerName is set if the sandbox was found by a name that it no longer has.
 	FormerName string
-	// OutOfBounds is set for a neighbour that does not exist as far as the caller may know.
+	// OutOfBounds is set for a sandbox outside the caller's bounds. The caller must not learn anything about it.
 	OutOfBounds bool
 
 	Seen drivers.Sandbox
-	// Holds bind the sandbox. Stored and Marked are their copies in the state and in the
-	// marker, and MarkerErr is why the marker could not be read or written.
+	// Holds are the holds that apply to the sandbox. Stored has their copies in the state, and
+	// Marked has those in the marker. MarkerErr is why the marker could not be read or written.
 	Holds, Stored, Marked []schema.Record
 	MarkerErr             error
 	Intents               []schema.Event
-	// Notes has its leases. A hold does not wait to read them.
+	// Notes has the sandbox's leases. It may be empty during a hold, which does not wait to read them.
 	Notes notes.Board
-	// LastAction is the last transition that this state saw through.
+	// LastAction is the last transition of the sandbox that this state records as completed.
 	LastAction schema.Action
 
 	// Links is filled in only where it could matter: see [Plan.NeedsLinks].
 	Links Links
 	// Namesakes are other sandboxes that now have a name under which this one is held.
 	Namesakes []*Facts
-	// Gone are copies of its Active holds that were tied to a sandbox which no longer exists.
+	// Gone has the copies of the sandbox's Active holds whose native ID belongs to a sandbox that
+	// no longer exists.
 	Gone []schema.Record
 
 	// WasContained is set by a watcher that has seen the sandbox stopped under its hold.
@@ -70,14 +72,15 @@ type Facts struct {
 	Overtaken bool
 }
 
-// Traits are what the rules need to know of a back end.
+// Traits are what the rules need to know of an engine.
 type Traits struct {
 	Creates, Freezes, MarkersOutlive, Notes bool
-	// Diff is [drivers.Configurer.Diff], or nil if the back end stores no settings.
+	// Diff is [drivers.Configurer.Diff], or nil if the engine stores no settings.
 	Diff func(drivers.Sandbox, schema.Sandbox) drivers.Difference
 }
 
-// Name is the sandbox's key in the files, or else its address. One that is out of bounds has none.
+// Name returns the sandbox's key in the files, or else its address. For a sandbox that is out of
+// bounds, it returns a placeholder.
 func (f *Facts) Name() string {
 	if f.OutOfBounds {
 		return nameless
@@ -94,7 +97,7 @@ func (f *Facts) Held() bool {
 	return held
 }
 
-// Knows reports whether the sandbox has a hold with this ID, in any state.
+// Knows reports whether the sandbox has a hold with this ID, in any stage.
 func (f *Facts) Knows(id string) bool {
 	return slices.ContainsFunc(f.Holds, func(r schema.Record) bool { return r.ID == id })
 }
@@ -118,7 +121,7 @@ func (f *Facts) Contained() bool {
 	return f.StopConfirmed() || f.Seen.Frozen() && (f.wantsFreeze() || f.unstoppable() != "")
 }
 
-// wantsFreeze reports whether the back end can freeze, and every hold in force asks for that.
+// wantsFreeze reports whether the engine can freeze, and every hold in force asks for that.
 func (f *Facts) wantsFreeze() bool {
 	inForce := schema.Active
 	if f.Overtaken && !f.Held() {
@@ -140,7 +143,7 @@ func (f *Facts) unstoppable() string {
 	return f.ruins()
 }
 
-// exempt reports whether the sandbox is only in groups, and their modes pass over it.
+// exempt reports whether the sandbox has no entry of its own, and is of a kind that the modes of groups skip.
 func (f *Facts) exempt() bool { return f.Seen.Exempt != "" && f.Declared.Key == "" }
 
 // mode is the declared mode, or the one that the schedule gives.
@@ -161,8 +164,8 @@ func (f *Facts) keptDown(r Request) bool {
 	return f.mode(r.Now) == schema.ModeSuspended && !scheduleYields
 }
 
-// Settings is the declaration as it may be acted on. Nothing in it deletes a sandbox that
-// has ever been held (promise 7).
+// Settings returns what is declared for the sandbox, without the parts that must not be acted on.
+// In particular, the result never deletes a sandbox that has been held (promise 7).
 func (f *Facts) Settings() schema.Sandbox {
 	settings := f.Declared
 	if f.exempt() {
@@ -179,7 +182,7 @@ func (f *Facts) Settings() schema.Sandbox {
 	return settings
 }
 
-// drift is how the settings on the back end differ from the declared ones.
+// drift is how the settings on the engine differ from the declared ones.
 func (f *Facts) drift() drivers.Difference {
 	phase := f.Seen.Phase
 	if f.Backend.Diff == nil || !f.InFiles() || phase == schema.Unknown || phase == schema.Missing || phase == schema.Deleting {
@@ -188,7 +191,7 @@ func (f *Facts) drift() drivers.Difference {
 	return f.Backend.Diff(f.Seen, f.Settings())
 }
 
-// hasCopy reports whether copies has the hold, as far along and tied to the same native ID.
+// hasCopy reports whether copies has the hold r, at the same stage or a later one, and with the same native ID.
 func hasCopy(copies []schema.Record, r schema.Record) bool {
 	return slices.ContainsFunc(copies, func(c schema.Record) bool {
 		return sameHold(c, r) && c.State >= r.State && (r.NativeID == "" || c.NativeID == r.NativeID)
@@ -202,7 +205,7 @@ func (f *Facts) Unstored() []schema.Record {
 	return slices.DeleteFunc(slices.Clone(f.Holds), func(r schema.Record) bool { return r.Fault != "" || hasCopy(f.Stored, r) })
 }
 
-// Unmarked returns the holds that the marker lacks and can be given.
+// Unmarked returns the holds that the marker lacks, and that should be written to it.
 func (f *Facts) Unmarked() []schema.Record {
 	missing := f.Seen.Phase == schema.Missing
 	if missing && !f.Backend.MarkersOutlive {
@@ -210,8 +213,8 @@ func (f *Facts) Unmarked() []schema.Record {
 	}
 	return slices.DeleteFunc(slices.Clone(f.Holds), func(r schema.Record) bool {
 		if r.State == schema.Closed && f.Backend.MarkersOutlive {
-			// A closed hold need not follow its name from one sandbox to the next, nor
-			// come back to an engine that has neither the hold nor the sandbox.
+			// A Closed hold is not written again when another sandbox takes its name. Nor is it
+			// written to an engine that has neither the hold nor the sandbox.
 			if missing && !slices.ContainsFunc(f.Marked, func(c schema.Record) bool { return sameHold(c, r) }) {
 				return true
 			}
@@ -221,7 +224,7 @@ func (f *Facts) Unmarked() []schema.Record {
 	})
 }
 
-// See takes a new observation. The holds go with the name if another sandbox has it now.
+// See records a new observation of the sandbox. If another sandbox has the name now, the holds pass to that one.
 func (f *Facts) See(sb drivers.Sandbox) {
 	f.Seen, f.SeenTooEarly = sb, false
 	f.Holds = slices.Clone(f.Holds)
@@ -230,7 +233,7 @@ func (f *Facts) See(sb drivers.Sandbox) {
 	}
 }
 
-// Problems attributes err to the sandbox.
+// Problems turns err into problems that name the sandbox.
 func (f *Facts) Problems(err error) []report.Problem {
 	if err == nil {
 		return nil

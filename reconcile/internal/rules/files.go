@@ -7,7 +7,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// Files says how far the files count.
+// Files says which parts of the files may be acted on.
 type Files struct {
 	// Broken files ask for nothing, so only the recorded holds are enforced.
 	Broken bool

@@ -9,13 +9,14 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// holdActions is the action that brings a hold to each state.
+// holdActions is the action that brings a hold to each stage.
 var holdActions = [...]schema.Action{
 	schema.Active: schema.ActionHold, schema.Released: schema.ActionRelease, schema.Closed: schema.ActionClose,
 }
 
-// planHolds brings the recorded holds to the states that the request names, and mends the
-// marker. Nothing else ends a hold (promise 2). It reports whether a spent ID was asked for.
+// planHolds brings the recorded holds to the stages that the request names, and adds to the marker
+// any holds that it lacks. Nothing else ends a hold (promise 2). It reports whether the request
+// asked for a spent ID.
 func (p *Plan) planHolds() (spentID bool) {
 	f := &p.Facts
 	f.Holds = slices.Clone(f.Holds)
@@ -50,8 +51,9 @@ func (p *Plan) planHolds() (spentID bool) {
 	return spentID
 }
 
-// separate gives the sandbox a hold under its own name for each that it shares with a
-// namesake. So it stays held when that namesake is released.
+// separate is for a renamed sandbox whose old name another sandbox has taken, so that the two share
+// a hold. It gives this sandbox a copy of that hold under its new name. The sandbox then stays held
+// when the namesake is released.
 func (p *Plan) separate() {
 	f := &p.Facts
 	for _, r := range p.Found.Holds {
@@ -72,8 +74,8 @@ func (f *Facts) namesake(r schema.Record) *Facts {
 	return f.Namesakes[i]
 }
 
-// wouldDragAlong returns a namesake whose hold would move forward with this one, although
-// nobody asked for that.
+// wouldDragAlong returns a namesake that shares the declared hold, and whose hold would be released
+// or closed too although nobody asked for that. It returns nil if there is none.
 func (p *Plan) wouldDragAlong(declared schema.DeclaredHold) *Facts {
 	for _, r := range p.Facts.Holds {
 		other := p.Facts.namesake(r)
@@ -102,8 +104,9 @@ func (p *Plan) create(declared schema.DeclaredHold) {
 	p.record(holdActions[hold.State], hold)
 }
 
-// advance moves a known hold forward to its declared state, under each name by which it
-// binds the sandbox. A hold never moves back: asking for that is asking for a spent ID.
+// advance moves a known hold forward to its declared stage, under each name by which it binds the
+// sandbox. A hold never moves back. If an ended hold is declared Active, advance reports a spent
+// ID.
 func (p *Plan) advance(declared schema.DeclaredHold) (spentID bool) {
 	from, moved := schema.Closed, schema.Hold{}
 	for i := range p.Facts.Holds {
@@ -135,7 +138,7 @@ func (p *Plan) advance(declared schema.DeclaredHold) (spentID bool) {
 	return false
 }
 
-// moved returns the hold in the state of to, with who brought it there, when and why.
+// moved returns the hold at its new stage, with who moved it there, when and why.
 func (p *Plan) moved(hold, to schema.Hold) schema.Hold {
 	actor := p.Request.Actor
 	if hold.State == schema.Active {
@@ -148,7 +151,8 @@ func (p *Plan) moved(hold, to schema.Hold) schema.Hold {
 	return hold
 }
 
-// reasonFor is why the hold was brought to a state. Without a reason of its own, that is why it was placed.
+// reasonFor returns why the hold was brought to a stage. If that stage has no reason of its own, it
+// returns the reason for placing the hold.
 func reasonFor(hold schema.Hold, state schema.HoldState) string {
 	if state == schema.Released {
 		return cmp.Or(hold.ReleaseReason, hold.Reason)
@@ -168,7 +172,7 @@ func (p *Plan) record(action schema.Action, hold schema.Hold) {
 	}
 }
 
-// furthest keeps one declaration of each hold, where a group and an entry both have one.
+// furthest keeps one declaration of each hold. If a group and an entry both declare a hold, the later stage wins.
 func furthest(holds []schema.DeclaredHold) []schema.DeclaredHold {
 	holds = slices.Clone(holds)
 	slices.SortStableFunc(holds, func(a, b schema.DeclaredHold) int {

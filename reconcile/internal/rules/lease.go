@@ -11,8 +11,8 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// wish is the mode that a sandbox should have once its lease and its idleAfter are counted.
-// Holds and expiry come before it.
+// wish is the mode that a sandbox should have, taking its lease and its idleAfter into account.
+// Holds and expiry override it.
 type wish struct {
 	mode schema.Mode
 	why  string
@@ -37,7 +37,7 @@ func (f *Facts) wish(r Request) wish {
 	return wish{mode: r.Mode, why: r.Why, onLease: true}
 }
 
-// lease returns the live lease. A sandbox that is gone, or that its back end has let expire, has none.
+// lease returns the live lease. A sandbox that is gone, or that its engine has let expire, has none.
 func (f *Facts) lease(now time.Time) (schema.Lease, bool) {
 	if f.Seen.Phase == schema.Missing || f.Seen.Phase == schema.Deleting || f.Seen.Phase == schema.Expired {
 		return schema.Lease{}, false
@@ -58,8 +58,8 @@ func DescribeLease(lease schema.Lease) string {
 	return strings.TrimSuffix(words+": "+lease.Reason, ": ")
 }
 
-// idleTime is when idleAfter has passed since the sandbox started, or zero if it is not
-// counting. It does not count for a sandbox that is still starting, or is frozen.
+// idleTime returns the sandbox's start time plus its idleAfter. It returns zero if idleAfter does
+// not apply, as for a sandbox that is still starting or is frozen.
 func (f *Facts) idleTime() time.Time {
 	up := f.Seen.Phase == schema.Running && f.Seen.Health != drivers.HealthPending
 	if !up || f.Declared.IdleAfter == 0 || f.Seen.StartedAt.IsZero() {
@@ -68,15 +68,16 @@ func (f *Facts) idleTime() time.Time {
 	return f.Seen.StartedAt.Add(f.Declared.IdleAfter).UTC()
 }
 
-// idle reports whether idleAfter stops the sandbox if it has no lease. That includes seeing
-// through a stop that an earlier run began.
+// idle reports whether idleAfter would stop the sandbox if it had no lease. It is also true while
+// an idle stop that an earlier run began is unfinished.
 func (f *Facts) idle(now time.Time) bool {
 	halfStopped := f.Declared.IdleAfter > 0 && f.Seen.Phase == schema.Stopping && f.Intends(schema.ActionSuspend)
 	return halfStopped || !f.idleTime().IsZero() && !now.Before(f.idleTime())
 }
 
-// needsStartTime reports whether the plan depends on when the sandbox started. Under a lease
-// as long as idleAfter it does not, which spares a fleet an inspection of each sandbox.
+// needsStartTime reports whether the plan depends on when the sandbox started. It does not if the
+// sandbox has a lease that is at least as long as idleAfter. That saves inspecting every sandbox of
+// a fleet.
 func (p *Plan) needsStartTime() bool {
 	f := &p.Facts
 	lease, leased := f.Notes.Lease(p.Request.Now)
@@ -84,8 +85,9 @@ func (p *Plan) needsStartTime() bool {
 	return f.Declared.IdleAfter > 0 && f.Seen.Phase == schema.Running && !covered && f.wish(p.Request).onLease
 }
 
-// suspendTime is when the end of a lease or idleAfter stops the sandbox, if no lease is taken
-// or renewed. It is zero if they will not, or if its expiry comes first.
+// suspendTime returns when the sandbox will be stopped because its lease ends or it becomes idle,
+// assuming that no lease is taken or renewed. It returns zero if that will not happen, or if the
+// sandbox expires first.
 func (f *Facts) suspendTime(now time.Time) time.Time {
 	lease, _ := f.lease(now)
 	at, schedule := lease.Until, f.Declared.Schedule
@@ -98,7 +100,8 @@ func (f *Facts) suspendTime(now time.Time) time.Time {
 	if at.Before(now) {
 		at = now
 	}
-	// A window keeps it running. One that starts nothing gives way to idleAfter.
+	// Inside a schedule's window, the sandbox runs until the window ends. The exception is a
+	// schedule with resume: false, where idleAfter still applies.
 	if schedule != nil && (schedule.Mode(at) == schema.ModeRunning || schedule.Mode(at) == "" && f.Declared.IdleAfter == 0) {
 		at = schedule.Next(at).UTC()
 	}
@@ -129,8 +132,8 @@ func (p *Plan) leaseDue() []report.Due {
 	return []report.Due{due}
 }
 
-// Lapses reports whether the plan stops the sandbox because its time in use is over, which
-// is no sign that something keeps starting it.
+// Lapses reports whether the plan stops the sandbox because its lease has ended or it is idle. Such
+// stops recur in normal use, so they are no sign that something keeps starting the sandbox.
 func (p *Plan) Lapses() bool {
 	stop, _ := Find(p.Steps, Stop)
 	return stop.OnLease && p.Facts.livesByLeases()
@@ -138,8 +141,9 @@ func (p *Plan) Lapses() bool {
 
 func (f *Facts) livesByLeases() bool { return f.Declared.IdleAfter > 0 || f.Notes.HadLease() }
 
-// calledOffByLease says how a lease, or its end, has made an approved step needless. That is
-// no failure: a plan cannot foresee who will use a sandbox.
+// calledOffByLease says how a new lease, or the end of one, has made an approved step unnecessary.
+// It returns "" otherwise. Such a step has not failed, because a plan cannot foresee who will use a
+// sandbox.
 func (p *Plan) calledOffByLease(step Step) string {
 	f := &p.Facts
 	w := f.wish(p.Request)
@@ -155,7 +159,7 @@ func (p *Plan) calledOffByLease(step Step) string {
 	return ""
 }
 
-// noteLeaseWarnings says which leases, and which idleAfter, cannot count.
+// noteLeaseWarnings warns of each lease that cannot be read, and of an idleAfter that cannot be applied.
 func (p *Plan) noteLeaseWarnings() {
 	f := &p.Facts
 	for _, fault := range f.Notes.Faults(p.Request.Now) {

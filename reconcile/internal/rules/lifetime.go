@@ -13,8 +13,8 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// A lifetime is maxAge or deleteAfterSuspended. Both count from a time that the back end
-// tells, so they need no state. Where it tells none, they do nothing.
+// A lifetime is maxAge or deleteAfterSuspended. Both count from a time that the engine reports, so
+// they need no state. If the engine reports no such time, they do nothing.
 
 // shutdownTime is when the sandbox expires, or zero if it does not.
 func (f *Facts) shutdownTime() time.Time { return f.Settings().ShutdownTimeOf(f.Seen.Created) }
@@ -68,10 +68,11 @@ func (p *Plan) NeedsTimes() bool {
 	return p.Request.Settings && (p.Facts.lingers() || p.needsStartTime())
 }
 
-// noteWarnings passes on what the back end says, and adds the lifetimes that cannot count.
+// noteWarnings passes on the engine's warnings, and warns of each lifetime that cannot be applied.
 func (p *Plan) noteWarnings() {
 	f := &p.Facts
-	// The back end warns of any expiry that deletes. A report lists ours among what is due.
+	// The driver warns of any expiry that deletes. If that expiry is our own maxAge, the report
+	// already lists it as due, so the warning is dropped.
 	deletionIsDue := f.aged() && f.Settings().ShutdownPolicy == schema.Delete
 	for _, warning := range f.Seen.Warnings {
 		if !deletionIsDue || !strings.Contains(warning, Stamp(f.shutdownTime())) {
@@ -118,7 +119,7 @@ func (p *Plan) lifetimesDue() []report.Due {
 	return due
 }
 
-// LabelDigest changes with the labels that groups go by.
+// LabelDigest returns a digest of the labels that groups match on.
 func LabelDigest(sb drivers.Sandbox) string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", sb.Labels, sb.ClaimLabels, sb.PodLabels)))
 }

@@ -13,11 +13,11 @@ import (
 
 // Links is how a sandbox is tied to others. The promises cover what a call does to those too.
 type Links struct {
-	// Needs are what the sandbox needs, and all else that its back end would start with it.
+	// Needs are the sandboxes that this one needs, and all others that its engine would start along with it.
 	Needs []Neighbour
-	// Dependents are those that would suffer if it stopped, also by way of each other.
+	// Dependents are the sandboxes that a stop of this one would kill or cut off, directly or through each other.
 	Dependents []Neighbour
-	// Err is why the back end could not say.
+	// Err is why the engine could not list the links.
 	Err error
 }
 
@@ -33,7 +33,7 @@ type Neighbour struct {
 // nameless stands for a neighbour that is out of bounds.
 const nameless = "another sandbox"
 
-// StartedAlong begins the reason of a start that the back end makes for a neighbour's sake.
+// StartedAlong begins the reason in a sandbox's event when the engine starts it because a neighbour needs it.
 const StartedAlong = "its back end starts it along with "
 
 // WithoutNeighbour returns the event's reason, without the name of any other sandbox.
@@ -69,10 +69,12 @@ func (p *Plan) NeedsLinks() bool {
 	return seen.Phase != schema.Unknown && seen.Phase != schema.Missing && (moves || p.Facts.Held() && !seen.Stopped())
 }
 
-// indirectStartVeto refuses a start with which the back end would start another sandbox
-// that must stay down (promises 1 and 3). It also refuses one inside a sandbox that runs and
-// has to be stopped, since that stop may not learn of the newcomer that it kills (promise 7).
-// Of a neighbour that is out of bounds it says nothing but that, and it never lets one be started.
+// indirectStartVeto refuses a start in three cases. The first is that the engine would also start a
+// sandbox that must stay down (promises 1 and 3). The second is that this sandbox would be killed
+// by the stop of a neighbour that is running and has to be stopped, because that stop may not learn
+// of this sandbox in time (promise 7). The third is that a neighbour outside the caller's bounds
+// would have to start. A refusal says nothing about such a neighbour, except that it is out of
+// bounds.
 func (f *Facts) indirectStartVeto(r Request) error {
 	for _, n := range f.Links.Needs {
 		veto := n.startVeto(r)
@@ -123,7 +125,7 @@ func (n Neighbour) startVeto(r Request) error {
 	return nil
 }
 
-// StartsAlong returns the neighbours that the back end starts together with the sandbox,
+// StartsAlong returns the neighbours that the engine starts together with the sandbox,
 // unless they are running by then.
 func (f *Facts) StartsAlong() (along []Facts) {
 	for _, n := range f.Links.Needs {
@@ -134,8 +136,9 @@ func (f *Facts) StartsAlong() (along []Facts) {
 	return along
 }
 
-// Awaited returns a neighbour that is still on its way to what the sandbox needs of it. It
-// fails if one will not get there. With neither, the sandbox may start.
+// Awaited returns a neighbour that the sandbox must still wait for, such as one that is not healthy
+// yet. It returns an error if a neighbour will never be ready. If it returns neither, the sandbox
+// may start.
 func (l Links) Awaited() (*Facts, error) {
 	for i, n := range l.Needs {
 		other, seen := &l.Needs[i].Facts, n.Facts.Seen
@@ -160,8 +163,9 @@ func (l Links) Awaited() (*Facts, error) {
 	return nil, nil
 }
 
-// ruins says what a stop of the sandbox would do to another that cannot be undone (promise 7).
-// Only a hold's stop may kill one that is out of bounds, as the next watcher or apply would anyway.
+// ruins describes the lasting harm that a stop of the sandbox would do to another sandbox, or
+// returns "" (promise 7). Killing a sandbox outside the bounds counts as such harm, unless the stop
+// is a hold's: the next watcher or apply would make that stop anyway.
 func (f *Facts) ruins() string {
 	for _, n := range f.Links.Dependents {
 		other := &n.Facts
@@ -181,7 +185,7 @@ func (f *Facts) ruins() string {
 	return ""
 }
 
-// sideEffects says what a step does to other sandboxes, as the end of the step's effect.
+// sideEffects returns the step's effect, followed by what the step does to other sandboxes.
 func (f *Facts) sideEffects(step Step) string {
 	effects := []string{step.Effect}
 	for _, other := range f.StartsAlong() {
@@ -201,8 +205,9 @@ func (f *Facts) sideEffects(step Step) string {
 	return strings.TrimPrefix(strings.Join(effects, "; "), "; ")
 }
 
-// Prerequisites returns, for each plan, those that must be carried out before it. What is
-// needed starts first and stops last. A hold waits for nothing, and a cycle is cut.
+// Prerequisites returns, for each plan, the plans that must be carried out before it. A sandbox
+// that another needs starts first and stops last. A held sandbox waits for nothing. If the links
+// form a cycle, the link that closes it is ignored.
 func Prerequisites(plans []*Plan) map[*Plan][]*Plan {
 	byNativeID := map[string]*Plan{}
 	for _, p := range plans {
@@ -229,7 +234,7 @@ func Prerequisites(plans []*Plan) map[*Plan][]*Plan {
 	return before
 }
 
-// leadsTo reports whether from is to, or has to wait for it.
+// leadsTo reports whether the first plan has to wait for the second, directly or not, or is that same plan.
 func leadsTo(before map[*Plan][]*Plan, from, to *Plan, visited map[*Plan]bool) bool {
 	if visited[from] {
 		return false

@@ -12,18 +12,18 @@ import (
 type Request struct {
 	Now   time.Time
 	Actor string
-	// Holds are to be brought to the states that they declare.
+	// Holds are to be brought to the stages that they declare.
 	Holds []schema.DeclaredHold
 	Mode  schema.Mode
-	// Scheduled is set if a schedule gave the mode. A lease and idleAfter then go before Suspended.
+	// Scheduled is set if a schedule gave the mode. A lease or an idleAfter then overrides the mode Suspended.
 	Scheduled bool
 	// Waking marks the request of a lease, which waits until the sandbox runs.
 	Waking bool
 	// Why explains the mode, as in "mode is Running".
 	Why string
-	// Settings applies the declared expiry, and whatever else the back end stores.
+	// Settings applies the declared expiry, and whatever else the engine stores.
 	Settings bool
-	// Explicit marks a command, as against the files.
+	// Explicit is set if the request comes from a command, and not from the files.
 	Explicit bool
 	// Delete removes the sandbox, held or not.
 	Delete bool
@@ -41,13 +41,13 @@ type Request struct {
 // Verb is the kind of a step. Steps are taken in the order of their verbs.
 type Verb uint8
 
-// The verbs. The zero value is an update from a saved plan, which does not say of what.
+// The verbs. A step with the zero value is an update from a saved plan, which does not record the kind of update.
 const (
 	Record    Verb = iota + 1 // put a hold in the state and the marker
 	Mark                      // mend the marker
 	Disarm                    // switch off what would revive or delete the sandbox
 	Stop                      // end what runs, and keep the storage
-	Freeze                    // pause it in place of a stop
+	Freeze                    // freeze it instead of stopping it
 	Configure                 // write the declared settings
 	Start                     // resume it, or thaw it
 	Expire                    // delete it because its time is up
@@ -73,7 +73,8 @@ func (s Step) WritesMarker() bool { return s.Verb == Record || s.Verb == Mark }
 
 // Plan is the rules' answer for one sandbox. Nothing changes it once it has been returned.
 type Plan struct {
-	// Found is what the rules were given. Facts is the same with the holds as the steps leave them.
+	// Found is the facts that the rules were given. Facts is a copy whose holds are as they will be
+	// after the steps.
 	Found   *Facts
 	Facts   Facts
 	Request Request
@@ -87,14 +88,14 @@ type Plan struct {
 	// Refused is set when a command does nothing at all to the sandbox.
 	Refused bool
 
-	// caller is the back end's own name for whoever carries the plan out.
+	// caller is the engine's own name for whoever carries the plan out.
 	caller string
 }
 
 // Planner makes one operation's plan for a sandbox.
 type Planner func(*Facts) *Plan
 
-// Leave is the plan to do nothing to a sandbox. Why may be nil.
+// Leave returns a plan that does nothing to the sandbox. If why is not nil, it becomes the plan's problem.
 func Leave(f *Facts, r Request, why error) *Plan {
 	return &Plan{Found: f, Facts: *f, Request: r, Refused: true, Problems: f.Problems(why)}
 }

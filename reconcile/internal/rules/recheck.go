@@ -11,8 +11,8 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// Dropped is an approved step that the rules no longer ask for. The step has its outcome,
-// and Cause is set unless it has come true or has become needless.
+// Dropped is an approved step that the rules no longer ask for. Step has its outcome. Cause says
+// why it was dropped, unless its change has already happened or is no longer needed.
 type Dropped struct {
 	Step  Step
 	Cause error
@@ -28,10 +28,10 @@ func Recheck(f *Facts, r Request, approved []Step) (*Plan, []Dropped) {
 	for _, step := range wanted {
 		i := slices.IndexFunc(approved, func(a Step) bool { return a.Matches(step) && !a.Enforces && !f.replaced(a) })
 		switch {
-		case step.Enforces || step.Verb == Record: // The request names each hold that it records.
+		case step.Enforces || step.Verb == Record: // Only the request can ask to record a hold, so that counts as approved.
 			p.Steps = append(p.Steps, step)
 		case i >= 0:
-			command := step.Command // A saved row has none.
+			command := step.Command // A saved plan's row has no command, so keep the fresh one.
 			step.Change = approved[i].Change
 			step.Command = command
 			p.Steps = append(p.Steps, step)
@@ -48,7 +48,7 @@ func Recheck(f *Facts, r Request, approved []Step) (*Plan, []Dropped) {
 	return p, dropped
 }
 
-// Matches reports whether two steps are the same row of a plan. A stop and a freeze are.
+// Matches reports whether two steps are the same row of a plan. A stop and a freeze count as the same row.
 func (s Step) Matches(other Step) bool {
 	return s.Action == other.Action && (s.Action != schema.ActionUpdate || s.Verb == other.Verb || s.Verb == 0)
 }
@@ -116,11 +116,12 @@ func (p *Plan) explain(step Step) (schema.Outcome, error) {
 // HoldsOnly returns a plan that places and enforces the holds, and refuses the other steps.
 func (p *Plan) HoldsOnly() *Plan { return p.restrict(onlyActive(p.Request.Holds), schema.Refused) }
 
-// RecordedHoldsOnly returns the plan for when no new hold could be written to the state.
-// It enforces the holds that were on record before (promise 2), and skips the other steps.
+// RecordedHoldsOnly returns the plan to use when writing to the state has failed. It enforces only
+// the holds that were on record before (promise 2), and skips the other steps.
 func (p *Plan) RecordedHoldsOnly() *Plan { return p.restrict(nil, schema.Skipped) }
 
-// WithoutReleases returns the plan for when the back end would not accept its releases.
+// WithoutReleases returns the plan to use when the engine does not permit the plan's releases. It
+// only places and enforces holds.
 func (p *Plan) WithoutReleases(cause error) *Plan {
 	code, outcome := report.CodeFailed, schema.Skipped
 	if errors.Is(cause, drivers.ErrForbidden) {

@@ -46,7 +46,8 @@ func (p *Plan) Report(result Result) *report.Report {
 	return p.render(result)
 }
 
-// render lists the sandbox itself only if it has an open hold, or a command asked for it.
+// render turns a result into a report. It includes the sandbox's status only if the sandbox has an
+// open hold, or a command asked for it.
 func (p *Plan) render(result Result) *report.Report {
 	f := &result.Facts
 	rendered := &report.Report{Problems: result.Problems}
@@ -61,7 +62,7 @@ func (p *Plan) render(result Result) *report.Report {
 	return rendered
 }
 
-// verdict says what of a hold was not seen to be in force (promise 4).
+// verdict returns an error if a hold's stop or its marker was not confirmed (promise 4).
 func (r *Result) verdict() error {
 	f := &r.Facts
 	hold, held := ledger.First(f.Holds, schema.Active)
@@ -99,7 +100,7 @@ func (r *Result) verdict() error {
 
 func (f *Facts) markerConfirmed() bool { return f.MarkerErr == nil && len(f.Unmarked()) == 0 }
 
-// Status sets what the plan wants beside what the facts show.
+// Status returns the sandbox's status: what the plan wants, and what the facts f show.
 func (p *Plan) Status(f *Facts) report.Status {
 	status := report.Status{
 		Name: f.Name(), Address: f.Address, Key: f.Declared.Key, Groups: f.Groups, Endpoint: f.Endpoint, NativeID: f.Seen.NativeID,
@@ -120,7 +121,7 @@ func (p *Plan) Status(f *Facts) report.Status {
 	for _, intent := range f.Intents {
 		status.Intents = append(status.Intents, report.Intent{Action: intent.Action, Since: intent.Time, Actor: intent.Actor})
 	}
-	// A hold that binds under two names shows once, in the state that binds most.
+	// A hold that binds under two names is listed once, in the earlier of its two stages.
 	holds := slices.Clone(f.Holds)
 	slices.SortStableFunc(holds, func(a, b schema.Record) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.State, b.State)) })
 	for _, r := range slices.CompactFunc(holds, func(a, b schema.Record) bool { return a.ID == b.ID }) {
@@ -142,7 +143,7 @@ func (f *Facts) nextChange(now time.Time) time.Time {
 		return time.Time{}
 	}
 	next := f.Declared.Schedule.Next(now).UTC()
-	if f.Declared.Schedule.Mode(next) == "" { // It only suspends.
+	if f.Declared.Schedule.Mode(next) == "" { // The schedule has resume: false, so its next window starts nothing.
 		return time.Time{}
 	}
 	if f.Declared.Schedule.Mode(next) == schema.ModeSuspended && f.suspendTime(now).After(next) {

@@ -45,7 +45,7 @@ func FromSaved(f *Facts, r Request, saved Saved) *Plan {
 			r.Holds = append(r.Holds, schema.DeclaredHold{Hold: *row.Hold})
 		}
 	}
-	if len(r.Holds) > 0 { // The marker is part of a hold, though the state may have the hold by now.
+	if len(r.Holds) > 0 { // Approving a hold also approves writing its marker, even if the state has the hold by now.
 		approved = append(approved, Step{Change: report.Change{Name: f.Name(), Address: f.Address,
 			Action: schema.ActionUpdate, Reason: "write its holds to the marker, which lacks them"}, Verb: Mark})
 	}
@@ -85,7 +85,7 @@ func (saved Saved) staleness(row Step, f *Facts) string {
 	case newHold >= 0 && row.Action != schema.ActionSuspend:
 		return "hold " + cmp.Or(f.Holds[newHold].ID, "with an unreadable marker") + " has been placed on it"
 	case samePhase, row.Reached(f.Seen), f.Intends(row.Action):
-	case *row.From == schema.Missing && f.Seen.Phase == schema.Suspended: // A crash may have left it created.
+	case *row.From == schema.Missing && f.Seen.Phase == schema.Suspended: // An earlier apply may have created the sandbox, and crashed before starting it.
 	default:
 		return fmt.Sprintf("it was %s, and is now %s", *row.From, f.Seen.Phase)
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// SignedBy returns the plan with the back end's own name for the caller added to the actor of
+// SignedBy returns the plan with the engine's own name for the caller added to the actor of
 // each hold, release and close that it records.
 func (p *Plan) SignedBy(caller string) *Plan {
 	signed := *p
@@ -27,7 +27,8 @@ func (p *Plan) SignedBy(caller string) *Plan {
 	return &signed
 }
 
-// sign knows this plan's own acts by their time.
+// sign adds the caller to each act on the hold that this plan made. It recognises those acts
+// because their time is the request's.
 func (p *Plan) sign(hold schema.Hold) schema.Hold {
 	if hold.CreatedAt.Equal(p.Request.Now) {
 		hold.Actor = p.actor(hold.Actor)

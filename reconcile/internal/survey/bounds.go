@@ -14,8 +14,9 @@ import (
 
 // Bounds say which sandboxes a [Surveyor] may find. Package reconcile explains the fields.
 //
-// Every operation learns of sandboxes from a survey, so this file confines them all. A survey
-// joins all that it sees, as it does without bounds, and then lets go of what is outside.
+// Every operation learns of sandboxes from a survey, so this file confines them all. A survey first
+// joins everything that it sees, as it would without bounds. It then drops whatever is outside the
+// bounds.
 type Bounds struct {
 	Target     string
 	Namespaces []string
@@ -39,7 +40,8 @@ func (b Bounds) hasEndpoint(e *Endpoint) bool {
 	return (b.Target == "" || e.serves(b.Target)) && (len(b.Namespaces) == 0 || divided)
 }
 
-// hasPartition leaves out, for one target, the namespaces of the other targets on its cluster.
+// hasPartition reports whether a partition is within the bounds. If the bounds name a target, the
+// namespaces of other targets on the same cluster are outside.
 func (b Bounds) hasPartition(e *Endpoint, id partition.ID) bool {
 	ownedByOther := id != partition.All && e.owners[id] != nil && e.owners[id] != e
 	return (len(b.Namespaces) == 0 || slices.Contains(b.Namespaces, string(id))) && (b.Target == "" || !ownedByOther)
@@ -50,12 +52,14 @@ func (b Bounds) hasPlace(e *Endpoint, address schema.Address, key string) bool {
 	return b.hasTarget(address.Target) && (b.Target == "" || !e.adopted[key]) && b.hasPartition(e, e.Backend.Layout.Of(address.Name))
 }
 
-// surelyHas judges a sandbox by its full name alone, for when its endpoint is not open yet.
+// surelyHas reports whether a sandbox's full name alone shows that it is within the bounds. It is
+// used before the sandbox's endpoint is open.
 func (b Bounds) surelyHas(name string) bool {
 	return !b.ByLabel() && (len(b.Namespaces) == 0 || slices.Contains(b.Namespaces, path.Dir(name)))
 }
 
-// hasSeen is the part of has that needs no files. A sandbox that was not seen has no labels.
+// hasSeen checks the sandbox's partition and labels, which is the part of has that needs no files.
+// A sandbox that was not seen has no labels.
 func (b Bounds) hasSeen(e *Endpoint, sb drivers.Sandbox) bool {
 	return b.hasPartition(e, e.Backend.Layout.Of(sb.Name)) && hasAll(sb.Labels, b.Labels)
 }
@@ -77,7 +81,7 @@ func (b Bounds) clip(e *Endpoint, all partition.Set) partition.Set {
 
 func (s *sources) within(f *rules.Facts) bool { return s.bounds.has(s.endpoint, f) }
 
-// confine removes from the survey all that is outside the bounds, and all that tells of it.
+// confine removes from the survey every sandbox outside the bounds, and everything that would reveal one.
 func (s *sources) confine() {
 	found, e, b := s.survey, s.endpoint, s.bounds
 	if !b.Confines() {
@@ -88,7 +92,7 @@ func (s *sources) confine() {
 			f.Selected = false
 			protectSharedHolds(f)
 		} else if b.ByLabel() {
-			f.Gone = nil // Nothing says what labels those had.
+			f.Gone = nil // The labels of the sandboxes that are gone are unknown.
 		}
 	}
 	found.Facts = slices.DeleteFunc(found.Facts, func(f *rules.Facts) bool { return f.OutOfBounds })
@@ -100,21 +104,23 @@ func (s *sources) confine() {
 	if !b.ByLabel() {
 		return
 	}
-	// Where the survey went by itself, it may have been led by sandboxes with other labels.
+	// The survey may have looked in a namespace only because of sandboxes with other labels. So a
+	// forbidden namespace counts only if the caller asked for it.
 	wasSent := s.scope.Namespace != "" || s.scope.Match != nil || len(b.Namespaces) > 0
 	found.incomplete = !e.named() && (found.Unreachable != nil || len(found.Denied) > 0 && wasSent)
 	found.Denied, found.Searched = nil, nil
 }
 
-// leavesNoTrace reports whether the facts are of nothing but a name that was asked for. That
-// name gets the same answer as one outside the bounds.
+// leavesNoTrace reports whether the facts are only of a name that was asked for, and of which
+// nothing is known. Such a name gets the same answer as one outside the bounds.
 func leavesNoTrace(f *rules.Facts) bool {
 	return f.Seen.Phase == schema.Missing && !f.InFiles() && len(f.Holds)+len(f.Intents) == 0 && f.LastAction == ""
 }
 
-// protectSharedHolds is for a held sandbox outside the bounds, whose name another has taken.
-// Until it has a hold under its new name, a release of that other would release it too. The
-// rules refuse a release that drags a namesake along, so the other is given one.
+// protectSharedHolds is for a held sandbox outside the bounds that was renamed, and whose old name
+// another sandbox has taken. Until the outside sandbox has a hold under its new name, releasing the
+// other would release both. So this gives the other sandbox an anonymous namesake, which makes the
+// rules refuse that release.
 func protectSharedHolds(outside *rules.Facts) {
 	for _, hold := range outside.Holds {
 		isOwnCopy := func(r schema.Record) bool { return r.ID == hold.ID && r.Name == outside.Seen.Name }

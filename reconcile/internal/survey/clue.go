@@ -19,12 +19,13 @@ const podPrefix = "pod/"
 // containerID matches an ID, alone or after the runtime that Kubernetes puts before it.
 var containerID = regexp.MustCompile(`^([a-z][a-z0-9-]*://)?([0-9a-fA-F]{12,64})$`)
 
-// clue is a way to choose one sandbox that takes a search. Digits are both a Name and a ContainerID.
+// clue is a name, ID, pod or process that takes a search to turn into one sandbox. A word of hex
+// digits is both a Name and a ContainerID.
 type clue struct {
 	drivers.Clue
 	// given is how the caller wrote it.
 	given string
-	// target is set for TARGET/ID. The Name is then that of the address.
+	// target is set if the clue was written as TARGET/ID. Name is then the name in that address.
 	target string
 }
 
@@ -32,7 +33,7 @@ func processClue(pid int) clue {
 	return clue{Clue: drivers.Clue{PID: pid}, given: fmt.Sprint("process ", pid)}
 }
 
-// bareClue is for a word that is not a key.
+// bareClue returns the clue for a word that is not a key.
 func bareClue(word string) clue {
 	return clue{Clue: drivers.Clue{Name: word, ContainerID: idIn(word)}, given: word}
 }
@@ -44,7 +45,8 @@ func idIn(word string) string {
 	return ""
 }
 
-// clueIn reports false for a key and for a plain address, which need no search. It contacts no back end.
+// clueIn returns the clue that a name stands for. It reports false for a key and for a plain
+// address, which need no search. It contacts no engine.
 func (r *resolver) clueIn(ctx context.Context, name string, within partition.ID) (clue, bool) {
 	if !strings.Contains(name, "/") {
 		return bareClue(name), !r.isKey(ctx, name, within)
@@ -63,8 +65,9 @@ func (r *resolver) clueIn(ctx context.Context, name string, within partition.ID)
 	return clue{}, false
 }
 
-// isKey reports whether the word is a key of the files or, without sound ones, of the state.
-// Beside a namespace, only a key whose entry keeps to that namespace counts.
+// isKey reports whether the word is a key in the files or, if they are broken or absent, in the
+// state. If the scope has a namespace, the key counts only if its entry is confined to that
+// namespace.
 func (r *resolver) isKey(ctx context.Context, word string, within partition.ID) bool {
 	entry := r.entry(word)
 	if entry == nil {
@@ -86,7 +89,7 @@ func (r *resolver) hasTarget(ctx context.Context, name string) bool {
 	return r.readTargets(ctx) != nil || r.surveyor.Bounds.hasTarget(name) && slices.Contains(r.targetNames(true), name)
 }
 
-// description ends the sentence "no sandbox has".
+// description completes a message that begins "no sandbox has".
 func (c clue) description() string {
 	switch {
 	case c.PID != 0:

@@ -16,8 +16,9 @@ import (
 	"github.com/sandhold/sandhold/state"
 )
 
-// discovers reports whether the scope takes in the user's own engines. Files, even broken
-// or empty ones, say which engines may be reached. The state only says which have been so far.
+// discovers reports whether the scope includes the user's own engines. It does so only when there
+// are no files at all, because files say which engines may be reached, even if they are broken or
+// empty. The state does not count: it only says which engines have been reached so far.
 func (r *resolver) discovers(scope Scope) bool {
 	noFiles := r.desired.Err == nil && r.desired.Targets == nil && len(r.desired.Sandboxes) == 0
 	return r.surveyor.Discover && scope.Discover && noFiles && scope.Labels == nil
@@ -48,7 +49,7 @@ func (r *resolver) discover(scope Scope) {
 	r.markDiscovered(scope)
 }
 
-// markDiscovered marks the endpoints that the state knows nothing of, and that so may not exist.
+// markDiscovered marks the endpoints that the state does not remember. Their engines may not be installed at all.
 func (r *resolver) markDiscovered(scope Scope) {
 	for _, e := range r.endpoints {
 		isThere := func(t state.Target) bool { return t.Endpoint == e.Backend.Info.Endpoint }
@@ -62,7 +63,8 @@ type discovery struct {
 	tried map[*Endpoint]error
 }
 
-// detect returns why an endpoint cannot be looked at, if it is a discovered one.
+// detect checks whether a discovered endpoint's engine is there, and records the result. For any
+// other endpoint it returns nil.
 func (d *discovery) detect(ctx context.Context, e *Endpoint) (err error) {
 	if e.discovered {
 		err = e.Backend.Call(ctx, func(ctx context.Context) error { return detect(ctx, e.Backend) })
@@ -83,13 +85,14 @@ func detect(ctx context.Context, b *backend.Backend) error {
 	return nil
 }
 
-// isAbsent reports whether a failure to detect the endpoint means that sandhold has no
-// sandbox to find there, now or a moment later.
+// isAbsent reports whether an error from detect means that the engine is not installed or not set
+// up, as opposed to being down for a moment.
 func isAbsent(e *Endpoint, err error) bool {
 	return e.discovered && (e.Backend.Broken != nil || errors.Is(err, drivers.ErrNotInstalled) || errors.Is(err, drivers.ErrNoSocket))
 }
 
-// down has a problem for each engine that is there and does not answer. It is an error if strict is set.
+// down returns a problem for each engine that is installed but does not answer. The problems are
+// errors if strict is set, and otherwise warnings.
 func (d *discovery) down(strict bool) (all []report.Problem) {
 	code := report.CodeNotice
 	if strict {

@@ -11,7 +11,7 @@ import (
 )
 
 // Each surveys the endpoints in scope side by side, and hands each survey to do as soon as
-// it is ready. So a back end that hangs delays no other. An endpoint may be surveyed once more
+// it is ready. So an engine that hangs delays no other. An endpoint may be surveyed once more
 // for each name that takes a search.
 func (s Surveyor) Each(ctx context.Context, desired schema.Desired, scope Scope, do func(*Survey) *report.Report) *report.Report {
 	if scope.Discover && (len(scope.Names) > 0 || scope.PID != 0) {
@@ -21,8 +21,9 @@ func (s Surveyor) Each(ctx context.Context, desired schema.Desired, scope Scope,
 	return all
 }
 
-// each takes only keys and addresses for names. With [Scope.Discover], it leaves it to its
-// caller to answer for the keys that lead outside the bounds.
+// each is Each for a scope whose names are all keys or addresses. With [Scope.Discover], it does
+// not report the keys that lead outside the bounds. It returns them in outside, for its caller to
+// handle.
 func (s Surveyor) each(ctx context.Context, desired schema.Desired, scope Scope, do func(*Survey) *report.Report) (_ *report.Report, outside []string) {
 	r := s.resolver(desired)
 	endpoints, unknown := r.resolve(ctx, scope)
@@ -40,7 +41,7 @@ func (s Surveyor) each(ctx context.Context, desired schema.Desired, scope Scope,
 		return found.withSuggestions(do(found))
 	})
 	outside, unfound := r.unfound(ctx, scope, surveys)
-	// A search for holds that has seen nothing must not pass for one that has found none.
+	// If a search for holds reached no engine, it must fail, and not say that there are no holds.
 	blind := scope.Recall != nil && !slices.ContainsFunc(surveys, func(found *Survey) bool { return found != nil })
 	tried := &report.Report{Problems: slices.Concat(engines.notice(), engines.down(scope.Strict || blind))}
 	return report.Merge(append(reports, tried, report.Failed(errors.Join(unknown, unfound)))...), outside

@@ -12,7 +12,7 @@ import (
 	"github.com/sandhold/sandhold/state"
 )
 
-// Endpoint is one back end's part in one run. Targets that reach the same place share one.
+// Endpoint is one engine, as one run sees it. Targets that reach the same place share an Endpoint.
 type Endpoint struct {
 	Backend *backend.Backend
 	Targets []state.Target
@@ -21,20 +21,24 @@ type Endpoint struct {
 	Entries  []*schema.Sandbox
 
 	traits rules.Traits
-	// discovered is set when only the settings of an engine's own client lead here.
+	// discovered is set if neither the files nor the state name the endpoint, and it comes only
+	// from the settings of the engine's own client.
 	discovered bool
 	// asked are the sandboxes that the scope names, and askedGroups the groups.
 	asked       []schema.Address
 	askedGroups []string
-	// siblings reach the same back end with another home partition, and owners says which of
-	// them each partition's entries belong to. borrowed are the siblings' entries.
+	// siblings are the endpoints that reach the same engine with another home partition. owners
+	// says which endpoint handles the entries of each partition. borrowed has copies of the
+	// siblings' entries.
 	siblings []*Endpoint
 	owners   owners
 	borrowed []*schema.Sandbox
-	// adopted are the keys of the Entries that the files give to a sibling.
+	// adopted has the keys of the Entries that the files declare under a sibling's target, and that
+	// were moved here.
 	adopted map[string]bool
-	// peers are the siblings that survey side by side with this one, and ceded is what they
-	// act on. follows is set if one of them also takes the partitions that nobody owns.
+	// peers are the siblings that are surveyed in the same run, and ceded has the partitions that
+	// they handle. follows is set if a peer, and not this endpoint, handles the partitions that
+	// nobody owns.
 	peers   []*Endpoint
 	ceded   partition.Set
 	follows bool
@@ -43,12 +47,12 @@ type Endpoint struct {
 // Target is the name under which the endpoint is reported.
 func (e *Endpoint) Target() string { return e.Targets[0].Name }
 
-// ID tells the endpoint from every other of its run.
+// ID identifies the endpoint among those of its run.
 func (e *Endpoint) ID() string {
 	return fmt.Sprint(e.Target(), " ", e.Backend.Info.Endpoint, " ", e.Backend.Layout.Home())
 }
 
-// SamePlace reports whether two endpoints reach one back end, with one home partition.
+// SamePlace reports whether two endpoints reach one engine, with one home partition.
 func (e *Endpoint) SamePlace(other *Endpoint) bool { return e.isAt(other.Backend) }
 
 func (e *Endpoint) isAt(b *backend.Backend) bool {

@@ -16,7 +16,7 @@ type finder struct {
 	surveyor Surveyor
 	desired  schema.Desired
 	scope    Scope
-	// everywhere returns the endpoints that a clue without a target is sought at.
+	// everywhere returns the endpoints to search for a clue that names no target.
 	everywhere func() ([]*Endpoint, error)
 	engines    discovery
 	// turns bounds the searches that are under way.
@@ -49,7 +49,7 @@ func (s Surveyor) eachFound(ctx context.Context, desired schema.Desired, scope S
 	} else if len(known) > 0 {
 		var outside []string
 		reports[0], outside = s.each(ctx, desired, scope.naming(known...), do)
-		for _, key := range outside { // To the caller it is no key, so it may be a name.
+		for _, key := range outside { // This caller must not learn that the word is a key, so it is searched for as a name.
 			seek(slices.Index(scope.Names, key)+1, bareClue(key))
 		}
 	}
@@ -58,8 +58,9 @@ func (s Surveyor) eachFound(ctx context.Context, desired schema.Desired, scope S
 	return report.Merge(append([]*report.Report{{Problems: f.engines.notice()}}, reports...)...)
 }
 
-// naming returns the scope with these keys and addresses in place of its way to choose. A
-// namespace stays only in order to be refused beside an address that the caller gave.
+// naming returns a copy of the scope that chooses only these keys and addresses. It drops the
+// namespace, unless the caller gave one of the addresses. That combination is an error, which the
+// resolver must still report.
 func (s Scope) naming(names ...string) Scope {
 	isGivenAddress := func(name string) bool { return strings.Contains(name, "/") && slices.Contains(s.Names, name) }
 	if !slices.ContainsFunc(names, isGivenAddress) {
@@ -93,7 +94,8 @@ func (f *finder) follow(ctx context.Context, c clue, do func(*Survey) *report.Re
 	return report.Merge(said, done)
 }
 
-// places returns the endpoints of the targets or, without any, of all that an address can name.
+// places returns the endpoints of the targets. With no targets, it returns every endpoint that a
+// search should cover.
 func (f *finder) places(ctx context.Context, targets []string) ([]*Endpoint, error) {
 	r := f.surveyor.resolver(f.desired)
 	if len(targets) > 0 {
@@ -108,12 +110,13 @@ func (f *finder) places(ctx context.Context, targets []string) ([]*Endpoint, err
 	if len(targets) == 0 {
 		return nil, nil
 	}
-	endpoints, _ := r.resolve(ctx, Scope{Targets: targets, Namespace: f.scope.Namespace}) // What cannot be used is no place to look.
+	endpoints, _ := r.resolve(ctx, Scope{Targets: targets, Namespace: f.scope.Namespace}) // A target that cannot be used is not searched.
 	r.markDiscovered(f.scope)
 	return endpoints, nil
 }
 
-// identify returns the address of the one sandbox that fits the clue. Without one, its report has an error.
+// identify returns the address of the one sandbox that fits the clue. If there is not exactly one,
+// the address is empty and the report has an error.
 func (f *finder) identify(ctx context.Context, c clue) (address string, _ *report.Report) {
 	if c.target != "" {
 		return f.identifyOnTarget(ctx, c)
@@ -124,7 +127,8 @@ func (f *finder) identify(ctx context.Context, c clue) (address string, _ *repor
 	}
 	found := f.search(ctx, endpoints, c)
 	fits, confined := found.fits(), f.surveyor.Bounds.Confines()
-	// An ID or a process is that of one sandbox. A name may be that of another, where nobody could look.
+	// An ID or a process belongs to only one sandbox. But a second sandbox with the same name could
+	// be on a target that did not answer.
 	byName := len(found.named) > 0 || c.Pod != ""
 	switch {
 	case len(fits) > 1:
@@ -147,16 +151,18 @@ func (f *finder) identify(ctx context.Context, c clue) (address string, _ *repor
 	return fits[0], &report.Report{}
 }
 
-// identifyOnTarget takes TARGET/ID for the plain address that it also is, unless only the ID fits.
+// identifyOnTarget resolves TARGET/ID, which is also a valid address. It treats the clue as that
+// address, unless no sandbox has the name and one has the ID.
 func (f *finder) identifyOnTarget(ctx context.Context, c clue) (address string, _ *report.Report) {
-	endpoints, _ := f.places(ctx, []string{c.target}) // The survey of the address says what is wrong with its target.
+	endpoints, _ := f.places(ctx, []string{c.target}) // If the target is bad, the survey of the address reports that.
 	found := f.search(ctx, endpoints, c)
 	isDeclared := slices.ContainsFunc(f.desired.Sandboxes, func(s schema.Sandbox) bool { return s.Address.String() == c.given })
 	switch fits := found.fits(); {
 	case len(fits) == 0 && len(found.silent) > 0 && f.surveyor.Bounds.Confines():
 		return "", report.Failed(cannotLookFor(c.given))
 	case len(fits) == 0 && len(found.silent) > 0 && !isDeclared:
-		// A hold on a name made of an ID's digits would bind nothing, and later pass for confirmed.
+		// If the digits are an ID, a hold on them as a name would bind no sandbox, and would later
+		// look confirmed.
 		return "", c.problem(report.CodeUnreachable, "it may be a container's ID, which cannot be looked up, since %s. Nothing was done: give the container's name", found.silence(false))
 	case len(found.named) > 0 || len(fits) == 0:
 		return c.given, &report.Report{}
@@ -176,7 +182,7 @@ func giveAddress(address string) string {
 	return "Nothing was done: if you mean " + address + ", give that address"
 }
 
-// problem is under the clue's own name, so that no caller takes it for one of another sandbox's.
+// problem returns a problem that is named after the clue, so that no caller attributes it to another sandbox.
 func (c clue) problem(code report.Code, format string, args ...any) *report.Report {
 	problem := report.Problemf(code, format, args...)
 	problem.Name = c.given

@@ -15,8 +15,8 @@ func (s *sources) groups() []*schema.Sandbox {
 	return slices.DeleteFunc(s.endpoint.EveryEntry(), func(entry *schema.Sandbox) bool { return entry.Match == nil })
 }
 
-// joinGroups gives each sandbox the entries that match it. Of one that may be a member, and
-// so may have the group's holds, nothing is enforced but the holds that are known.
+// joinGroups applies each group to the sandboxes that match it. If it cannot tell whether a sandbox
+// is a member, it sets that sandbox's Conflict, so that only its known holds are enforced.
 func (s *sources) joinGroups() {
 	for _, group := range s.groups() {
 		asked, members := slices.Contains(s.endpoint.askedGroups, group.Key), 0
@@ -133,7 +133,7 @@ func disagreement(a, b *schema.Sandbox) string {
 		if s.DeleteAfterSuspended != 0 {
 			values[4] = s.DeleteAfterSuspended.String()
 		}
-		// One group's Delete must not come to apply at another's time.
+		// One group's shutdownPolicy Delete must not be combined with another group's time.
 		if a.MaxAge+b.MaxAge != 0 && (s.MaxAge != 0 || !s.ShutdownTime.IsZero() || s.ShutdownPolicy != "") {
 			values[5] = string(cmp.Or(s.ShutdownPolicy, schema.Retain))
 		}

@@ -12,8 +12,9 @@ import (
 // A hold binds a name and a native ID. Once a held sandbox is renamed, copied or replaced,
 // those two can be different sandboxes. This file finds out who is who.
 
-// followRenames lets the name that an open hold was placed on find its sandbox while no
-// other has that name. Otherwise the old name would be Missing, and pass for stopped.
+// followRenames lets a renamed sandbox be found by the name that its open hold was placed on, as
+// long as no other sandbox has that name. Otherwise the old name would be Missing, which counts as
+// stopped.
 func (s *sources) followRenames(holds ledger.Ledger) {
 	for _, f := range s.survey.Facts {
 		for _, r := range holds.Binding(f.Seen) {

@@ -16,8 +16,8 @@ type images struct {
 	compared map[[2]string]bool
 }
 
-// resolveImages asks the back end what each image to be matched stands for, so that a
-// sandbox made from it is found under any of its tags, or none.
+// resolveImages asks the engine for the ID of each image that a match names. A sandbox made from
+// that image then matches under any of the image's tags, or with no tag.
 func (s *sources) resolveImages(ctx context.Context) {
 	s.images = images{ids: map[string]string{}, compared: map[[2]string]bool{}}
 	resolver, resolves := drivers.As[drivers.ImageResolver](s.backend.Driver)
@@ -29,7 +29,7 @@ func (s *sources) resolveImages(ctx context.Context) {
 			return resolver.ResolveImage(ctx, m.Image)
 		})
 		if s.survey.Unreachable != nil && !s.partial {
-			s.snapshot = drivers.Snapshot{} // A group's holds are unknown, so nothing may start.
+			s.snapshot = drivers.Snapshot{} // The groups' members are unknown, and so are their holds. So nothing may start.
 		}
 	}
 	s.eachMatch(resolve)
@@ -43,8 +43,8 @@ func (i images) same(runs, asked string) bool {
 	return i.compared[pair]
 }
 
-// sameImage knows that alpine is docker.io/library/alpine:latest, and that a digest
-// names one image in any repository.
+// sameImage reports whether two references name the same image. For example, alpine is
+// docker.io/library/alpine:latest, and a digest names the same image in any repository.
 func sameImage(a, b string) bool {
 	if a == b {
 		return true

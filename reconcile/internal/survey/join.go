@@ -98,7 +98,7 @@ func (s *sources) add(sb drivers.Sandbox) *rules.Facts {
 	return f
 }
 
-// addAbsent adds a sandbox that the back end did not show.
+// addAbsent adds a sandbox that the engine did not show.
 func (s *sources) addAbsent(ref drivers.Ref) *rules.Facts {
 	if cause := s.blindness(s.backend.Layout.Of(ref.Name)); cause != nil {
 		f := s.add(backend.Unseen(ref, cause))
@@ -110,8 +110,8 @@ func (s *sources) addAbsent(ref drivers.Ref) *rules.Facts {
 
 // joinEntries gives each sandbox that the files name outright its entry.
 func (s *sources) joinEntries() {
-	// An entry that is found by its native ID, or by a name that the sandbox really has,
-	// goes before one that only followed a rename.
+	// Entries that match a sandbox's native ID or current name are joined first. They take
+	// precedence over an entry that matches only a former name.
 	var later []*schema.Sandbox
 	for _, entry := range s.endpoint.Entries {
 		if entry.Match != nil {
@@ -153,13 +153,13 @@ func (s *sources) joinBorrowed() {
 	}
 }
 
-// declare gives a sandbox an entry, with what identify made of that entry.
+// declare gives a sandbox its entry. id and unidentified are what identify returned for that entry.
 func (s *sources) declare(f *rules.Facts, entry *schema.Sandbox, id string, unidentified error) {
 	switch f.Declared.Key {
 	case "":
 		f.Declared, f.Creatable = *entry, id != ""
 		f.Address = schema.Address{Target: entry.Address.Target, Name: s.backend.Layout.Qualify(entry.Address.Name)}
-	case entry.Key: // The state's memory of a key, and what is left of its entry in broken files.
+	case entry.Key: // The same key came twice: from the state, and from what could be read of broken files.
 	default:
 		f.Conflict = report.Problemf(report.CodeInvalidFiles, "the keys %s (%s) and %s (%s) are one sandbox; only its holds are enforced until one is removed",
 			f.Declared.Key, f.Declared.At, entry.Key, entry.At)

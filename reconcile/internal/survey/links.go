@@ -20,7 +20,7 @@ func (s *Survey) Links(ctx context.Context, of []drivers.Sandbox) map[string]rul
 	return s.linksBy(ctx, of, linker.Links)
 }
 
-// Needs is Links for sandboxes that will not be stopped. Their Dependents may be left out.
+// Needs is a cheaper Links, for sandboxes that will not be stopped. It may leave out their Dependents.
 func (s *Survey) Needs(ctx context.Context, of []drivers.Sandbox) map[string]rules.Links {
 	lister, ok := drivers.As[drivers.NeedLister](s.Endpoint.Backend.Driver)
 	if !ok {
@@ -43,7 +43,7 @@ func (s *Survey) linksBy(ctx context.Context, of []drivers.Sandbox, list func(co
 	if len(links) > 0 && err == nil {
 		g.facts, err = s.everyone(ctx)
 	}
-	if err != nil && g.bounds.ByLabel() { // It may name a neighbour.
+	if err != nil && g.bounds.ByLabel() { // The engine's error may name a sandbox outside the bounds.
 		err = errors.New("its back end does not answer, or refuses")
 	}
 	for _, sb := range of {
@@ -73,7 +73,7 @@ func (s *Survey) everyone(ctx context.Context) (map[string]*rules.Facts, error) 
 	return byNativeID, found.Unreachable
 }
 
-// graph is links by the native ID at each end.
+// graph indexes the links by the native ID at each end.
 type graph struct {
 	from, to map[string][]drivers.Link
 	facts    map[string]*rules.Facts
@@ -81,7 +81,8 @@ type graph struct {
 	bounds   Bounds
 }
 
-// needs returns what the sandbox needs itself, and the chains that its back end would start.
+// needs returns the sandboxes that this one needs directly, and those that the engine would start
+// in turn for them.
 func (g graph) needs(nativeID string) (needs []rules.Neighbour) {
 	visited := map[string]bool{nativeID: true}
 	for queue := []string{nativeID}; len(queue) > 0; queue = queue[1:] {
@@ -99,7 +100,8 @@ func (g graph) needs(nativeID string) (needs []rules.Neighbour) {
 	return needs
 }
 
-// dependents returns who suffers if the sandbox stops, and who does if those are killed.
+// dependents returns the sandboxes that a stop of this one would kill or cut off. It follows the
+// chain through those that are killed.
 func (g graph) dependents(nativeID string) (dependents []rules.Neighbour) {
 	killed := map[string]bool{nativeID: true}
 	for queue := []string{nativeID}; len(queue) > 0; queue = queue[1:] {

@@ -25,7 +25,8 @@ func (s *sources) eachMatch(visit func(*schema.Match)) {
 	}
 }
 
-// readNamespaceLabels costs a call, and takes a right, only if some match asks for them.
+// readNamespaceLabels reads the labels of the namespaces, but only if a match uses them. Reading
+// them costs a call and needs an extra right.
 func (s *sources) readNamespaceLabels(ctx context.Context) {
 	var needed bool
 	s.eachMatch(func(m *schema.Match) { needed = needed || len(m.NamespaceLabels) > 0 })
@@ -44,8 +45,8 @@ func (s *sources) readNamespaceLabels(ctx context.Context) {
 	})
 }
 
-// matches fails if it cannot tell. With live, as for a command, it also goes by the images
-// and labels that a stop takes away.
+// matches reports whether the sandbox matches m, and fails if it cannot tell. A command sets live,
+// to also match the images and labels that only a running sandbox has.
 func (s *sources) matches(m schema.Match, sb drivers.Sandbox, live bool) (bool, error) {
 	layout := s.backend.Layout
 	if sb.Phase == schema.Missing || sb.NativeID == "" || !layout.OfMatch(m).Includes(layout.Of(sb.Name)) {
@@ -64,7 +65,7 @@ func (s *sources) matches(m schema.Match, sb drivers.Sandbox, live bool) (bool, 
 	return met, unknown
 }
 
-// meets leaves the match's namespace and its exception aside.
+// meets is matches without the match's namespace and exception.
 func (s *sources) meets(m schema.Match, sb drivers.Sandbox, live bool) (bool, error) {
 	if len(m.ClaimLabels)+len(m.PodLabels)+len(m.NamespaceLabels) > 0 && !s.backend.Layout.Divided() {
 		return false, errors.New("only Kubernetes has the labels of claims, pods and namespaces")
@@ -96,8 +97,8 @@ func hasAll(labels, wanted map[string]string) bool {
 	return true
 }
 
-// labelsElsewhere is for a match that has found nothing. It returns "claim" or "pod" if some
-// of those have the labels that the match looks for on the sandboxes themselves.
+// labelsElsewhere helps to explain a match that found nothing. It returns "claim" or "pod" if a
+// claim or a pod has the labels that the match looked for on the sandboxes themselves.
 func (s *sources) labelsElsewhere(m schema.Match, live bool) string {
 	layout, where := s.backend.Layout, ""
 	for _, f := range s.survey.Facts {

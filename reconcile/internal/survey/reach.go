@@ -16,11 +16,11 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// This file decides where a survey looks. It must see the partitions that its scope and the
-// files name, and reports each that it cannot. Beyond those it looks for holds, as far as
-// the back end lets it, and takes in nothing else that it finds there.
+// This file decides where a survey looks. A survey must see the partitions that its scope and the
+// files name, and it reports each one that it cannot see. It also looks for holds in all other
+// partitions, as far as the engine allows. There it ignores the sandboxes that have no open hold.
 
-// partitions returns those that the survey must see.
+// partitions returns the partitions that the survey must see.
 func (s *sources) partitions() partition.Set {
 	e, layout, within := s.endpoint, s.backend.Layout, s.scope.partition()
 	all := partition.Set{}
@@ -42,7 +42,8 @@ func (s *sources) partitions() partition.Set {
 		if within == partition.All && !e.follows {
 			all[partition.All] = true
 		}
-		// The home partition may be one that nothing uses, and that the user may not see.
+		// The home partition is added only when needed. It may be unused, and the user may have no
+		// right to see it.
 		home := layout.Home()
 		if len(all) == 0 || s.scope.Everything || within == partition.All || home == partition.All && !s.scope.OnlyChosen {
 			all[home] = true
@@ -127,7 +128,7 @@ func (s *sources) observe(ctx context.Context) {
 	}
 }
 
-// noteCoverage works out, from what the back end has searched, what the survey has seen.
+// noteCoverage works out, from what the engine has searched, what the survey has seen.
 func (s *sources) noteCoverage() {
 	found, layout := s.survey, s.backend.Layout
 	s.searched = partition.Set{}
@@ -145,7 +146,7 @@ func (s *sources) noteCoverage() {
 		}
 	}
 
-	// Events are wanted of all that was listed, but of nothing that is forbidden.
+	// Watch every partition that was listed, but none that is forbidden.
 	watched, answered := partition.Set{}, partition.Set{}
 	for _, set := range []partition.Set{s.searched, found.Partitions, s.alsoListed} {
 		for id, in := range set {
@@ -172,7 +173,7 @@ func (s *sources) listed(id partition.ID) bool {
 	return s.survey.Partitions.Has(id) || s.alsoListed[id]
 }
 
-// blindness is why the survey has not seen a partition that it asked for, or nil.
+// blindness returns why the survey could not see a partition that it asked for, or nil.
 func (s *sources) blindness(id partition.ID) error {
 	found := s.survey
 	switch {
@@ -186,7 +187,7 @@ func (s *sources) blindness(id partition.ID) error {
 	return nil
 }
 
-// takesIn reports whether a sandbox is this survey's business, given where it is.
+// takesIn reports whether this survey is responsible for a sandbox, given the sandbox's partition.
 func (s *sources) takesIn(f *rules.Facts) bool {
 	e, id := s.endpoint, s.backend.Layout.Of(f.Seen.Name)
 	within := s.scope.partition()
@@ -203,7 +204,7 @@ func (s *sources) takesIn(f *rules.Facts) bool {
 	return s.survey.Partitions[partition.All] || slices.ContainsFunc(f.Holds, rules.IsOpen)
 }
 
-// Denials has a problem for the namespaces that the survey had to see and was not allowed to.
+// Denials returns a problem for the namespaces that the survey had to see, but was forbidden to.
 func (s *Survey) Denials() []report.Problem {
 	if len(s.Denied) == 0 {
 		return nil
@@ -216,8 +217,9 @@ func (s *Survey) Denials() []report.Problem {
 	return []report.Problem{*report.Problemf(report.CodeUnreachable, "%s cannot be observed: %v", where, s.Denied[namespaces[0]])}
 }
 
-// Search says where the survey has looked. It is empty if the back end could not be observed,
-// and with bounds by label, where other sandboxes may be the reason for looking.
+// Search says where the survey has looked. It is empty if the engine could not be observed. It is
+// also empty with bounds by label, because the survey may have looked somewhere only for the sake
+// of sandboxes outside the bounds.
 func (s *Survey) Search() []report.Search {
 	if s.Unreachable != nil || s.surveyor.Bounds.ByLabel() || len(s.Searched) == 0 && s.Endpoint.Backend.Layout.Divided() {
 		return nil

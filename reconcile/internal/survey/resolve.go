@@ -44,7 +44,7 @@ func (r *resolver) resolve(ctx context.Context, scope Scope) (_ []*Endpoint, err
 		return nil, err
 	}
 	bounds := r.surveyor.Bounds
-	if bounds.Target != "" { // It goes first, so that no sibling takes over its entries.
+	if bounds.Target != "" { // Open the bounds' target first, so that no sibling takes over its entries.
 		_, _ = r.findTarget(bounds.Target) // If there is no such target, nothing is within the bounds.
 	}
 	var unknown []error
@@ -123,7 +123,8 @@ func (r *resolver) addFiles() error {
 	return errors.Join(refusals...)
 }
 
-// recall adds the remembered targets that have such a hold or, without sound files, all of them.
+// recall adds the remembered targets that have a hold which passes the given test. If the files are
+// broken or absent, it adds all remembered targets.
 func (r *resolver) recall(ctx context.Context, such func(schema.Hold) bool) (err error) {
 	var holds []state.Hold
 	if such != nil {
@@ -143,8 +144,8 @@ func (r *resolver) recall(ctx context.Context, such func(schema.Hold) bool) (err
 	return err
 }
 
-// recallHeld adds the remembered targets that have an Active hold, whatever their driver. No
-// entry can lead to one of another driver, so all that happens there is that holds are enforced.
+// recallHeld adds the remembered targets that have an Active hold, even those whose driver is not
+// allowed. That is safe: no entry can lead to such a target, so the run only enforces holds there.
 func (r *resolver) recallHeld(ctx context.Context) error {
 	holds, err := journal.Read(ctx, r.surveyor.Store, (*state.Tx).OpenHolds)
 	for _, t := range r.remembered {
@@ -155,7 +156,7 @@ func (r *resolver) recallHeld(ctx context.Context) error {
 	return err
 }
 
-// soundFiles reports whether there are files, and they can be trusted to be whole.
+// soundFiles reports whether there are files, and they have no errors.
 func (r *resolver) soundFiles() bool {
 	return r.desired.Err == nil && len(r.desired.Sandboxes)+len(r.desired.Targets) > 0
 }
@@ -224,7 +225,8 @@ func (r *resolver) askRemembered(ctx context.Context, key string) error {
 	return report.Problemf(report.CodeNotFound, "no sandbox has the key %q%s; for one that is not in the files, write TARGET/NAME", key, near)
 }
 
-// rememberedKeys returns what the key has stood for. Sound files leave the state no say.
+// rememberedKeys returns what the state remembers of the key. If the files are sound, it returns
+// nothing, because only the files count then.
 func (r *resolver) rememberedKeys(ctx context.Context, key string) ([]state.Key, error) {
 	if r.soundFiles() {
 		return nil, nil

@@ -14,7 +14,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// searchPatience is how long the other back ends get to answer once a sandbox fits a clue.
+// searchPatience is how long the other engines get to answer once a sandbox fits a clue.
 const searchPatience = 2 * time.Second
 
 var errTooSlow = fmt.Errorf("no answer within %s", searchPatience)
@@ -22,7 +22,8 @@ var errTooSlow = fmt.Errorf("no answer within %s", searchPatience)
 // answer is what one endpoint says of a clue.
 type answer struct {
 	endpoint *Endpoint
-	// names are those of the sandboxes that fit, and byName is set if it is their name that does.
+	// names has the sandboxes that fit the clue. byName is set if they fit by their name, and not
+	// by an ID, a pod or a process.
 	names  []string
 	byName bool
 	err    error
@@ -30,7 +31,7 @@ type answer struct {
 
 // findings are the answers to one clue.
 type findings struct {
-	// named and traced are the addresses that fit by name, and in another way.
+	// named has the addresses that fit by name, and traced those that fit in another way.
 	named, traced []string
 	answered      []*Endpoint
 	silent        []answer
@@ -57,7 +58,7 @@ func (f findings) silence(confined bool) string {
 	return strings.Join(parts, ", and ")
 }
 
-// where goes after "no sandbox has the name".
+// where completes a message that begins "no sandbox has the name", with the places that were searched.
 func (f findings) where(within partition.ID) string {
 	var targets []string
 	for _, e := range f.answered {
@@ -112,7 +113,8 @@ func (f *finder) search(ctx context.Context, endpoints []*Endpoint, c clue) (fou
 	return found
 }
 
-// ask returns the sandboxes within the bounds that fit the clue: those that have its name, if any do.
+// ask returns the sandboxes within the bounds that fit the clue. If any sandbox fits by name, it
+// returns only those that do.
 func (f *finder) ask(ctx context.Context, e *Endpoint, c clue) (names []string, byName bool, err error) {
 	where := f.partitions(e, c)
 	if len(where) == 0 {
@@ -135,8 +137,9 @@ func (f *finder) ask(ctx context.Context, e *Endpoint, c clue) (names []string, 
 	return names, false, err
 }
 
-// partitions returns where to look at an endpoint. Beside all of them, it names those that
-// the user may be allowed to see without being allowed to list them.
+// partitions returns where to search at an endpoint. Along with "all partitions", it names the home
+// partition and those of the entries, because the user may be allowed to see those without being
+// allowed to list all.
 func (f *finder) partitions(e *Endpoint, c clue) partition.Set {
 	layout, within := e.Backend.Layout, f.scope.partition()
 	all := partition.Set{}
@@ -156,7 +159,8 @@ func (f *finder) partitions(e *Endpoint, c clue) partition.Set {
 	return f.surveyor.Bounds.clip(e, all)
 }
 
-// withName returns the sandboxes that have the clue's name: that of its address, or else in any of the partitions.
+// withName returns the sandboxes that have the clue's name. If the clue is an address, it looks
+// only there. Otherwise it looks in each of the partitions.
 func withName(ctx context.Context, b *backend.Backend, c clue, where partition.Set) (refs []drivers.Ref, _ error) {
 	names := []string{b.Layout.Qualify(c.Name)}
 	if c.target == "" && b.Layout.Divided() {

@@ -7,10 +7,11 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// sharePartitions is for targets that reach one back end with different home partitions.
-// They stay separate endpoints, since their credentials may differ. But all that is declared
-// or asked of one partition goes to one of them, or each would act without the other's
-// entries. The others borrow those entries, in case their scope takes them there too.
+// sharePartitions handles targets that reach the same engine with different home partitions. They
+// stay separate endpoints, because their credentials may differ. But each partition gets one owner,
+// which takes all entries and names for that partition. Otherwise each endpoint would act there
+// without knowing the other's entries. The other endpoints borrow copies of those entries, in case
+// their scope leads them to that partition too.
 func sharePartitions(endpoints []*Endpoint) {
 	byPlace := map[string][]*Endpoint{}
 	for _, e := range endpoints {
@@ -45,8 +46,8 @@ func sharePartitions(endpoints []*Endpoint) {
 	}
 }
 
-// cedePartitions makes siblings that survey side by side leave each other's partitions alone.
-// What nobody owns goes to the one that spans all partitions, or else to the first.
+// cedePartitions makes the siblings of one run leave each other's partitions alone. A partition
+// that nobody owns goes to the sibling that spans all partitions, or else to the first sibling.
 func cedePartitions(inScope []*Endpoint) {
 	for i, e := range inScope {
 		e.peers = slices.DeleteFunc(slices.Clone(e.siblings), func(sibling *Endpoint) bool { return !slices.Contains(inScope, sibling) })

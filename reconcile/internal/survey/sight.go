@@ -10,8 +10,9 @@ import (
 	"github.com/sandhold/sandhold/state"
 )
 
-// Sight applies bounds to what no survey has gathered: the history, and a watcher's view.
-// Neither has labels, so with bounds by label it takes in only the sandboxes that have them now.
+// Sight applies bounds to data that does not come from a survey: the history, and a watcher's view.
+// That data has no labels. So with bounds by label, Sight admits only the sandboxes that have the
+// labels now.
 type Sight struct {
 	Bounds Bounds
 

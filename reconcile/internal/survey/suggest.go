@@ -19,7 +19,7 @@ import (
 const (
 	// mostTypos is how many edits a near miss may be away.
 	mostTypos = 2
-	// fewestDigits is how much of an ID is taken for a try at one.
+	// fewestDigits is the shortest word that is treated as the beginning of an ID.
 	fewestDigits = 4
 )
 
@@ -29,7 +29,7 @@ type nearest struct {
 	typos      int
 }
 
-// consider offers a suggestion, which stands for something that is spelled so.
+// consider compares the word with another spelling. If that is the closest so far, it keeps the suggestion.
 func (n *nearest) consider(spelled, suggestion string) {
 	typos := levenshtein.ComputeDistance(strings.ToLower(spelled), strings.ToLower(n.word))
 	if typos <= mostTypos && typos < len(n.word) && (n.best == "" || typos < n.typos) {
@@ -39,7 +39,7 @@ func (n *nearest) consider(spelled, suggestion string) {
 
 func (n *nearest) considerKeys(desired schema.Desired) {
 	for _, entry := range desired.Sandboxes {
-		if entry.Key != n.word { // It was passed over for being in another namespace.
+		if entry.Key != n.word { // An equal key was skipped because it is in another namespace.
 			n.consider(entry.Key, entry.Key)
 		}
 	}
@@ -56,7 +56,7 @@ func (n *nearest) considerSandboxes(target string, sandboxes []drivers.Sandbox) 
 	}
 }
 
-// String ends a sentence. It is empty if nothing is near.
+// String returns " (did you mean ...?)" for the end of a message, or "" if nothing is near.
 func (n *nearest) String() string {
 	if n.best == "" {
 		return ""
@@ -88,7 +88,8 @@ func (f *finder) suggest(ctx context.Context, endpoints []*Endpoint, c clue) str
 	return near.String()
 }
 
-// noteNearMisses finds a suggestion for each address that nothing has. It goes before the join lets go of the listing.
+// noteNearMisses finds a suggestion for each address that was asked for and does not exist. It must
+// run before join, which discards the listing.
 func (s *sources) noteNearMisses() {
 	if s.partial || s.bounds.Confines() {
 		return

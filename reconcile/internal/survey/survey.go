@@ -1,5 +1,5 @@
 // Package survey finds the sandboxes that an operation is for. It joins what the files, the
-// state and a back end say into the [rules.Facts] of each, and writes nothing.
+// state and an engine say into the [rules.Facts] of each, and writes nothing.
 package survey
 
 import (
@@ -32,14 +32,16 @@ type Scope struct {
 	Match     *schema.Match
 	Namespace string
 	PID       int
-	// Discover is for an operation that starts and deletes nothing by name. It lets Names be
-	// what an alert gives, allows a PID, and takes in the engines that [Surveyor.Discover] offers.
+	// Discover is set by the operations that start and delete nothing by name, and so may search.
+	// Names may then be bare names, IDs or pods, and PID may be set. The scope also includes the
+	// engines that [Surveyor.Discover] offers.
 	Discover bool
-	// Strict makes it an error that one of those engines is there and does not answer.
+	// Strict makes it an error if one of those engines is installed but does not answer.
 	Strict bool
-	// Recall adds the targets on which the state has such a hold.
+	// Recall, if set, adds the targets on which the state has a hold for which Recall is true.
 	Recall func(schema.Hold) bool
-	// OnlyChosen is set when nothing will be done about other sandboxes, so their holds are not sought.
+	// OnlyChosen is set if the operation acts only on the chosen sandboxes. The survey then does
+	// not search for the holds of others.
 	OnlyChosen bool
 	// Everything chooses every sandbox, declared or not.
 	Everything bool
@@ -70,7 +72,7 @@ func (s Scope) check() error {
 	return nil
 }
 
-// Surveyor is where surveys look.
+// Surveyor makes surveys. Its fields say where they may look.
 type Surveyor struct {
 	Store    journal.Store
 	Backends *backend.Pool
@@ -84,16 +86,16 @@ type Surveyor struct {
 // Survey is what was found at one endpoint.
 type Survey struct {
 	Endpoint *Endpoint
-	// Partitions are the parts of the back end that had to be looked at. Denied has the
+	// Partitions are the parts of the engine that had to be looked at. Denied has the
 	// cause for those that are forbidden, and Searched the namespaces that were covered.
 	Partitions partition.Set
 	Denied     map[string]error
 	Searched   []string
-	// Watched are the names whose events tell of a change to what was found.
+	// Watched has the names to pass to the driver's Watch, to hear of changes to what was found.
 	Watched []string
-	// Unreachable is why the back end could not be observed.
+	// Unreachable is why the engine could not be observed.
 	Unreachable error
-	// NoState is why the state could not be read. The facts are then enough to enforce holds, and for nothing else.
+	// NoState is why the state could not be read. The facts may then be used only to enforce holds.
 	NoState error
 	// Facts has the selected sandboxes, and the others that are declared or have a hold or an intent.
 	Facts   []*rules.Facts
@@ -137,7 +139,7 @@ func (s *Survey) Affected() []*rules.Facts {
 	})
 }
 
-// sources is a survey under way: what the state and the back end have said so far.
+// sources is a survey under way: what the state and the engine have said so far.
 type sources struct {
 	survey   *Survey
 	endpoint *Endpoint
@@ -153,31 +155,34 @@ type sources struct {
 	boards     map[string]notes.Board
 	// partial is set when only the sandboxes asked for were looked at.
 	partial bool
-	// firstIDs and firstMarkers are what the asked names had before the listing. A hold that
-	// was seen then binds even if its marker has been lost since (promise 1).
+	// firstIDs and firstMarkers are the native IDs and the markers that inspectAsked found before
+	// the listing. A hold that was seen then still binds, even if its marker has been lost since
+	// (promise 1).
 	firstIDs     map[string]string
 	firstMarkers []schema.Record
 	images       images
-	// searched is where no marker was missed. alsoListed is what the back end listed beyond
-	// the survey's partitions, and leftToPeers is where another endpoint has a hold.
+	// searched has the partitions in which every marker was seen. alsoListed has those that the
+	// engine listed beyond the survey's own. leftToPeers has those where the state has a hold that
+	// a peer enforces.
 	searched, alsoListed, leftToPeers partition.Set
 	namespaceLabels                   map[string]map[string]string
 	namespaceLabelsErr                error
 
 	byName, byNativeID map[string]*rules.Facts
-	// asked is by the name that the scope gave.
+	// asked has the facts of the named sandboxes, by the name that the scope gave.
 	asked map[string]*rules.Facts
 }
 
-// Survey fails only if the state cannot be read, and the scope needs it. A back end that
-// cannot be read gives Unknown sandboxes.
+// Survey gathers the facts at one endpoint. It fails only if the state cannot be read and the scope
+// needs it. If the engine cannot be read, the sandboxes are Unknown.
 func (s Surveyor) Survey(ctx context.Context, e *Endpoint, scope Scope) (*Survey, error) {
 	if scope.Match != nil && scope.Namespace != "" {
 		match := *scope.Match
 		match.Namespace, scope.Match = scope.Namespace, &match
 	}
 	src := &sources{survey: &Survey{Endpoint: e, surveyor: s}, endpoint: e, backend: e.Backend, scope: scope, bounds: s.Bounds, store: s.Store}
-	// The intents are read before the back end, so that no start can hide between the two.
+	// The intents are read before the engine. A start that was under way then shows either as an
+	// open intent, or in the sandbox's phase.
 	src.readState(ctx, src.readIntents)
 	if len(e.asked) > 0 && len(e.asked) <= inspections && len(e.askedGroups) == 0 {
 		src.inspectAsked(ctx)
@@ -190,7 +195,7 @@ func (s Surveyor) Survey(ctx context.Context, e *Endpoint, scope Scope) (*Survey
 	}
 	src.survey.Partitions = src.partitions()
 	src.survey.Watched = src.survey.Partitions.Names()
-	if len(src.survey.Partitions) == 0 { // The scope's namespace is another endpoint's.
+	if len(src.survey.Partitions) == 0 { // Another endpoint handles the scope's namespace.
 		return src.survey, nil
 	}
 	if !src.partial {
@@ -224,7 +229,8 @@ func (s *sources) readAllHolds(tx *state.Tx) (err error) {
 	return err
 }
 
-// readHoldsOf reads the past of these sandboxes alone, so that no other's past delays a hold.
+// readHoldsOf reads the holds and the last transition of only these sandboxes, so that the history
+// of other sandboxes cannot delay a hold.
 func (s *sources) readHoldsOf(tx *state.Tx, sandboxes []drivers.Sandbox) error {
 	endpoint := s.backend.Info.Endpoint
 	s.lastAction = map[string]schema.Action{}
@@ -241,9 +247,10 @@ func (s *sources) readHoldsOf(tx *state.Tx, sandboxes []drivers.Sandbox) error {
 	return nil
 }
 
-// inspectAsked looks at the named sandboxes alone, which is quick on any size of fleet. It
-// gives up if one is Missing, for then a hold may have followed that one to another name.
-// Unless it is urgent, it also gives up if one has an open hold, which others may share.
+// inspectAsked inspects only the named sandboxes, which is quick however large the fleet is. If
+// that is enough, it sets s.partial. A full listing is still needed if a sandbox is Missing,
+// because it may have been renamed while held. Unless the scope is urgent, a listing is also needed
+// if a sandbox has an open hold, because other sandboxes may share that hold.
 func (s *sources) inspectAsked(ctx context.Context) {
 	e := s.endpoint
 	seen := make([]drivers.Sandbox, len(e.asked))
@@ -271,7 +278,7 @@ func (s *sources) inspectAsked(ctx context.Context) {
 	if errors.Is(err, drivers.ErrInvalidName) || errors.Is(err, drivers.ErrForbidden) && len(s.partitions()) > 1 {
 		return // A listing shows that the name is Missing, or which of the partitions is forbidden.
 	} else if err != nil && s.bounds.ByLabel() {
-		return // The fault may be that of one sandbox, which is outside the bounds.
+		return // The error may be about a sandbox outside the bounds, so use a listing instead.
 	}
 	s.readState(ctx, func(tx *state.Tx) error { return s.readHoldsOf(tx, seen) })
 	records := slices.Concat(markers...)
@@ -300,8 +307,8 @@ func (s *sources) inspectAsked(ctx context.Context) {
 	s.partial, s.survey.Unreachable = true, err
 }
 
-// identify returns the native ID that an entry has on a back end that creates sandboxes.
-// It is empty if the back end cannot create this one.
+// identify returns the native ID that an entry has on an engine that creates sandboxes.
+// It is empty if the engine cannot create this one.
 func (s *sources) identify(entry *schema.Sandbox) (string, error) {
 	if creator, ok := drivers.As[drivers.Creator](s.backend.Driver); ok {
 		return creator.Identify(*entry)

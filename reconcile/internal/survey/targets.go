@@ -67,7 +67,8 @@ func (r *resolver) addAllowed(name string, target schema.Target, pinned string) 
 	return r.add(name, target, pinned), nil
 }
 
-// checkDriver passes a faulty target, which has no driver and cannot be opened.
+// checkDriver fails if the target's driver is not allowed. A target without a driver comes from
+// broken files. It passes this check, and fails later when it is opened.
 func (r *resolver) checkDriver(target schema.Target) error {
 	if target.Driver == "" {
 		return nil
@@ -75,8 +76,9 @@ func (r *resolver) checkDriver(target schema.Target) error {
 	return kinds.CheckAllowed(target.Driver, r.surveyor.Drivers)
 }
 
-// add returns the target's endpoint. For a remembered target, pinned is the address that it
-// had. It gets that one even if the environment has since come to point elsewhere.
+// add returns the target's endpoint, and creates it if necessary. For a remembered target, pinned
+// is the endpoint that it had. The target then gets that endpoint, even if the environment now
+// points elsewhere.
 func (r *resolver) add(name string, target schema.Target, pinned string) *Endpoint {
 	b := r.surveyor.Backends.Get(target)
 	if pinned != "" && b.Info.Endpoint != pinned {

@@ -15,8 +15,9 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// Within bounds, every name that finds nothing gets its answer from this file, whether the
-// name is unknown or leads outside, and whether the files or only a survey could show that.
+// Within bounds, a name that is unknown and a name that leads outside must get the same answer. So
+// this file gives the answer for every name that finds nothing, whether the files or a survey
+// showed that.
 
 // quarry is what a name stands for: a group, or a sandbox at an endpoint. It is zero for a
 // name that leads nowhere within the bounds.
@@ -28,7 +29,7 @@ func (b Bounds) leadsOutside(e *Endpoint, entry *schema.Sandbox) bool {
 	return !b.hasTarget(entry.Address.Target) || !b.hasEndpoint(e) || id != partition.All && !b.hasPartition(e, id)
 }
 
-// quarries returns what the survey has found, of all that its scope names.
+// quarries returns those of the scope's names that the survey found within the bounds.
 func (s *sources) quarries() (all []quarry) {
 	for name, f := range s.asked {
 		if !f.OutOfBounds {
@@ -43,17 +44,17 @@ func (s *sources) quarries() (all []quarry) {
 	return all
 }
 
-// fruitless reports whether a survey within bounds has found none of the names, or could read
-// no labels. Even that it took place must then stay unsaid.
+// fruitless reports whether a survey within bounds found none of the names, or could read no
+// labels. The caller must then not learn that the survey took place at all.
 func (s *Survey) fruitless() bool {
 	b := s.surveyor.Bounds
 	return b.Confines() && s.Endpoint.named() && len(s.quarries) == 0 || b.ByLabel() && s.Unreachable != nil
 }
 
-// unfound returns a problem for each of the names that the surveys did not find. With bounds
-// by label it also says that one was incomplete, but not which or why: other sandboxes may be
-// the reason for looking there, and a back end's error may name them. With [Scope.Discover]
-// it returns the keys among those names, and no problem for them.
+// unfound returns a problem for each name that the surveys did not find. With [Scope.Discover],
+// keys get no problem and are returned instead. With bounds by label, unfound also says if a survey
+// was incomplete, but not which one or why. That survey may have been made for sandboxes outside
+// the bounds, and the engine's error may name them.
 func (r *resolver) unfound(ctx context.Context, scope Scope, surveys []*Survey) (keys []string, _ error) {
 	if !r.surveyor.Bounds.Confines() {
 		return nil, nil
@@ -100,14 +101,15 @@ func cannotLookFor(name string) *report.Problem {
 	return problem
 }
 
-// anyDown tries every target within the bounds. To try only the one that a key leads to
-// would show that the key exists.
+// anyDown reports whether any target within the bounds is down. It tries them all, because trying
+// only the target that a key leads to would reveal that the key exists.
 func (r *resolver) anyDown(ctx context.Context) bool {
 	isDown := func(e *Endpoint) bool { return r.surveyor.Bounds.hasEndpoint(e) && !answers(ctx, e.Backend) }
 	return slices.Contains(sideBySide(r.endpoints, isDown), true)
 }
 
-// answers asks about a sandbox that is not expected to exist. A refusal is an answer too.
+// answers reports whether the engine answers, by asking about a sandbox that is not expected to
+// exist. A refusal counts as an answer.
 func answers(ctx context.Context, b *backend.Backend) bool {
 	name := b.Layout.Qualify("sandhold-probe")
 	if b.Layout.Home() == partition.All {

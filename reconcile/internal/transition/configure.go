@@ -8,8 +8,8 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// configure writes the declared settings. What they may be depends on the holds, so it
-// reads those first.
+// configure writes the declared settings to the engine. It reads the holds first, because a sandbox
+// that has been held must not get an expiry that deletes.
 func (t *Transition) configure(ctx context.Context, step rules.Step) error {
 	f := &t.facts
 	if err := t.readHolds(ctx, f); err != nil {
@@ -18,8 +18,9 @@ func (t *Transition) configure(ctx context.Context, step rules.Step) error {
 	if err := t.stillWanted(step); err != nil {
 		return err
 	}
-	// A later shutdown time may owe the sandbox a resume. With no mode declared, only an
-	// intent can say so once the settings have been written.
+	// Moving an expired sandbox's shutdown time may call for a resume. If no mode is declared,
+	// nothing would show that after the settings are written. So the resume's intent is committed
+	// first, in case this run crashes.
 	if start, owed := rules.Find(t.pending(), rules.Start); owed && t.request.Mode == "" {
 		if _, err := t.begin(ctx, start, schema.ActionResume); err != nil {
 			return err
@@ -32,7 +33,7 @@ func (t *Transition) configure(ctx context.Context, step rules.Step) error {
 		return err
 	}
 	err = t.log(ctx, t.newEvent(step, schema.ActionUpdate, schema.Done))
-	// Until its back end has acknowledged the change, a stopped sandbox may show as Stopping.
+	// Until its engine has acknowledged the change, a stopped sandbox may show as Stopping.
 	// If it never does, the report has what was last seen.
 	_ = t.await(ctx, t.config.StopTimeout, func() bool { return !wasStopped || f.Seen.Phase != schema.Stopping })
 	return err

@@ -10,8 +10,9 @@ import (
 	"github.com/sandhold/sandhold/reconcile/report"
 )
 
-// BeginCapture starts to save what the planned stop would destroy. It is called before Mark.
-// Where the marker begins the stop, it gives the capture the time that the stop would.
+// BeginCapture starts to save what the planned stop would destroy. Call it before Mark. On an
+// engine where writing the marker begins the stop, BeginCapture waits for the capture as long as
+// the stop otherwise would.
 func (t *Transition) BeginCapture(ctx context.Context) {
 	step, stops := rules.Find(t.pending(), rules.Stop, rules.Freeze)
 	if !stops {

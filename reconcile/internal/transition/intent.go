@@ -15,10 +15,11 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// SecondLook is how long a start that nobody is waiting for is given to land.
+// SecondLook is the pause between two looks at a stopped sandbox. It gives a start from an earlier
+// run the time to take effect.
 const SecondLook = time.Second
 
-// intent is a call on the back end that is on disk and has not ended.
+// intent is the record, in the state, of a call to the engine that has not been seen to end.
 type intent struct {
 	event schema.Event
 	// inherited marks an intent that an earlier attempt left open. That attempt may yet take effect.
@@ -39,10 +40,10 @@ func (t *Transition) newEvent(step rules.Step, action schema.Action, outcome sch
 
 // begin commits the intent to make a call, so that a crash cannot hide the call (promise 5).
 //
-// First it reads the marker, and those of the neighbours that the call would reach. Then it
-// reads the state and asks the rules once more, in the transaction that writes the intent.
-// So a hold either comes first and overrules the step (promise 1), or finds the intent. Only
-// the stop of a held sandbox that runs skips all this.
+// begin first reads the markers of the sandbox and of the neighbours that the call would affect.
+// Then, in the transaction that writes the intent, it reads the state and asks the rules once more.
+// So a concurrent hold either commits first and overrules the step (promise 1), or commits later
+// and finds the intent. Only a hold's stop of a sandbox that is not frozen skips these checks.
 func (t *Transition) begin(ctx context.Context, step rules.Step, action schema.Action) (*intent, error) {
 	atOnce := step.Enforces && t.facts.Seen.Phase != schema.Paused
 	neighbours := t.facts.Links.AtStake(step)
@@ -88,8 +89,8 @@ func (t *Transition) begin(ctx context.Context, step rules.Step, action schema.A
 	return it, nil
 }
 
-// end commits what was seen after a call, and returns the call's failure or else its own.
-// The intent stays open unless the result is known.
+// end commits what was seen after a call. It returns the call's failure, or else any failure to
+// commit. The intent stays open unless the call's result is known.
 func (t *Transition) end(ctx context.Context, it *intent, failure error) error {
 	if failure == nil {
 		return t.settle(ctx, it.event, schema.Done, "")
@@ -127,7 +128,8 @@ func (t *Transition) log(ctx context.Context, event schema.Event) error {
 	return t.config.Journal.Write(context.WithoutCancel(ctx), func(tx *journal.Tx) error { return tx.Log(&event) })
 }
 
-// outlastResumes ends the open resumes of a sandbox that is seen stopped twice.
+// outlastResumes is for a stopped sandbox with an open resume, which may still take effect. It
+// waits and looks again. If the sandbox is still stopped, it ends the resume as abandoned.
 func (t *Transition) outlastResumes(ctx context.Context) error {
 	if !t.facts.Seen.Stopped() || !t.facts.Intends(schema.ActionResume) {
 		return nil
@@ -146,8 +148,9 @@ func (t *Transition) outlastResumes(ctx context.Context) error {
 	return nil
 }
 
-// settleLeftovers judges the intents of earlier runs by what is seen. It replays none
-// (promise 5): whatever is still wanted was planned afresh, and has been tried by now.
+// settleLeftovers ends the open intents of earlier runs, going by the sandbox's phase now. It never
+// repeats their calls (promise 5). Whatever is still wanted was planned afresh, and has been tried
+// by now.
 func (t *Transition) settleLeftovers(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return nil

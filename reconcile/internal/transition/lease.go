@@ -16,13 +16,14 @@ import (
 // noticeSlack is how long a notice allows for the work around the stop itself.
 const noticeSlack = 15 * time.Second
 
-// unlessLeased takes a stop or a delete that a lease would call off.
+// unlessLeased runs take, which is a stop or a deletion. If a lease would call the step off, it
+// first makes sure that there is none.
 //
-// It leaves a notice on the back end, and then reads the leases. Whoever takes a lease stores
+// It leaves a notice on the engine, and then reads the leases. Whoever takes a lease stores
 // it, and then reads the notices. So one of the two sees the other, even from another machine:
 // either this step is called off, or the taker waits for it to end and starts the sandbox again.
 //
-// A crash leaves the notice, which keeps takers waiting until the step can no longer land.
+// A crash leaves the notice in place. Those who take a lease then wait until the step can no longer take effect.
 func (t *Transition) unlessLeased(ctx context.Context, step rules.Step, take func(context.Context, rules.Step) error) error {
 	f := &t.facts
 	if !step.OnLease || !f.Backend.Notes || step.Verb == rules.Stop && t.contained(step) {
@@ -47,11 +48,11 @@ func (t *Transition) unlessLeased(ctx context.Context, step rules.Step, take fun
 	return err
 }
 
-// giveNotice returns nil if the step is still wanted once the notice is on the back end.
+// giveNotice stores the notice, and then reads the leases. It returns nil if the step is still wanted.
 func (t *Transition) giveNotice(ctx context.Context, step rules.Step, notice drivers.Note) error {
 	err := t.backend.EditNotes(ctx, t.facts.Seen, []drivers.Note{notice}, nil)
 	if scheduled := step.Verb == rules.Stop && t.facts.Declared.IdleAfter == 0; scheduled && errors.Is(err, drivers.ErrNoEffect) {
-		// A schedule has to work with credentials that may only start and stop.
+		// A schedule must work with credentials that may only start and stop, and may not write notes.
 		t.note(report.Problemf(report.CodeNotice, "a lease taken during its stop may not be seen, since no notice of the stop could be stored: %v", err))
 	} else if err != nil {
 		return drivers.NoEffect(fmt.Errorf("no notice of it could be stored: %w", err))

@@ -16,7 +16,7 @@ const LockPatience = time.Second
 
 // lock takes the sandbox's lock, and reports whether it has it.
 func (t *Transition) lock(ctx context.Context) (state.Lock, bool) {
-	if len(t.steps) == 0 { // There are only old intents. If their run is alive, it will settle them.
+	if len(t.steps) == 0 { // There are only old intents to settle. If their run still has the lock, it will settle them itself.
 		lock, err := t.lockWithin(ctx, LockPatience/10)
 		return lock, err == nil
 	}
@@ -34,8 +34,8 @@ func (t *Transition) lockPatiently(ctx context.Context) (state.Lock, bool) {
 	return lock, err == nil
 }
 
-// lockForHold does not wait long before it enforces the hold without the lock. Whoever has
-// the lock may be in a long stop, or stuck, and stopping is safe at any time.
+// lockForHold waits briefly for the lock, and then enforces the hold without it. Whoever has the
+// lock may be in a long stop, or stuck, and it is safe to stop a sandbox at any time.
 func (t *Transition) lockForHold(ctx context.Context) (state.Lock, bool) {
 	lock, err := t.lockWithin(ctx, LockPatience)
 	if err == nil || ctx.Err() != nil {
@@ -54,8 +54,9 @@ func (t *Transition) lockForHold(ctx context.Context) (state.Lock, bool) {
 	return state.Lock{}, false
 }
 
-// overtake stops a held sandbox that another run is starting or deleting. Only that run can
-// know when its call has landed, so the stop is confirmed once that run gives up the lock.
+// overtake stops a held sandbox that another run is starting or deleting. Only that run can know
+// when its call has taken effect. So the stop can be confirmed only once that run has given up the
+// lock.
 func (t *Transition) overtake(ctx context.Context) (state.Lock, bool) {
 	plan, _ := t.recheck()
 	if step, found := rules.Find(plan.Steps, rules.Stop, rules.Freeze); found && !step.Reached(t.facts.Seen) {

@@ -16,13 +16,14 @@ import (
 	"github.com/sandhold/sandhold/state"
 )
 
-// The longest pause between two looks, without and with events to cut it short.
+// The longest pause between two looks. It is longer if the engine has events, because an event ends
+// the pause early.
 const (
 	pollBlind   = 500 * time.Millisecond
 	pollWatched = 2 * time.Second
 )
 
-// look inspects the sandbox. If the back end cannot say, the sandbox is Unknown.
+// look inspects the sandbox. If the engine cannot say, the sandbox is Unknown.
 func (t *Transition) look(ctx context.Context) { t.lookAt(ctx, &t.facts) }
 
 func (t *Transition) lookAt(ctx context.Context, f *rules.Facts) {

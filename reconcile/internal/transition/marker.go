@@ -12,8 +12,8 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// Mark writes the plan's holds to the marker, which ends the steps that record them. A marker
-// only grows, so this needs no lock, and other machines hear of a hold at once.
+// Mark writes the plan's holds to the marker, which completes the steps that record them. A marker
+// only grows, so Mark needs no lock, and other machines learn of a hold at once.
 func (t *Transition) Mark(ctx context.Context) {
 	if len(t.steps) == 0 || t.marked || ctx.Err() != nil {
 		return
@@ -49,8 +49,8 @@ func (t *Transition) writeMarker(ctx context.Context) {
 	}
 }
 
-// callUntilFresh repeats a write that lost a race with another writer. It is for writes
-// that are right whatever the other one wrote.
+// callUntilFresh repeats a write that lost a race with another writer. Use it only for a write that
+// is correct whatever the other writer wrote.
 func (t *Transition) callUntilFresh(ctx context.Context, do func(context.Context) error) (err error) {
 	for range maxAttempts {
 		err = t.backend.Call(ctx, do)
@@ -61,15 +61,15 @@ func (t *Transition) callUntilFresh(ctx context.Context, do func(context.Context
 	return err
 }
 
-// catchUp brings the state and the marker level with what has changed since the survey:
-// a hold that came in, or another sandbox that took the name.
+// catchUp updates the state and the marker with what has changed since the survey: a hold that came
+// in, or another sandbox that took the name.
 func (t *Transition) catchUp(ctx context.Context) {
 	if ctx.Err() != nil || t.facts.Seen.Phase == schema.Unknown {
 		return
 	}
 	t.storeLearnedHolds(ctx, &t.facts)
 	if t.facts.MarkerErr == nil && len(t.facts.Unmarked()) > 0 {
-		_ = t.readMarker(ctx, &t.facts) // Most likely the marker has them. If that cannot be seen, they are written.
+		_ = t.readMarker(ctx, &t.facts) // The marker probably has these holds by now. If it cannot be read, they are written anyway.
 		t.writeMarker(ctx)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// readNeighbours looks at each of them, and reads its marker.
+// readNeighbours inspects each neighbour, and reads its marker.
 func (t *Transition) readNeighbours(ctx context.Context, neighbours []*rules.Facts) error {
 	for _, other := range neighbours {
 		t.lookAt(ctx, other)
@@ -45,8 +45,8 @@ func (t *Transition) awaitNeeds(ctx context.Context) error {
 	return errChanged
 }
 
-// intendStartsAlong gives an intent to each stopped sandbox that the back end will start
-// along with this one. So a hold on one of them finds that a start is under way (promise 4).
+// intendStartsAlong commits an intent for each stopped sandbox that the engine will start along
+// with this one. A hold on such a sandbox then sees that a start is under way (promise 4).
 func (t *Transition) intendStartsAlong(tx *journal.Tx, it *intent, along []*rules.Facts) error {
 	it.along = map[string]schema.Event{}
 	for _, other := range along {
@@ -77,11 +77,12 @@ func (t *Transition) settleAlong(ctx context.Context, event schema.Event, seen d
 	return t.log(ctx, event)
 }
 
-// accountFor follows up on the sandboxes that the back end was to start along with this one.
+// accountFor follows up on the sandboxes that the engine was to start along with this one.
 // Each start is undone if a hold came in meanwhile (promise 1).
 func (t *Transition) accountFor(ctx context.Context, it *intent, along []rules.Facts) {
 	for _, other := range along {
-		// One that is Released was running already, or the rules would not have allowed the start.
+		// A neighbour that was already Released was also already running. Otherwise the rules would
+		// have refused the start.
 		wasReleased := rules.StartVeto(other.Holds) != nil
 		event, intended := it.along[other.Seen.NativeID]
 		t.lookAt(ctx, &other)

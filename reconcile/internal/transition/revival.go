@@ -13,8 +13,10 @@ import (
 	"github.com/sandhold/sandhold/state"
 )
 
-// Some back ends can lose a revival that was saved there, so the history keeps a copy. It is
-// an update whose reason is this prefix and the revival, and it counts until the next resume.
+// A revival is a setting that restarts a sandbox, such as a restart policy. The driver saves it on
+// the engine when it switches it off. Some engines can lose that copy, so the history keeps one
+// too, as an update whose reason is this prefix and the revival. That event counts until the next
+// resume.
 const switchedOffPrefix = "switched off "
 
 func (t *Transition) rememberRevival(step rules.Step, revival string) {
@@ -26,7 +28,8 @@ func (t *Transition) rememberRevival(step rules.Step, revival string) {
 	t.switchedOff = append(t.switchedOff, event)
 }
 
-// logRevivals comes after the stop, so that a hold does not wait for it.
+// logRevivals writes the switched-off revivals to the history. It runs after the stop, so that a
+// hold does not wait for it.
 func (t *Transition) logRevivals(ctx context.Context) {
 	for _, event := range t.switchedOff {
 		if err := t.log(ctx, event); err != nil {
@@ -35,8 +38,8 @@ func (t *Transition) logRevivals(ctx context.Context) {
 	}
 }
 
-// recoverRevival gives the back end what it has lost, for Resume to restore. A failure does
-// not keep the sandbox from starting.
+// recoverRevival saves the revival from the history on the engine again, if the engine has lost it,
+// so that Resume can restore it. A failure does not keep the sandbox from starting.
 func (t *Transition) recoverRevival(ctx context.Context) {
 	rearmer, ok := drivers.As[drivers.Rearmer](t.backend.Driver)
 	sb := t.facts.Seen
@@ -48,7 +51,7 @@ func (t *Transition) recoverRevival(ctx context.Context) {
 	})
 	revival, switchedOff := strings.CutPrefix(last.Reason, switchedOffPrefix)
 	if err != nil || last.Action != schema.ActionUpdate || !switchedOff {
-		return // A state that fails also fails the start, which reports that.
+		return // If the state cannot be read, the start fails too and reports that.
 	}
 	lost, err := backend.Ask(ctx, t.backend, func(ctx context.Context) (bool, error) { return rearmer.SaveRevival(ctx, sb, revival) })
 	switch {

@@ -16,11 +16,11 @@ import (
 	"github.com/sandhold/sandhold/state"
 )
 
-// holdPoll is how often a resume that is waiting asks the state whether to give way.
+// holdPoll is how often a waiting resume checks the state for a new hold.
 const holdPoll = 100 * time.Millisecond
 
-// start is the only function that resumes a sandbox. A crash leaves its intent open,
-// which makes a later stop look twice.
+// start is the only function that resumes a sandbox. A crash leaves its intent open, so a later
+// stop is confirmed only after two looks.
 func (t *Transition) start(ctx context.Context, step rules.Step) error {
 	f := &t.facts
 	if err := t.prepareStart(ctx); err != nil {
@@ -37,7 +37,8 @@ func (t *Transition) start(ctx context.Context, step rules.Step) error {
 	defer t.accountFor(ctx, it, f.StartsAlong())
 	began := time.Now()
 	if f.Seen.Phase != schema.Starting {
-		// The call is left to finish even if a hold comes. Cut short, it could land unseen.
+		// The call is allowed to finish even if a hold comes in. If it were cancelled, the start
+		// could still take effect without being seen.
 		err = t.backend.CallWithin(ctx, t.config.ResumeTimeout, func(ctx context.Context) error { return t.backend.Driver.Resume(ctx, f.Seen) })
 	}
 	if errors.Is(err, drivers.ErrStale) {
@@ -64,8 +65,8 @@ func (t *Transition) start(ctx context.Context, step rules.Step) error {
 	return err
 }
 
-// prepareStart returns nil if the sandbox is in a phase that Resume accepts. If it can bring
-// the sandbox there it does, and returns errChanged.
+// prepareStart returns nil if the sandbox is in a phase that Resume accepts. If it first has to
+// wait for the sandbox, or create it, it does so and returns errChanged.
 func (t *Transition) prepareStart(ctx context.Context) error {
 	f := &t.facts
 	switch f.Seen.Phase {

@@ -11,11 +11,11 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// restartAfter is how long after a stop a Running sandbox must have been started again.
+// If a sandbox is still Running restartAfter after its stop call returned, something must have started it again.
 const restartAfter = 2 * time.Second
 
 // stop stops or freezes the sandbox. A crash leaves its intent open, and perhaps its
-// restart policy switched off, with the value saved on the back end.
+// restart policy switched off, with the value saved on the engine.
 func (t *Transition) stop(ctx context.Context, step rules.Step) error {
 	// A Failed sandbox may be stopped already, but needs the call before it can run again.
 	if !t.contained(step) || t.facts.Seen.Phase == schema.Failed && step.Verb == rules.Stop {
@@ -49,7 +49,7 @@ func (t *Transition) requestStop(ctx context.Context, step rules.Step) error {
 		if err := t.disarm(ctx, step); err != nil {
 			t.note(fmt.Errorf("it may come back by itself: %w", err))
 		}
-		// That can take seconds, in which a hold may have asked for a freeze (promise 7).
+		// Disarming can take seconds, during which a hold may have asked for a freeze (promise 7).
 		if err := t.decideAgain(ctx, step); err != nil {
 			if !it.inherited {
 				t.note(t.settle(ctx, it.event, schema.Abandoned, "the stop was called off after a second look at the holds"))
@@ -72,7 +72,7 @@ func (t *Transition) decideAgain(ctx context.Context, step rules.Step) error {
 	return t.stillWanted(step)
 }
 
-// contain asks the back end for the stop or the freeze, and waits to see it (promise 4).
+// contain asks the engine for the stop or the freeze, and waits to see it (promise 4).
 func (t *Transition) contain(ctx context.Context, step rules.Step) error {
 	t.captureBefore(ctx, step)
 	t.capture.Await()

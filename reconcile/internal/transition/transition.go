@@ -51,12 +51,12 @@ type Transition struct {
 	stopErr  error
 	marked   bool
 	capture  *evidence.Capture
-	// others are the changes to sandboxes that the back end started along with this one.
+	// others are the changes to sandboxes that the engine started along with this one.
 	others   []report.Change
 	attempts map[attemptKey]int
 	// ownIntents are the serials of the intents that this transition has worked on.
 	ownIntents []int64
-	// switchedOff are the events of revivals that it has switched off, yet to be logged.
+	// switchedOff has an event for each revival that this transition has switched off. logRevivals writes them.
 	switchedOff []schema.Event
 }
 
@@ -82,7 +82,8 @@ func New(config Config, b *backend.Backend, waker *backend.Waker, plan *rules.Pl
 // Forbid reports a problem, which keeps the transition from starting its sandbox.
 func (t *Transition) Forbid(cause error) { t.note(cause) }
 
-// Finish does all that is left to do. Links, by native ID, replace those of the plan.
+// Finish takes all remaining steps, and returns the result. If links has an entry for the sandbox's
+// native ID, that entry replaces the plan's links.
 func (t *Transition) Finish(ctx context.Context, links map[string]rules.Links) rules.Result {
 	if newer, read := links[t.facts.Seen.NativeID]; read {
 		t.facts.Links = newer
@@ -223,7 +224,8 @@ func (t *Transition) pending() []rules.Step {
 	return slices.DeleteFunc(slices.Clone(t.steps), func(s rules.Step) bool { return s.Outcome != "" })
 }
 
-// begun announces a step. If the plan did not list it, it goes before the steps that are yet to come.
+// begun reports that a step has begun. If the plan did not list the step, begun inserts it before
+// the pending steps.
 func (t *Transition) begun(step rules.Step) {
 	if pending := t.pending(); !slices.ContainsFunc(pending, step.Matches) {
 		t.steps = slices.Insert(t.steps, len(t.steps)-len(pending), step)

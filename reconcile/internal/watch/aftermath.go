@@ -9,7 +9,7 @@ import (
 	"github.com/sandhold/sandhold/reconcile/report"
 )
 
-// handOver leaves a pass's batch for followPasses, in place of one that it has not got to.
+// handOver passes a batch to followPasses. It replaces an earlier batch that followPasses has not taken yet.
 func (w *watcher) handOver(b batch.Batch) {
 	select {
 	case <-w.latest:
@@ -18,8 +18,9 @@ func (w *watcher) handOver(b batch.Batch) {
 	w.latest <- b
 }
 
-// followPasses does what is left once a pass has queued its work. The state or the guard's
-// check may be slow, so this has a goroutine of its own, for which no hold waits (promise 8).
+// followPasses does the rest of each pass's work: it updates the state, checks the guard and
+// reports. The state or the guard may be slow, so this runs in its own goroutine, and no hold waits
+// for it (promise 8).
 func (w *watcher) followPasses() {
 	var guard backend.GuardCheck
 	var again <-chan time.Time

@@ -9,8 +9,8 @@ import (
 	"github.com/sandhold/sandhold/reconcile/report"
 )
 
-// names passes each endpoint's reports on under a name that no other endpoint has. That is
-// its target's name, unless an earlier endpoint of the run has taken it.
+// names gives each endpoint a unique name, and passes its reports on under that name. The name is
+// the target's, with the endpoint added if an earlier endpoint has the same target name.
 type names struct {
 	surveyed func(name string, report *report.Report)
 

@@ -17,7 +17,7 @@ const (
 	tidyRest  = 30 * time.Second
 )
 
-// tidying tidies a watcher's back end after its passes, which never wait for that.
+// tidying tidies a watcher's engine in the background, so that no pass waits for it.
 type tidying struct {
 	due    chan *survey.Endpoint
 	latest atomic.Pointer[report.Report]

@@ -1,4 +1,4 @@
-// Package watch decides when to run: when the files change, when a back end announces a
+// Package watch decides when to run: when the files change, when an engine announces a
 // change, and when the clock says so. What is done then is the same as in an apply.
 package watch
 
@@ -20,10 +20,11 @@ import (
 )
 
 const (
-	// statePoll is how often the state is asked whether another process has written to it.
-	// A hold that could not reach its back end is announced nowhere else.
+	// statePoll is how often the watcher checks whether another process has written to the state.
+	// That is the only way to learn of a hold that could not reach its engine.
 	statePoll = time.Second
-	// firstLoadPatience is how long the recorded holds wait for the first reading of the files.
+	// firstLoadPatience is how long the watcher waits for its first reading of the files, before it
+	// enforces the recorded holds without them.
 	firstLoadPatience = 500 * time.Millisecond
 )
 

@@ -20,11 +20,11 @@ import (
 )
 
 const (
-	// gather is the least time between two full passes, in which a burst of events becomes one.
+	// gather is the least time between two full passes, so that a burst of events causes only one pass.
 	gather = 100 * time.Millisecond
 	// retry is the pause before a held sandbox or an unreachable target is tried again.
 	retry = time.Second
-	// A back end that announces nothing is polled, at rest for this many times as long as a pass takes.
+	// An engine without events is polled. The pause is pollRest times as long as a pass takes.
 	pollRest = 200
 )
 
@@ -48,10 +48,12 @@ type watcher struct {
 	// Holds have a queue and slots of their own, so that they never wait for other work.
 	holds, changes workqueue.TypedDelayingInterface[string]
 	slots          batch.Slots
-	// holdSlots and escapeSlots only keep a huge hold within the limit on open files. A first
-	// stop keeps its slot for a whole grace period, so what has been seen stopped counts apart.
+	// holdSlots and escapeSlots exist only to keep a huge hold within the limit on open files. A
+	// hold's first stop keeps its slot for a whole grace period. So sandboxes that have already
+	// been seen stopped use escapeSlots, and the kill after a violation does not wait for first
+	// stops.
 	holdSlots, escapeSlots batch.Slots
-	// Only passes use projects. They leave their batch in latest.
+	// Only passes use projects, so it needs no lock. Each pass leaves its batch in latest, for followPasses.
 	projects projects
 	latest   chan batch.Batch
 	// doubtGuard asks for the guard to be verified again.
@@ -61,10 +63,10 @@ type watcher struct {
 	mu         sync.Mutex
 	assignment assignment
 	edition    *edition
-	// held has the held sandboxes, and planned the last pass's batch for each one in changes.
+	// held has the held sandboxes. planned has the last pass's batch for each sandbox in the queue changes.
 	held    map[string]heldSandbox
 	planned map[string]batch.Batch
-	// passed is closed once a pass that has yet to begin has ended.
+	// passed is closed at the end of the next pass to begin.
 	passed chan struct{}
 }
 
@@ -197,7 +199,7 @@ func sameEvents(a, b *survey.Survey) bool {
 	return b != nil && a.Endpoint.Backend.Driver == b.Endpoint.Backend.Driver && slices.Equal(a.Watched, b.Watched)
 }
 
-// listen follows the back end's events, through restarts, until the result is called.
+// listen follows the engine's events until unlisten is called. It reopens the stream whenever it breaks.
 func (w *watcher) listen(found *survey.Survey) (unlisten func()) {
 	source, ok := drivers.As[drivers.Watcher](found.Endpoint.Backend.Driver)
 	if !ok {
@@ -208,7 +210,7 @@ func (w *watcher) listen(found *survey.Survey) (unlisten func()) {
 		pace := &backoff.ExponentialBackOff{InitialInterval: gather, Multiplier: 2, MaxInterval: 5 * time.Second}
 		for ctx.Err() == nil {
 			began := time.Now()
-			_ = source.Watch(ctx, found.Watched, w.announce) // The next pass reports a back end that is down.
+			_ = source.Watch(ctx, found.Watched, w.announce) // The next pass reports an engine that is down.
 			backend.Nudge(w.due)
 			if time.Since(began) > pace.MaxInterval {
 				pace.Reset()
@@ -219,7 +221,7 @@ func (w *watcher) listen(found *survey.Survey) (unlisten func()) {
 	return cancel
 }
 
-// announce takes an event. An event on a held sandbox does not wait for a pass.
+// announce handles an event from the engine. A held sandbox is queued at once, without waiting for a pass.
 func (w *watcher) announce(changed drivers.Ref) {
 	w.runner.Waker.Wake(changed)
 	backend.Nudge(w.due)

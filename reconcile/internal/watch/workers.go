@@ -17,15 +17,15 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// A sandbox that keeps needing a change waits twice as long for each, between these
-// bounds, and starts afresh once it has needed none for twice the longest.
+// If a sandbox keeps needing a change, the wait before each try doubles, between these bounds. The
+// wait is reset once the sandbox has needed no change for twice longestBackoff.
 const (
 	shortestBackoff = time.Second
 	longestBackoff  = 5 * time.Minute
 )
 
-// edition lasts until the files are edited. With it end the back-offs, and the changes
-// that have not begun.
+// edition is one version of the files. When the files are edited, the edition ends. That resets the
+// back-offs, and cancels the changes that have not begun.
 type edition struct {
 	ctx     context.Context
 	end     context.CancelFunc
@@ -39,8 +39,9 @@ func newEdition(ctx context.Context) *edition {
 	return &edition{ctx, end, workqueue.NewTypedItemExponentialFailureRateLimiter[effort](shortestBackoff, longestBackoff), map[effort]try{}}
 }
 
-// effort is what backs off. Starts count apart, so that a sandbox which keeps crashing is
-// still stopped or deleted on time. So do the stops at the end of a lease.
+// effort is the key of a back-off: a sandbox and a kind of change. Starts back off separately, so a
+// sandbox that keeps crashing is still stopped or deleted on time. The stops at the end of a lease
+// are separate too.
 type effort struct {
 	name           string
 	starts, lapses bool
@@ -56,7 +57,8 @@ type try struct {
 
 // heldSandbox is what a watcher remembers of a held sandbox.
 type heldSandbox struct {
-	// key is that of its entry in the files. disputed is set if other entries mean it too.
+	// key is the sandbox's key in the files. disputed is set if the files conflict about the
+	// sandbox, so that other entries may mean it too.
 	key      string
 	disputed bool
 	// containedBy is the hold under which it has been seen stopped, if any.
@@ -65,7 +67,8 @@ type heldSandbox struct {
 
 func (h heldSandbox) mayBe(entry *schema.Sandbox) bool { return h.disputed || entry.Key == h.key }
 
-// serve gives each name in the queue a worker. The queue hands out a name only once at a time.
+// serve runs work in a goroutine for each name in the queue. The queue never hands out a name while
+// its work is running.
 func (w *watcher) serve(queue workqueue.TypedInterface[string], work func(name string)) {
 	context.AfterFunc(w.ctx, queue.ShutDown)
 	w.tasks.Go(func() {
@@ -152,7 +155,7 @@ func (w *watcher) enforce(name string) {
 	found, _ := w.config.Surveyor.Survey(w.ctx, job.endpoint.Focus(name, known.mayBe), survey.Scope{Urgent: true, StateOptional: true})
 	found.Facts = found.Selected()
 	for _, f := range found.Facts {
-		f.Selected = false // What else the files ask of it is for a pass, which knows the scope.
+		f.Selected = false // Only enforce the hold here. Other changes are left to a pass, which knows the scope.
 	}
 	b := batch.PlanHolds(w.ctx, found, found.Facts, w.planner(job.desired)).Only((*rules.Plan).Enforces)
 	if len(b.Plans) == 0 {
@@ -218,7 +221,8 @@ func (w *watcher) ready(name string) (batch.Batch, *edition, bool) {
 	return b, w.edition, rest <= 0
 }
 
-// backOff puts off the next such effort. It does so after a success too, since that may not last.
+// backOff delays the next try of the same effort. It does so after a success too, because the
+// sandbox may soon need the same change again.
 func (w *watcher) backOff(in *edition, made effort, began time.Time, failed bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -242,7 +246,7 @@ func (w *watcher) act(runner batch.Runner, b batch.Batch) *report.Report {
 	return done
 }
 
-// awaitPass asks for a pass and waits for it, so that no plan from before now is carried out.
+// awaitPass asks for a new pass and waits for it, so that no plan that was made before now is carried out.
 func (w *watcher) awaitPass() {
 	w.mu.Lock()
 	passed := w.passed

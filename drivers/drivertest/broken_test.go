@@ -40,7 +40,7 @@ func (f forgetful) DisarmRevival(_ context.Context, sb drivers.Sandbox) error {
 	return nil
 }
 
-// boastful verifies a guard that another back end has.
+// boastful verifies a guard that another engine has.
 type boastful struct {
 	*drivertest.Fake
 	drivers.Guarder

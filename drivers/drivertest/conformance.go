@@ -15,7 +15,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// Harness is what the suite needs of a back end that the test has to itself.
+// Harness gives the suite an engine that no other test uses.
 type Harness interface {
 	// Open returns a new driver, sharing nothing in memory with earlier ones.
 	Open(t testing.TB) drivers.Driver
@@ -23,30 +23,32 @@ type Harness interface {
 	Create(t testing.TB, name string)
 }
 
-// Profiler is a [Harness] that says what its back end can do, so that the suite need not
-// take the driver's word for it.
+// Profiler is a [Harness] that says what its engine can do. Without it, the suite has to trust what the
+// driver says of itself.
 type Profiler interface {
 	Profile() Profile
 }
 
-// Profile is what a back end can do.
+// Profile is what an engine can do.
 type Profile struct {
-	// Conditional is set if calls fail once the marker has changed. Without a Profile, that
-	// is expected of every back end that keeps the marker on the sandbox.
+	// Conditional is set if Resume and Delete fail once the marker has changed. Without a Profile, the suite
+	// expects that of every engine that keeps the marker on the sandbox.
 	Conditional bool
-	// CreateArmed is like Create, but the sandbox has a Revival or a Disposal. It is nil if
-	// the back end has none that can be switched off.
+	// CreateArmed is like Create, but the sandbox has a Revival or a Disposal. It is nil if the engine has no
+	// such setting that can be switched off.
 	CreateArmed func(t testing.TB, name string)
 	// NoSettings is set if the driver is a Configurer only in order to store when a sandbox started.
 	NoSettings bool
-	// Clues returns what alerts could say of a running sandbox. A Tracer must find it by each.
+	// Clues returns what alerts could say about a running sandbox. A Tracer must find the sandbox by each
+	// clue.
 	Clues func(t testing.TB, name string) []drivers.Clue
 }
 
-// patience bounds a test; it is not a measure of speed.
+// patience is the timeout of one rule. It is far longer than a rule needs, because the suite does not test
+// speed.
 const patience = 3 * time.Minute
 
-// Run checks every rule of the contract, each on sandboxes of its own.
+// Run checks every rule of the contract. Each rule creates its own sandboxes.
 func Run(t *testing.T, h Harness) {
 	t.Helper()
 	for i, rule := range rules {

@@ -21,13 +21,13 @@ type Call struct {
 	drivers.Ref
 }
 
-// Fake is a back end in memory, whose every call can be made to fail, block or come
-// late. The zero value is an empty one. Set its fields while no call is under way.
+// Fake is an engine in memory. A test can make any call on it fail, block or take effect late. The zero value
+// is an engine with no sandboxes. Set its fields only while no call is under way.
 type Fake struct {
 	// Endpoint tells one Fake from another.
 	Endpoint string
-	// Conditional makes it like Kubernetes, with the marker on the sandbox and calls that
-	// depend on its version. Otherwise it is like Docker.
+	// Conditional makes the Fake behave like Kubernetes: the marker is on the sandbox, and Resume and Delete
+	// depend on its version. Otherwise the Fake behaves like Docker.
 	Conditional bool
 	// Now is the clock for a sandbox's StartedAt. Nil means [time.Now].
 	Now func() time.Time
@@ -46,7 +46,7 @@ type Fake struct {
 	guarded   bool // see WithGuard
 }
 
-// Add creates a sandbox, with a new native ID, in place of any other of its name.
+// Add creates a sandbox with a new native ID. It replaces any sandbox of the same name.
 func (f *Fake) Add(sb drivers.Sandbox) drivers.Ref {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -92,7 +92,7 @@ func (f *Fake) Change(name string, edit func(*drivers.Sandbox)) {
 	f.announce(sb.Ref)
 }
 
-// DropMarkers loses every marker.
+// DropMarkers removes every marker.
 func (f *Fake) DropMarkers() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -127,7 +127,7 @@ func (f *Fake) announce(ref drivers.Ref) {
 	}
 }
 
-// home is the key of the marker that holds a sandbox's records.
+// home returns the key in f.markers of the marker that has a sandbox's records.
 func (f *Fake) home(ref drivers.Ref) string {
 	if f.Conditional {
 		return ref.NativeID
@@ -152,7 +152,7 @@ func (f *Fake) call(ctx context.Context, method string, ref drivers.Ref, effect 
 
 var errNoSandbox = drivers.NoEffect(errors.New("no such sandbox"))
 
-// Do is a call that changes one sandbox. With it a test adds methods of its own.
+// Do makes a call that changes one sandbox. A test uses it to add methods of its own to the Fake.
 func (f *Fake) Do(ctx context.Context, method string, ref drivers.Ref, effect func(*drivers.Sandbox) error) error {
 	return f.call(ctx, method, ref, func() error {
 		sb := f.find(ref)
@@ -193,7 +193,8 @@ func (f *Fake) Markers(ctx context.Context, sb drivers.Sandbox) ([]schema.Record
 	return reply(ctx, f, "Markers", sb.Ref, func() []schema.Record { return slices.Clone(f.markers[f.home(sb.Ref)]) })
 }
 
-// reply is a call that reads. A reply that is lost, or comes late, reaches nobody.
+// reply makes a call that reads. If Intercept returns an error, the caller gets no value, even if the read
+// ran.
 func reply[T any](ctx context.Context, f *Fake, method string, ref drivers.Ref, read func() T) (T, error) {
 	var value, lost T
 	if err := f.call(ctx, method, ref, func() error { value = read(); return nil }); err != nil {

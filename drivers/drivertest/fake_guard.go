@@ -9,12 +9,12 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// WithGuard installs a guard, and returns f as a driver that is also a [drivers.Guarder].
-// While the guard is installed, Resume refuses a sandbox whose marker has an Active hold.
-// Change passes the guard by.
+// WithGuard installs a guard, and returns f as a driver that is also a [drivers.Guarder]. While the guard is
+// installed, Resume refuses a sandbox whose marker has an Active hold. The guard does not apply to
+// [Fake.Change].
 //
-// As on Podman, verifying the guard is a write. The call "VerifyGuard" reads whether one is
-// installed. If so, the call "Probe" makes and removes a sandbox, which watchers hear of.
+// As on Podman, verifying the guard is a write. The call "VerifyGuard" reads whether a guard is installed. If
+// so, the call "Probe" creates and removes a sandbox, and watchers are told of that.
 func (f *Fake) WithGuard() drivers.Driver {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -46,7 +46,7 @@ var rules = []struct {
 	{"the time of the latest start is true", startIsTrue},
 	{"a start by another client gets a time too", foreignStartGetsATime},
 	{"a clue fits its sandbox and no other", trace},
-	{"a back end that answers is detected", detect},
+	{"an engine that answers is detected", detect},
 	{"a guard is verified if and only if it refuses", guard},
 	{"a hold's details read back, also once it is Closed", detailsReadBack},
 	{"tidying keeps the details of recent holds", detailsSurviveTidy},
@@ -64,7 +64,7 @@ func observeAndInspectAgree(s *suite) {
 		s.Errorf("Inspect by native ID gives %+v, want %+v", got.Ref, sb.Ref)
 	}
 	if a, b := s.driver.Info(), s.open().Info(); a.Endpoint == "" || a != b {
-		s.Errorf("two drivers describe one back end as %+v and %+v", a, b)
+		s.Errorf("two drivers describe one engine as %+v and %+v", a, b)
 	}
 }
 
@@ -145,7 +145,7 @@ func staleResume(s *suite) {
 	s.must(s.driver.Mark(s.ctx, sb, record(sb, "INC-1", schema.Active)))
 	if s.inspect(sb.Ref).Version == sb.Version {
 		if !s.profile.Conditional {
-			s.Skip("the back end has no conditional calls")
+			s.Skip("the engine has no conditional calls")
 		}
 		s.Errorf("Mark left the Version at %q, so a start can pass a hold", sb.Version)
 	}
@@ -179,7 +179,7 @@ func deleteAndRecreate(s *suite) {
 
 	sb := s.create()
 	if sb.NativeID == old.NativeID {
-		return // Its identity comes from its storage, so it is the same sandbox again.
+		return // The native ID comes from the storage, so it is the same sandbox again.
 	}
 	if got := s.inspect(old.Ref).Phase; got != schema.Missing {
 		s.Errorf("the old native ID is %s", got)

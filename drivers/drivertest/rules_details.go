@@ -8,7 +8,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// detailed returns a record with everything that a hold has once it has come to the state.
+// detailed returns a record with every field that a hold has at the given stage.
 func detailed(sb drivers.Sandbox, id string, state schema.HoldState) []schema.Record {
 	records := record(sb, id, state)
 	r := &records[0]

@@ -31,7 +31,7 @@ func trace(s *suite) {
 		want(clue, sb.Ref)
 		if id := clue.ContainerID; len(id) > 12 {
 			want(drivers.Clue{ContainerID: id[:12]}, sb.Ref)
-			want(drivers.Clue{ContainerID: id[1:]}) // Only its beginning counts.
+			want(drivers.Clue{ContainerID: id[1:]}) // Only a prefix of the ID matches.
 		}
 	}
 }

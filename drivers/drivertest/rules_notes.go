@@ -11,7 +11,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// texts are those of some notes, by ID.
+// texts maps the IDs of notes to their texts.
 type texts map[string]string
 
 func (t texts) notes() (all []drivers.Note) {
@@ -25,7 +25,7 @@ func textsOf(sb drivers.Sandbox, notes []drivers.Note) texts {
 	found := texts{}
 	for _, note := range notes {
 		if note.Name == sb.Name {
-			found[note.ID] += note.Text // A note that comes twice must not pass for one.
+			found[note.ID] += note.Text // Appending makes a test fail if a note is returned twice.
 		}
 	}
 	return found
@@ -60,7 +60,7 @@ func notesLast(s *suite) {
 		"empty":                 "",
 		strings.Repeat("z", 40): strings.Repeat("é", 1<<10),
 	}
-	s.edit(sb, want, "n-1") // That is no note's ID, though one begins with it.
+	s.edit(sb, want, "n-1") // No note has the ID n-1, and n-10 must not be removed in its place.
 	s.expectNotes("once written", sb, want)
 
 	sb = s.suspend(sb, 0)
@@ -133,7 +133,8 @@ func notesGoWithDelete(s *suite) {
 	s.expectNotes("once deleted and made again", s.create(), nil)
 }
 
-// notesAnnounced tells silence from slowness by a later report, about a second sandbox.
+// notesAnnounced must tell a watcher that stays silent from one that is slow. So it waits for a later report,
+// about a second sandbox.
 func notesAnnounced(s *suite) {
 	optional[drivers.Noter](s)
 	watcher := optional[drivers.Watcher](s)
@@ -161,12 +162,12 @@ func notesSurviveTidy(s *suite) {
 	s.expectNotes("after Tidy", sb, texts{"live": "x"})
 }
 
-// tick is how far the clock that dates files may lag.
+// tick is how far a file's modification time may lag behind the clock.
 const tick = 20 * time.Millisecond
 
-// startIsTrue allows for back ends that tell whole seconds, and round them up.
+// startIsTrue allows for engines that report whole seconds, and round them up.
 func startIsTrue(s *suite) {
-	optional[drivers.Noter](s) // Without leases nothing counts from that time.
+	optional[drivers.Noter](s) // Only leases use that time.
 	sb := s.create()
 	first := sb.StartedAt
 	sb = s.suspend(sb, 0)
@@ -187,7 +188,7 @@ func startIsTrue(s *suite) {
 	}
 }
 
-// foreignStartGetsATime lets a back end that tells no time store one, by way of Configure.
+// foreignStartGetsATime allows a driver whose engine reports no start time to store one in Configure.
 func foreignStartGetsATime(s *suite) {
 	optional[drivers.Noter](s)
 	began := time.Now()

@@ -44,7 +44,8 @@ func watch(s *suite) {
 	until(func(got drivers.Ref) bool { return got == sb.Ref })
 }
 
-// watch returns once the watcher is ready. Until waits for a report, and returns those before it.
+// watch starts a watcher, and returns once the watcher is ready. The function until waits for a matching
+// report, and returns the reports that came before it.
 func (s *suite) watch(watcher drivers.Watcher, sb drivers.Sandbox) (until func(func(drivers.Ref) bool) []drivers.Ref) {
 	ctx, cancel := context.WithCancel(s.ctx)
 	events, done := make(chan drivers.Ref, 1024), make(chan struct{})
@@ -115,7 +116,7 @@ func disarm(s *suite) {
 			s.Fatalf("once disarmed it is %s, with the revival %q and the disposal %q", sb.Phase, sb.Revival, sb.Disposal)
 		}
 	}
-	// The setting is saved on the back end, so another driver finds it.
+	// The setting is saved on the engine, so another driver finds it.
 	s.must(s.open().Resume(s.ctx, s.suspend(sb, 0)))
 	if got := s.await(sb.Ref, schema.Running); got.Revival != armed.Revival || got.Disposal != "" {
 		s.Errorf("once resumed it has the revival %q and the disposal %q, want %q and none", got.Revival, got.Disposal, armed.Revival)
@@ -131,7 +132,7 @@ func hasten(s *suite) {
 	if got := s.holds(stopped); stopped.Ref != sb.Ref || len(got) != 1 {
 		s.Errorf("%+v became %+v, with the holds %+v", sb.Ref, stopped.Ref, got)
 	}
-	s.must(hastener.Hasten(s.ctx, stopped, 0)) // A hold that was cut short is placed again.
+	s.must(hastener.Hasten(s.ctx, stopped, 0)) // This happens when an interrupted hold is placed again.
 }
 
 func mayMark(s *suite) {
@@ -159,7 +160,7 @@ func (s *suite) declaration(sb drivers.Sandbox) (want schema.Sandbox) {
 func configure(s *suite) {
 	configurer := optional[drivers.Configurer](s)
 	if s.profile.NoSettings {
-		s.Skip("the back end stores no settings")
+		s.Skip("the engine stores no settings")
 	}
 	sb := s.suspend(s.create(), 0)
 	want := s.declaration(sb)
@@ -173,7 +174,7 @@ func configure(s *suite) {
 	}
 	differs(false)
 
-	// These are all the settings that the files can give a back end.
+	// These are all the settings that the files can give an engine.
 	want.ShutdownTime, want.ShutdownPolicy = time.Date(2099, 1, 1, 0, 0, 0, 0, time.UTC), schema.Retain
 	if want.Command != nil {
 		want.Command = append(want.Command, "again")
@@ -258,7 +259,7 @@ func tidy(s *suite) {
 	}
 }
 
-// guard holds with a guard installed, and without one.
+// guard places a hold, and checks a start both with a guard installed and without one.
 func guard(s *suite) {
 	guarder := optional[drivers.Guarder](s)
 	dir := s.TempDir()
@@ -288,7 +289,7 @@ func guard(s *suite) {
 		s.Errorf("VerifyGuard changed the markers from %+v to %+v", before.Markers, after.Markers)
 	}
 
-	// A driver judges no hold, so only a guard can refuse this.
+	// A driver never looks at holds, so only a guard can refuse this.
 	refusal := s.driver.Resume(s.ctx, s.inspect(sb.Ref))
 	if (refusal != nil) != status.Verified {
 		s.Fatalf("VerifyGuard gives %+v, but starting a held sandbox gives %v", status, refusal)
@@ -300,7 +301,7 @@ func guard(s *suite) {
 	s.await(sb.Ref, schema.Running)
 }
 
-// timesAreTrue allows for back ends that tell whole seconds.
+// timesAreTrue allows for engines that report whole seconds.
 func timesAreTrue(s *suite) {
 	within := func(what string, got, earliest time.Time) {
 		s.Helper()

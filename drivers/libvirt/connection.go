@@ -13,8 +13,8 @@ import (
 
 const maxIdle = 8
 
-// connection serves one of the driver's calls at a time. The library takes no context, so
-// the end of a call's context closes the connection, and no later step of it is sent.
+// connection serves one of the driver's calls at a time. The library takes no context. So when a call's
+// context ends, the driver closes the connection, and the call can send no further request.
 type connection struct {
 	*virt.Libvirt
 	transport net.Conn
@@ -75,8 +75,8 @@ func (d *driver) dial(ctx context.Context) (*connection, error) {
 	return c, nil
 }
 
-// await returns when do does, or when the context ends. A value that comes too late goes
-// to discard.
+// await returns when do returns, or when the context ends. If do returns a value after the context has ended,
+// await passes that value to discard.
 func await[T any](ctx context.Context, do func() (T, error), discard func(T)) (value T, err error) {
 	type result struct {
 		value T
@@ -110,7 +110,7 @@ type idleList struct {
 	closed      bool
 }
 
-// take returns nil if there is none that the daemon still has open.
+// take returns an idle connection that is still open, or nil if there is none.
 func (l *idleList) take() *connection {
 	l.mu.Lock()
 	defer l.mu.Unlock()

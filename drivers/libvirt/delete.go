@@ -13,7 +13,7 @@ func (d *driver) Delete(ctx context.Context, sb drivers.Sandbox) error {
 	return d.command(ctx, func(c *connection) error { return ignore(c.delete(sb), virt.ErrNoDomain) })
 }
 
-// delete removes the definition last, so that a delete that is cut short can be repeated.
+// delete removes the definition last, so that an interrupted delete can be repeated.
 func (c *connection) delete(sb drivers.Sandbox) error {
 	dom, now, err := c.inspect(sb.Ref)
 	if err != nil {
@@ -21,7 +21,7 @@ func (c *connection) delete(sb drivers.Sandbox) error {
 	}
 	volumes, err := c.ownVolumes(dom)
 	if err != nil {
-		return drivers.NoEffect(fmt.Errorf("finding out which disks are its alone: %w", err))
+		return drivers.NoEffect(fmt.Errorf("cannot tell which of its disks other domains use, so nothing was deleted: %w", err))
 	}
 	if now.Version != sb.Version {
 		return drivers.ErrStale

@@ -25,7 +25,7 @@ type description struct {
 type element struct {
 	XMLName xml.Name
 	Text    string `xml:",chardata"`
-	// Details are those of the hold in a marker's element.
+	// Details has the hold's details, if this element is a marker.
 	Details string `xml:"details,attr,omitempty"`
 }
 
@@ -102,8 +102,8 @@ func (d description) owner() string {
 	return ""
 }
 
-// descriptions are the two that a domain has while it runs: its own, and the definition
-// that it returns to. They are the same for one that is off or transient.
+// descriptions are the two XML documents of a running domain: live describes it as it runs, and config is the
+// definition that it returns to when it stops. They are the same for a domain that is off or transient.
 type descriptions struct{ live, config description }
 
 func (ds descriptions) disks() []disk { return slices.Concat(ds.live.Disks, ds.config.Disks) }

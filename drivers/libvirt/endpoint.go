@@ -30,7 +30,7 @@ type endpoint struct {
 	instance         string // system or session
 	socket           string
 
-	// These come from the environment alone, and are no part of the endpoint's identity.
+	// These fields come only from the environment. They are not part of the endpoint's identity.
 	keyFile, pkiPath, runtimeDir string
 }
 
@@ -57,7 +57,7 @@ func resolveEndpoint(host string, getenv func(string) string) (endpoint, error) 
 	return e, nil
 }
 
-// parseEndpoint never quotes the URI in an error, since it may hold a password.
+// parseEndpoint never quotes the URI in an error, because the URI may contain a password.
 func parseEndpoint(uri string) (endpoint, error) {
 	malformed := errors.New("must be a URI like qemu:///system, qemu:///session or qemu+ssh://HOST/system")
 	u, err := url.Parse(uri)
@@ -85,7 +85,7 @@ func parseEndpoint(uri string) (endpoint, error) {
 	case e.transport == "ssh" && e.instance == "session" && query.Get("socket") == "":
 		return endpoint{}, errors.New("needs ?socket=PATH to reach a session over ssh")
 	case hasPassword:
-		return endpoint{}, errors.New("may not hold a password; use an SSH agent or key")
+		return endpoint{}, errors.New("may not contain a password; use an SSH agent or key")
 	}
 	for key := range query {
 		if !slices.Contains([]string{"socket", "keyfile", "pkipath"}, key) {

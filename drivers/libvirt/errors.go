@@ -31,7 +31,7 @@ func denied(err error) bool {
 	return is(err, virt.ErrAuthFailed, virt.ErrAuthCancelled, virt.ErrAuthUnavailable, virt.ErrAccessDenied, virt.ErrOperationDenied)
 }
 
-// veto returns the guard's own words, if they are why the daemon refused.
+// veto returns the guard's message, if the daemon refused a call because the guard did.
 func veto(err error) (string, bool) {
 	if !is(err, virt.ErrHookScriptFailed) {
 		return "", false
@@ -71,7 +71,7 @@ func (d *driver) explain(err error) error {
 	case hungUp(err):
 		return fmt.Errorf("libvirt at %s closed the connection; try again once it is up: %w", d.endpoint, err)
 	case denied(err):
-		return fmt.Errorf("libvirt at %s denies this user the call; check its socket and polkit rules: %w", d.endpoint, err)
+		return fmt.Errorf("libvirt at %s does not allow this user to do that; check the socket's permissions and the polkit rules: %w", d.endpoint, err)
 	}
 	return err
 }

@@ -18,7 +18,8 @@ func (d *driver) Stakes() drivers.Stakes {
 	return drivers.Stakes{Saves: liveDescription, Loses: "memory and open connections; libvirt cannot see a guest's process list"}
 }
 
-// Perishable has what was plugged in since the start, which the definition lacks.
+// Perishable saves the running domain's XML. Unlike the definition, it has the devices that were plugged in
+// since the start.
 func (d *driver) Perishable(_ context.Context, sb drivers.Sandbox) ([]drivers.Exhibit, error) {
 	return []drivers.Exhibit{d.xmlExhibit(drivers.Exhibit{File: "running.xml", About: liveDescription}, sb, 0)}, nil
 }
@@ -32,7 +33,7 @@ func (d *driver) Lasting(sb drivers.Sandbox) []drivers.Exhibit {
 	}
 }
 
-// xmlExhibit does not ask for the secure flag, without which libvirt leaves its own passwords out.
+// xmlExhibit asks for the XML without the secure flag, so libvirt leaves out the passwords that it knows of.
 func (d *driver) xmlExhibit(e drivers.Exhibit, sb drivers.Sandbox, flags virt.DomainXMLFlags) drivers.Exhibit {
 	return exhibit.Bytes(e, func(ctx context.Context) ([]byte, error) {
 		return query(ctx, d, func(c *connection) ([]byte, error) {
@@ -46,8 +47,9 @@ func (d *driver) xmlExhibit(e drivers.Exhibit, sb drivers.Sandbox, flags virt.Do
 	})
 }
 
-// redactXML leaves out what is handed to QEMU or to the guest as it stands, where variables and
-// passwords go. It keeps the text as libvirt wrote it, which encoding/xml would not.
+// redactXML removes the values that libvirt passes unchanged to QEMU or to the guest, because they often
+// contain variables and passwords. It uses regular expressions because encoding/xml would not keep the rest
+// of the text as libvirt wrote it.
 func redactXML(text string) string {
 	attributes := regexp.MustCompile(`(<(?:[\w.-]+:)?(?:env|arg|property)\s[^>]*?\bvalue=|\bpasswd=)(?:'[^']*'|"[^"]*")`)
 	elements := regexp.MustCompile(`(<(?:[\w.-]+:)?(?:env|initenv|initarg|cmdline|entry|cookie|password)(?:\s[^>]*[^/>])?>)[^<]+`)

@@ -16,8 +16,8 @@ import (
 // hookHeader begins a hook that sandhold wrote.
 const hookHeader = "#!/bin/sh\n# sandhold's guard"
 
-// hookScript decides in the shell whether sandhold has to be asked, so that a missing
-// executable can harm only domains that have a marker.
+// hookScript returns the hook. The script itself looks for a marker, and runs sandhold only if it finds one.
+// So if the executable is missing, domains without a marker can still start.
 func hookScript(executable string) string {
 	return hookHeader + `: refuses to start a domain that has an Active hold.
 
@@ -40,9 +40,9 @@ printf '%s\n' "$xml" | "$sandhold" guard run libvirt "$@"
 `
 }
 
-// RunGuard is the guard's verdict on one start. Stdin has the XML of the domain that is
-// about to run, and the one optional argument is the file with its stored definition.
-// It returns the refusal if the domain is held, and never calls libvirt, which is waiting.
+// RunGuard decides whether one domain may start, and returns an error with the refusal if the domain is held.
+// Stdin has the XML of the domain that is about to run. The one optional argument is the file with the
+// domain's stored definition. RunGuard must never call libvirt, because libvirt is waiting for the hook.
 func RunGuard(_ context.Context, args []string, stdin io.Reader, _ func(string) string) error {
 	ds, err := readHookInput(args, stdin)
 	if err != nil {

@@ -14,8 +14,8 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// markerNamespace begins the namespace of each record. Metadata has no compare-and-swap,
-// but with a namespace for each hold and state no writer can replace another's record.
+// markerNamespace is the prefix of each record's namespace. libvirt's metadata has no compare-and-swap. But
+// each stage of each hold has its own namespace, so no writer can replace another writer's record.
 const markerNamespace = "https://sandhold.github.io/marker/"
 
 func markerElement(r schema.Record) (element, error) {
@@ -32,16 +32,16 @@ func (d description) markerElements() []element {
 	})
 }
 
-// markerElements joins both descriptions. They differ after a domain is redefined while
-// it runs, or is restored from memory that was saved before a hold.
+// markerElements returns the markers of both descriptions. The two differ if the domain was redefined while
+// it ran, or was restored from memory that was saved before a hold.
 func (ds descriptions) markerElements() []element {
 	elements := slices.Concat(ds.live.markerElements(), ds.config.markerElements())
 	slices.SortStableFunc(elements, func(a, b element) int { return strings.Compare(a.XMLName.Space, b.XMLName.Space) })
 	return slices.Compact(elements)
 }
 
-// records returns the holds of the domain at. One that it inherited is a hold of its own, under
-// its own name, so that releasing a copy does not release the original.
+// records returns the holds in the descriptions, where at identifies the domain. A hold that came with copied
+// XML is returned under this domain's name, so that releasing the copy does not release the original.
 func (ds descriptions) records(at drivers.Ref) []schema.Record {
 	inherited := ds.inherited(at)
 	var records []schema.Record
@@ -60,8 +60,8 @@ func (e element) decode(at drivers.Ref) []schema.Record {
 	return drivers.AddDetails(drivers.DecodeMarker(e.Text, at, "the metadata "+e.XMLName.Space), e.Details)
 }
 
-// inherited returns the elements that came with XML copied from another domain: those of a hold
-// that was written for another name and another UUID. A rename keeps the UUID.
+// inherited returns the elements that came with XML copied from another domain. Their hold was written for
+// another name and another UUID. A renamed domain is not a copy, because it keeps its UUID.
 func (ds descriptions) inherited(at drivers.Ref) []element {
 	type hold struct{ name, id string }
 	elements := ds.markerElements()
@@ -100,8 +100,8 @@ func (d *driver) Mark(ctx context.Context, sb drivers.Sandbox, records []schema.
 	})
 }
 
-// mark adds the records, and rewrites the inherited ones as the domain's own. An older sandhold
-// or guard would take those for the original's, so they can be neither left nor moved on.
+// mark adds the records. It also replaces each inherited record with one that names this domain, because an
+// older sandhold or guard would apply an inherited record, or its release, to the original domain.
 func (c *connection) mark(dom virt.Domain, ds descriptions, records []schema.Record) error {
 	at := refOf(dom)
 	inherited := ds.inherited(at)
@@ -114,7 +114,7 @@ func (c *connection) mark(dom virt.Domain, ds descriptions, records []schema.Rec
 	}
 	elements := make([]element, len(records))
 	for i, r := range records {
-		r.NativeID = at.NativeID // By this, a later copy knows that the record is not its own.
+		r.NativeID = at.NativeID // A later copy of the domain sees from this that the record is inherited.
 		var err error
 		if elements[i], err = markerElement(r); err != nil {
 			return err
@@ -123,7 +123,7 @@ func (c *connection) mark(dom virt.Domain, ds descriptions, records []schema.Rec
 	if err := c.addElements(dom, ds, elements); err != nil {
 		return err
 	}
-	// Active goes last: it may be the only one that shows the others to be inherited.
+	// Remove the Active record last. It may be the only record that shows that the others are inherited.
 	for _, e := range slices.Backward(inherited) {
 		for _, scope := range []virt.DomainModificationImpact{virt.DomainAffectLive, virt.DomainAffectConfig} {
 			if err := c.removeElement(dom, e.XMLName.Space, scope); ignore(err, virt.ErrOperationInvalid) != nil {
@@ -134,12 +134,12 @@ func (c *connection) mark(dom virt.Domain, ds descriptions, records []schema.Rec
 	return nil
 }
 
-// addElements writes each element to the descriptions that lack it. The definition goes
-// first, so that a domain that starts or stops in between has the element either way.
+// addElements writes each element to the descriptions that lack it. It writes the definition first, so that
+// the domain keeps the element even if it starts or stops between the two writes.
 func (c *connection) addElements(dom virt.Domain, ds descriptions, elements []element) error {
 	for _, e := range elements {
-		// libvirt calls it invalid to write the definition of a transient domain, or the
-		// live description of one that is off.
+		// libvirt answers ErrOperationInvalid to a write to the definition of a transient domain, or to the
+		// live description of a domain that is off.
 		var configErr, liveErr error
 		if !ds.config.has(e.XMLName.Space) {
 			configErr = c.setElement(dom, e, virt.DomainAffectConfig)

@@ -13,13 +13,16 @@ import (
 	"github.com/sandhold/sandhold/drivers/internal/notes"
 )
 
-// Each note is an element with a namespace of its own, so no writer can replace another's.
-// Only the definition's count: a running domain has a copy from its start, which saved memory
-// can bring back. A transient domain has no definition, and keeps its notes while it runs.
+// Each note is an element with a namespace of its own, so no writer can replace another writer's note.
+//
+// Only the notes in the definition count. The live description has an old copy from the domain's start, and
+// restoring saved memory can bring such a copy back. A transient domain has no definition, so its notes are
+// in the live description.
 const (
 	noteNamespace = "https://sandhold.github.io/note/"
-	// bellNamespace never has an element. libvirt sends the same event for adding a note as for
-	// removing it, so Watch ignores both, and an announced note is followed by an event for this.
+	// bellNamespace never has an element, and exists only to cause an event. Watch ignores events about
+	// notes, because libvirt sends the same event for adding a note as for removing it. So after it adds a
+	// note that Watch must report, the driver causes an event for this namespace.
 	bellNamespace = "https://sandhold.github.io/bell"
 )
 
@@ -40,7 +43,7 @@ func (d description) notes() []drivers.Note {
 	return found
 }
 
-// noteElement escapes the text, since XML cannot have every character, and libvirt drops blanks.
+// noteElement escapes the text, because XML cannot contain every character, and libvirt drops blanks.
 func noteElement(note drivers.Note) element {
 	return element{XMLName: xml.Name{Space: noteNamespace + note.ID, Local: "note"}, Text: url.QueryEscape(note.Text)}
 }
@@ -53,7 +56,7 @@ func unescapeNote(stored string) string {
 	return text
 }
 
-// handle is lookup without the call, for requests that need only the UUID.
+// handle is like lookup, but makes no call if ref has a UUID. Use it for requests that need only the UUID.
 func (c *connection) handle(ref drivers.Ref) (virt.Domain, error) {
 	id, err := uuid.Parse(ref.NativeID)
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// defaultGrace is sandhold's: libvirt has none of its own.
+	// defaultGrace is sandhold's choice, because libvirt has no grace period of its own.
 	defaultGrace = time.Minute
 	// pipelineDepth is the daemon's default for max_client_requests.
 	pipelineDepth = 5
@@ -47,7 +47,7 @@ func (c *connection) find(ref drivers.Ref) (virt.Domain, descriptions, error) {
 	return dom, ds, err
 }
 
-// domain is what a survey learns of each.
+// domain is what survey learns about one domain.
 type domain struct {
 	virt.Domain
 	descriptions
@@ -55,8 +55,8 @@ type domain struct {
 	transient bool
 }
 
-// survey reads every domain. One call gives all the states, but none gives more than one
-// domain's XML, so those calls are pipelined.
+// survey reads every domain. One call returns the states of all domains, but their XML takes a call for each
+// domain, so survey sends several of those calls at once.
 func (c *connection) survey() ([]domain, error) {
 	stats, err := c.ConnectGetAllDomainStats(nil, uint32(virt.DomainStatsState), 0)
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// state is libvirt's own, with the reason that it gives.
+// state is libvirt's own state of a domain, with the reason that libvirt gives for it.
 type state struct {
 	virt.DomainState
 	reason int32
@@ -52,9 +52,9 @@ func pausedPhase(reason virt.DomainPausedReason) (phase schema.Phase, detail str
 	case virt.DomainPausedMigration, virt.DomainPausedPostcopy, virt.DomainPausedSave, virt.DomainPausedDump, virt.DomainPausedSnapshot:
 		return schema.Running, "paused by libvirt for a migration, save, dump or snapshot"
 	case virt.DomainPausedIoerror:
-		return schema.Paused, "paused after a disk error"
+		return schema.Paused, "libvirt froze it after a disk error"
 	case virt.DomainPausedWatchdog:
-		return schema.Paused, "paused by its watchdog"
+		return schema.Paused, "its watchdog froze it"
 	default:
 		return schema.Paused, ""
 	}

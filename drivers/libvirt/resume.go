@@ -16,7 +16,8 @@ import (
 // autostartNamespace is in the definition of a domain whose autostart sandhold switched off.
 const autostartNamespace = "https://sandhold.github.io/autostart"
 
-// hadAutostart is false for a copy. The note has the domain's UUID, or "on" from an older sandhold.
+// hadAutostart reports whether sandhold switched off this domain's autostart. The element has the domain's
+// UUID, so that a copy of the domain does not get autostart. An older sandhold wrote "on" instead.
 func (dom domain) hadAutostart() bool {
 	return slices.ContainsFunc(dom.config.Metadata.Elements, func(e element) bool {
 		return e.XMLName.Space == autostartNamespace && (e.Text == "on" || e.Text == refOf(dom.Domain).NativeID)
@@ -35,7 +36,7 @@ func (d *driver) Resume(ctx context.Context, sb drivers.Sandbox) error {
 			return drivers.NoEffect(fmt.Errorf("it is %s (%s), and has to be off before it can start", now.Phase, now.Detail))
 		}
 
-		// This finishes a Mark that was cut short, or an older guard would refuse a released copy.
+		// Finish any interrupted Mark. Otherwise an older guard would refuse to start a released copy.
 		if err := c.mark(dom.Domain, dom.descriptions, nil); err != nil {
 			return err
 		}
@@ -47,7 +48,7 @@ func (d *driver) Resume(ctx context.Context, sb drivers.Sandbox) error {
 		}
 		refusal := c.wake(dom, now.Phase)
 		if refusal == nil && now.Phase != schema.Running {
-			_ = c.storeStart(now.Ref) // It runs all the same, and Diff asks again for what is missing.
+			_ = c.storeStart(now.Ref) // The domain runs even if this fails, and Diff then asks for the start time again.
 		}
 		if _, answered := errors.AsType[virt.Error](refusal); !answered {
 			return refusal
@@ -74,7 +75,8 @@ func (c *connection) wake(dom domain, phase schema.Phase) error {
 	return c.DomainResume(dom.Domain)
 }
 
-// afterRefusal puts things back as they were, if the domain has indeed not moved.
+// afterRefusal handles a start that libvirt refused. It switches autostart off again, and reports no effect
+// if the domain's state has not changed.
 func (c *connection) afterRefusal(dom domain, refusal error, rearmed bool) error {
 	st, err := c.state(dom.Domain)
 	if phase, _ := st.phase(); phase == schema.Starting || phase == schema.Running {
@@ -105,10 +107,11 @@ func (d *driver) DisarmRevival(ctx context.Context, sb drivers.Sandbox) error {
 	})
 }
 
-// DisarmDisposal has nothing to do: libvirt never deletes a defined domain unasked.
+// DisarmDisposal has nothing to do, because libvirt never deletes a defined domain on its own.
 func (d *driver) DisarmDisposal(context.Context, drivers.Sandbox) error { return nil }
 
-// disarm and rearm are ordered so that a crash between their steps leaves autostart on.
+// disarm switches autostart off. Both disarm and rearm order their steps so that a crash between them leaves
+// autostart on, and the setting is never lost.
 func (c *connection) disarm(dom virt.Domain) error {
 	saved := element{XMLName: xml.Name{Space: autostartNamespace, Local: "autostart"}, Text: refOf(dom).NativeID}
 	if err := c.setElement(dom, saved, virt.DomainAffectConfig); err != nil {

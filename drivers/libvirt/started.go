@@ -13,17 +13,17 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// startNamespace is in the description of a running domain, and has its [start].
+// startNamespace is the namespace of the element that stores a running domain's [start].
 const startNamespace = "https://sandhold.github.io/started"
 
-// start is when sandhold started a domain or first saw it run. libvirt tells no such time.
+// start is when sandhold started a domain, or first saw it run. libvirt does not report that time.
 //
-// Saved memory and snapshots carry it into later runs, so it says which run it is of. The
-// ID alone would not do, since a daemon that restarts may give out the same one again.
+// Saved memory and snapshots can carry the element into a later run, so ID and Reason say which run it
+// belongs to. The ID alone is not enough, because a daemon that restarts may give out the same ID again.
 type start struct {
 	At time.Time `json:"at"`
 	ID int32     `json:"id"`
-	// Reason is libvirt's for the domain's running, such as that it was booted or restored.
+	// Reason is libvirt's reason why the domain is running, such as that it was booted or restored.
 	Reason int32 `json:"reason"`
 }
 
@@ -34,7 +34,7 @@ func (dom domain) startedAt() time.Time {
 		if e.XMLName.Space != startNamespace || json.Unmarshal([]byte(e.Text), &stored) != nil {
 			continue
 		}
-		// It gets into a definition when someone defines a domain from its running XML.
+		// The element gets into a definition when someone defines a domain from its running XML.
 		defined := !dom.transient && slices.Contains(dom.config.Metadata.Elements, e)
 		// While libvirt pauses a domain for a moment, the reason is that of the pause.
 		otherReason := dom.state.DomainState == virt.DomainRunning && dom.state.reason != stored.Reason
@@ -45,7 +45,7 @@ func (dom domain) startedAt() time.Time {
 	return time.Time{}
 }
 
-// storeStart takes the present as the start of the domain's run.
+// storeStart records the current time as the start of the domain's run.
 func (c *connection) storeStart(ref drivers.Ref) error {
 	dom, err := c.lookup(ref)
 	if err != nil {
@@ -66,7 +66,8 @@ func lacksStart(sb drivers.Sandbox, want schema.Sandbox) bool {
 	return want.IdleAfter > 0 && sb.Phase == schema.Running && sb.StartedAt.IsZero()
 }
 
-// Diff finds a domain that another client has started. No setting of the files is stored.
+// Diff reports a domain that needs a start time because another client started it. This driver stores no
+// setting from the files.
 func (d *driver) Diff(sb drivers.Sandbox, want schema.Sandbox) drivers.Difference {
 	if !lacksStart(sb, want) {
 		return drivers.Difference{}
@@ -85,6 +86,7 @@ func (d *driver) Configure(ctx context.Context, sb drivers.Sandbox, want schema.
 		case !lacksStart(now, want):
 			return nil
 		}
-		return ignore(c.storeStart(now.Ref), virt.ErrOperationInvalid) // That is, it has just stopped.
+		// This error means that the domain has just stopped.
+		return ignore(c.storeStart(now.Ref), virt.ErrOperationInvalid)
 	})
 }

@@ -10,15 +10,14 @@ import (
 	virt "github.com/digitalocean/go-libvirt"
 )
 
-// inventory is the volumes of the active storage pools, which is all the storage that
-// libvirt's protocol can remove.
+// inventory lists the volumes of the active storage pools. libvirt's protocol can remove no other storage.
 type inventory struct {
 	bySource map[source]virt.StorageVol
 	// backing are the images that volumes are overlays on.
 	backing []source
 }
 
-// key gives the ways of naming one place one spelling.
+// key returns one spelling for all the ways to name the same source.
 func (s source) key() source {
 	if s.path() != "" {
 		return source{File: path.Clean(s.path())}

@@ -17,7 +17,7 @@ import (
 const (
 	wakePoll     = 2 * time.Millisecond
 	shutdownPoll = 100 * time.Millisecond
-	// pressInterval repeats the power button, since a guest that is booting misses it.
+	// pressInterval is how often the power button is pressed again. A guest that is booting misses a press.
 	pressInterval = 2 * time.Second
 )
 
@@ -37,10 +37,10 @@ func (c *connection) suspend(ctx context.Context, ref drivers.Ref, grace time.Du
 	case sb.Transient != "":
 		return drivers.NoEffect(fmt.Errorf("a stop would destroy it: %s; make it persistent with virsh define", sb.Transient))
 	case sb.Owner != "":
-		return drivers.NoEffect(fmt.Errorf("%s runs it: stop it there", sb.Owner))
+		return drivers.NoEffect(fmt.Errorf("%s manages this domain and would undo a stop: stop the domain in %[1]s", sb.Owner))
 	}
-	// A record that only the live description has would end with it. Saving it may fail
-	// without holding up the stop.
+	// Copy to the definition any record that only the live description has, or the stop would lose it. The
+	// stop goes ahead even if that fails.
 	saveErr := c.addElements(dom.Domain, dom.descriptions, dom.live.markerElements())
 
 	if grace > 0 {
@@ -50,7 +50,7 @@ func (c *connection) suspend(ctx context.Context, ref drivers.Ref, grace time.Du
 		if persistent, err := c.DomainIsPersistent(dom.Domain); err != nil {
 			return err
 		} else if persistent == 0 {
-			return errors.New("it was undefined while shutting down, and a stop would now destroy it")
+			return errors.New("someone undefined the domain while it was shutting down, so a stop would now destroy it: make it persistent with virsh define")
 		}
 	}
 	return errors.Join(c.destroy(dom.Domain), saveErr)
@@ -71,8 +71,8 @@ func (c *connection) shutDown(ctx context.Context, dom virt.Domain, grace time.D
 		case phase == schema.Paused, phase == schema.Failed:
 			return false, nil
 		case st.DomainState == virt.DomainRunning && time.Since(pressed) >= pressInterval:
-			// The button needs no answer from the guest, as its agent would. A press that
-			// fails is made up for by the next one, or by the end of the grace period.
+			// Use the power button rather than the guest agent, because the button needs no answer from the
+			// guest. If a press fails, the next press or the end of the grace period stops the domain.
 			_ = c.DomainShutdownFlags(dom, virt.DomainShutdownAcpiPowerBtn)
 			pressed = time.Now()
 		}
@@ -86,7 +86,7 @@ func (c *connection) shutDown(ctx context.Context, dom virt.Domain, grace time.D
 	}
 }
 
-// destroy pulls the plug. libvirt calls that invalid for a domain that is off.
+// destroy powers the domain off at once. libvirt answers ErrOperationInvalid if the domain is off already.
 func (c *connection) destroy(dom virt.Domain) error {
 	return ignore(c.DomainDestroyFlags(dom, virt.DomainDestroyDefault), virt.ErrOperationInvalid)
 }
@@ -104,15 +104,15 @@ func (d *driver) Freeze(ctx context.Context, sb drivers.Sandbox) error {
 	})
 }
 
-// rouse wakes a guest that sleeps. libvirt refuses to pause one, and left asleep it could
-// wake at an alarm that it has set.
+// rouse wakes a guest that is asleep, so that it can be frozen. libvirt refuses to freeze a sleeping guest,
+// and a guest that is left asleep could wake at an alarm that it has set.
 func (c *connection) rouse(ctx context.Context, dom virt.Domain) error {
 	for {
 		st, err := c.state(dom)
 		if err != nil || st.DomainState != virt.DomainPmsuspended {
 			return err
 		}
-		refusal := c.DomainPmWakeup(dom, 0) // It may have woken in between, so look again.
+		refusal := c.DomainPmWakeup(dom, 0) // A refusal may mean that the guest has just woken, so look again.
 		if wait.For(ctx, wakePoll) != nil {
 			return fmt.Errorf("the guest is asleep, and has to wake before it can be frozen: %w", cmp.Or(refusal, ctx.Err()))
 		}

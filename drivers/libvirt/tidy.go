@@ -7,10 +7,9 @@ import (
 	"strings"
 )
 
-// libvirt passes on a domain's metadata and description almost unchecked, and so gives out
-// XML that encoding/xml refuses: newer letters or several colons in a name, undeclared
-// entities, and bytes that are not UTF-8. One such domain must not hide itself, and with it
-// every other domain of the daemon.
+// libvirt hardly checks a domain's metadata and description, so it can return XML that encoding/xml refuses:
+// names with newer letters or several colons, undeclared entities, and bytes that are not UTF-8. Such XML
+// must not keep sandhold from seeing that domain, or the daemon's other domains.
 
 var (
 	// markup matches, in this order: CDATA, a comment, an instruction, a tag, and a named entity.
@@ -20,8 +19,8 @@ var (
 	entity  = regexp.MustCompile(`&[^#;\s]+;`)
 )
 
-// tidyXML respells what encoding/xml would refuse. It changes no name or text that libvirt
-// or sandhold defines.
+// tidyXML rewrites the parts that encoding/xml would refuse. It changes no name or text that libvirt or
+// sandhold defines.
 func tidyXML(text []byte) []byte {
 	text = bytes.Map(legalCharacter, text) // It also replaces bytes that are not UTF-8.
 	return []byte(markup.ReplaceAllStringFunc(string(text), func(found string) string {

@@ -29,8 +29,8 @@ func (d *driver) Detect(ctx context.Context) error {
 	return d.command(ctx, func(*connection) error { return nil })
 }
 
-// Trace finds a domain by its QEMU process. Any process can have a domain's UUID on its command
-// line, and a PID file can be stale, so both must agree.
+// Trace finds a domain by its QEMU process. The daemon's PID file and the UUID on the process's command line
+// must both match, because a PID file can be stale, and any process can have a UUID on its command line.
 func (d *driver) Trace(ctx context.Context, clue drivers.Clue, _ []string) ([]drivers.Ref, error) {
 	if clue.PID == 0 || !d.endpoint.local() {
 		return nil, nil
@@ -59,7 +59,7 @@ func (e endpoint) domainWithPID(pid int) (name string) {
 	if e.instance == "session" {
 		dir = filepath.Join(dir, "run")
 	}
-	files, _ := os.ReadDir(dir) // A socket that is forwarded from another machine has none.
+	files, _ := os.ReadDir(dir) // There is no such folder if the socket is forwarded from another machine.
 	for _, file := range files {
 		if name, isPID := strings.CutSuffix(file.Name(), ".pid"); isPID {
 			if text, _ := os.ReadFile(filepath.Join(dir, file.Name())); strings.TrimSpace(string(text)) == strconv.Itoa(pid) {

@@ -56,7 +56,7 @@ func (c *connection) subscribe(ctx context.Context, id virt.DomainEventID) (<-ch
 	return await(ctx, func() (<-chan any, error) { return c.SubscribeEvents(ctx, id, nil) }, drain)
 }
 
-// drain frees the library's goroutine, which ends only once its last event is taken.
+// drain reads the remaining events. The library's goroutine ends only after its last event has been read.
 func drain(events <-chan any) {
 	go func() {
 		for range events {

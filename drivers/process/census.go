@@ -7,11 +7,12 @@ import (
 	"syscall"
 )
 
-// census is the living processes of one sandbox.
+// census lists the living processes of one sandbox.
 type census struct {
-	// members are certainly its own. The youngest come first.
+	// members certainly belong to the sandbox. The youngest come first.
 	members []processID
-	// suspects may be its own or strangers, so they are neither signalled nor overlooked.
+	// suspects may or may not belong to the sandbox. They are never signalled, but they keep a stop from
+	// being confirmed.
 	suspects []processID
 	// ended are the PIDs that were listed, and then were gone or could not be read. Any of
 	// them may have left a child that this census missed.
@@ -29,7 +30,8 @@ func (c census) sort() {
 	slices.Sort(c.ended)
 }
 
-// roll finds the processes of one run: from its keeper if that lives, and else by their signs.
+// roll finds the processes of one run. It asks the kernel for the keeper's descendants if the keeper is
+// alive, and otherwise looks for the signs in signs.go.
 type roll struct {
 	def  definition
 	run  run
@@ -70,7 +72,8 @@ func descendants(keeperPID int, found func(processID)) census {
 				continue
 			}
 			p, err := readProcess(pid)
-			// With a parent outside, the PID has passed to a stranger since it was listed.
+			// If the parent is outside the sandbox, an unrelated process has taken the PID since it was
+			// listed.
 			if err != nil || p.state == dead || !inside[p.parent] {
 				c.ended = append(c.ended, pid)
 				continue
@@ -85,8 +88,8 @@ func descendants(keeperPID int, found func(processID)) census {
 	return c
 }
 
-// frozen reports whether no process of the run can execute. One census cannot tell, since a
-// process may fork while it is taken. A second one that finds the same processes can.
+// frozen reports whether no process of the run can execute. One census cannot tell, because a process may
+// fork during the census. So frozen takes a second census, which must find the same processes.
 func (r roll) frozen() (bool, error) {
 	r.scan = readTable
 	first, err := r.count()
@@ -105,7 +108,7 @@ func (r roll) frozen() (bool, error) {
 	return !slices.ContainsFunc(second.ended, hidden), nil
 }
 
-// hidden reports whether a process is there although sandhold may not look at it.
+// hidden reports whether a process exists that sandhold is not allowed to look at.
 func hidden(pid int) bool {
 	p, err := readProcess(pid)
 	return err != nil || p.PID == 0 && errors.Is(syscall.Kill(pid, 0), syscall.EPERM)

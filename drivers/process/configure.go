@@ -22,7 +22,8 @@ func (d *driver) Diff(sb drivers.Sandbox, want schema.Sandbox) drivers.Differenc
 	if want.Workdir != sb.NativeID && want.Workdir != sb.Labels[workdirLabel] {
 		changes = append(changes, fmt.Sprintf("workdir %s → %s (files are not moved)", sb.NativeID, want.Workdir))
 	}
-	// A summary is kept in the history, and a command may have secrets in it.
+	// The summary does not quote the command, because the history keeps summaries and a command may contain
+	// secrets.
 	if text.Command(want.Command...) != sb.Command {
 		changes = append(changes, "command changes (from the next start)")
 	}
@@ -48,7 +49,7 @@ func (d *driver) Configure(ctx context.Context, sb drivers.Sandbox, want schema.
 	case def.Name == old.Name:
 		return d.move(ctx, sb, old, def)
 	default:
-		return drivers.NoEffect(fmt.Errorf("with a new name and a new workdir it is not the sandbox %s: change one at a time", old.Name))
+		return drivers.NoEffect(fmt.Errorf("the name and the workdir of the sandbox %s cannot both change in one run: change one, apply, and then change the other", old.Name))
 	}
 }
 
@@ -76,7 +77,8 @@ func (d *driver) move(ctx context.Context, sb drivers.Sandbox, old, def definiti
 		return err
 	}
 
-	// A hold placed under a former name binds it by the old workdir alone.
+	// A hold that was placed under a former name binds the sandbox only by its old workdir. So copy the holds
+	// to the new workdir first.
 	holds, err := d.Markers(ctx, sb)
 	if err != nil {
 		return drivers.NoEffect(err)
@@ -90,7 +92,7 @@ func (d *driver) move(ctx context.Context, sb drivers.Sandbox, old, def definiti
 	if err := d.establish(ctx, def); err != nil {
 		return err
 	}
-	moved, _, err := d.find(def.ref()) // It has a new token.
+	moved, _, err := d.find(def.ref()) // establish has given the sandbox a new token.
 	if err != nil {
 		return err
 	}

@@ -39,7 +39,7 @@ func (d *driver) define(want schema.Sandbox) (definition, error) {
 	case len(want.Command) == 0 || want.Command[0] == "" || strings.HasPrefix(want.Command[0], "-"):
 		err = errors.New("its command must begin with a program")
 	case within(d.root, workdir):
-		err = fmt.Errorf("its workdir lies among sandhold's records in %s: choose another", d.root)
+		err = fmt.Errorf("its workdir is inside %s, where sandhold keeps its records: choose another folder", d.root)
 	}
 	return definition{Name: want.Address.Name, Command: want.Command, Workdir: workdir, Declared: want.Workdir}, drivers.NoEffect(err)
 }
@@ -63,7 +63,7 @@ func (d *driver) Create(ctx context.Context, want schema.Sandbox) error {
 	return d.establish(ctx, def)
 }
 
-// establish gives def a token and its workdir, and then makes its name lead there.
+// establish gives def a new token, creates its workdir, and then links its name to it.
 func (s store) establish(ctx context.Context, def definition) error {
 	unlock, err := s.lockFolders(ctx)
 	if err != nil {

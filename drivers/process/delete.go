@@ -21,7 +21,7 @@ func (d *driver) Delete(ctx context.Context, sb drivers.Sandbox) error {
 	if err := (&stop{store: d.store, def: def}).kill(ctx, alreadyLocked); err != nil {
 		return err
 	}
-	// Until its name goes the sandbox exists, so a delete that is cut short can be repeated.
+	// The sandbox exists until the link of its name is removed, so an interrupted delete can be repeated.
 	if err := d.removeWorkdir(ctx, def); err != nil {
 		return err
 	}

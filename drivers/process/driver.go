@@ -1,13 +1,12 @@
 // Package process runs sandboxes that are a command and a folder, on Linux and macOS.
 //
-// It needs no engine and gives no isolation. All that it knows is in files under one
-// root folder, which any number of sandhold processes may share.
+// It needs no engine and gives no isolation. It keeps all its records in files under one root folder, which
+// any number of sandhold processes may share.
 //
-// On Linux each running sandbox has a keeper process, which is the calling program started
-// again under the name sandbox-keeper. Importing this package is all that the program has
-// to do: an init function takes the keeper over, so main never runs there. Init functions
-// of other packages may run before it. The program must be a Go executable, not a library
-// that another program loads, and must not be set-user-ID.
+// On Linux each running sandbox has a keeper process. The keeper is the calling program, started again under
+// the name sandbox-keeper. The program only has to import this package: an init function then runs the
+// keeper, so main never runs in that process. Init functions of other packages may run first. The program
+// must be a Go executable, not a library that another program loads, and must not be set-user-ID.
 package process
 
 import (

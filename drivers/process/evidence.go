@@ -12,8 +12,8 @@ import (
 	"github.com/sandhold/sandhold/drivers/internal/exhibit"
 )
 
-// logBytes is as much of a log's end as is worth reading. It is more than a bundle takes, so
-// that the bundle knows when a log is cut short.
+// logBytes is how much of the end of a log is read. It is more than a bundle keeps, so that the bundle can
+// tell when it has cut a log short.
 const logBytes = 16 << 20
 
 var _ drivers.Witness = (*driver)(nil)
@@ -64,12 +64,12 @@ func (d *driver) Lasting(sb drivers.Sandbox) []drivers.Exhibit {
 		}),
 		exhibit.Unavailable(exhibit.Images, "a process has no image"),
 		log,
-		exhibit.Unavailable(exhibit.Changes, "nothing records how its workdir began"),
+		exhibit.Unavailable(exhibit.Changes, "sandhold keeps no copy of the workdir to compare with"),
 	}
 }
 
-// openEnd reads the end of a log, as far as it goes now. The sandbox can replace its log, so
-// this follows no link and waits for no pipe.
+// openEnd opens the last logBytes of a log, as the log is now. The sandbox can replace its log with a
+// symbolic link or a pipe, so openEnd follows no link and does not wait for a pipe.
 func openEnd(path string) (io.ReadCloser, error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {

@@ -8,7 +8,8 @@ import (
 	"github.com/sandhold/sandhold/drivers/internal/exhibit"
 )
 
-// processTable has names and no arguments, since macOS gives those in one piece with the environment.
+// processTable lists the programs' names without their arguments, because macOS returns the arguments
+// together with the environment, which may contain secrets.
 func processTable(pids []int) exhibit.Table {
 	table := exhibit.Table{Titles: []string{"PID", "PPID"}}
 	for _, pid := range pids {

@@ -2,7 +2,8 @@ package process
 
 import "github.com/sandhold/sandhold/drivers/internal/exhibit"
 
-// processTable takes the oldest process first, whose environment the others inherit.
+// processTable expects the oldest process first. It shows the environment of that process, which the others
+// inherit.
 func processTable(pids []int) exhibit.Table {
 	table := exhibit.FromProc(pids)
 	if len(pids) > 0 {

@@ -13,13 +13,13 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// digest turns any text into a file name that also holds where letter case does not count.
+// digest turns any text into a file name. The names stay distinct on a file system that ignores letter case.
 func digest(s string) string {
 	sum := sha256.Sum256([]byte(s))
 	return hex.EncodeToString(sum[:12])
 }
 
-// realPath resolves the symbolic links in an absolute path, whose end need not exist.
+// realPath resolves the symbolic links in an absolute path. The last parts of the path need not exist.
 func realPath(path string) (string, error) {
 	resolved, err := filepath.EvalSymlinks(path)
 	if !errors.Is(err, fs.ErrNotExist) {
@@ -75,7 +75,7 @@ func writeJSON(path string, value any) error {
 	return writeFile(path, data)
 }
 
-// writeFile replaces a file in one step that outlasts a power cut.
+// writeFile replaces a file atomically, and syncs it so that it survives a power cut.
 func writeFile(path string, data []byte) error {
 	dir := filepath.Dir(path)
 	if err := makeDir(dir); err != nil {

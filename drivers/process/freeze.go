@@ -54,8 +54,8 @@ func (d *driver) Freeze(ctx context.Context, sb drivers.Sandbox) error {
 	return err
 }
 
-// thaw continues the leader last, and is on record until then. A thaw that is cut short
-// therefore reads as Failed, and not as Running with half of the processes stopped.
+// thaw sends SIGCONT to every process, and to the leader last. It sets run.Thawing on disk while it works. An
+// interrupted thaw therefore shows as Failed, and not as Running with half of the processes stopped.
 func (s store) thaw(def definition, r run) error {
 	c, err := roll{def, r, readTable}.count()
 	if err != nil {

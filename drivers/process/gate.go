@@ -15,9 +15,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// gateScript becomes the command once a line arrives on latchFD, which is after its PID is
-// on disk. If sandhold dies first, the pipe closes and the command never runs. reportFD
-// closes at a successful exec, and otherwise gets the exit status.
+// gateScript waits for a line on latchFD, and then execs the command. sandhold sends that line after it has
+// written the PID to disk. If sandhold dies first, the pipe closes and the command never runs. A successful
+// exec closes reportFD. If the exec fails, the shell writes its exit status there.
 const gateScript = `trap 'echo $? >&4' EXIT
 [ -z "$BASH_VERSION" ] || shopt -s execfail
 read -r _ <&3 && { exec "$@"; } 3<&- 4>&-`
@@ -83,7 +83,7 @@ func (d *driver) spawn(ctx context.Context, def definition) (*gate, error) {
 	return g, nil
 }
 
-// open lets the command run. It returns the shell's exit status if that was impossible.
+// open lets the command run. If the shell could not run the command, open returns the shell's exit status.
 func (g *gate) open(ctx context.Context) (exitStatus string, err error) {
 	if _, err := g.latch.WriteString("\n"); err != nil {
 		return "", fmt.Errorf("it was stopped as it started: %w", err)
@@ -98,7 +98,7 @@ func (g *gate) open(ctx context.Context) (exitStatus string, err error) {
 
 func (g *gate) close() { closeAll(g.latch, g.report) }
 
-// abandon ends a shell that has not become the command, and waits until its keeper is gone.
+// abandon ends a shell that has not run the command, and waits until its keeper is gone.
 func (g *gate) abandon(ctx context.Context) {
 	g.close()
 	defer context.AfterFunc(ctx, func() { _ = g.child.Process.Kill() })()
@@ -111,8 +111,8 @@ func closeAll(pipes ...*os.File) {
 	}
 }
 
-// noDescriptors returns an empty table of descriptors for a child. It reaches past all
-// that sandhold itself inherited, since a nil entry is what closes one.
+// noDescriptors returns a table of descriptors for a child, with every entry nil. A nil entry closes that
+// descriptor in the child, so the table is long enough to cover all that sandhold itself inherited.
 func noDescriptors() ([]*os.File, error) {
 	dir, err := os.Open("/dev/fd")
 	if err != nil {

@@ -41,7 +41,7 @@ func launch(ctx context.Context, c command) (child *exec.Cmd, leaderPID int, err
 	}
 	closeAll(requestOut, replyIn)
 	defer context.AfterFunc(ctx, closePipes)()
-	_, _ = requestIn.WriteString(request) // A keeper that does not read gives no PID.
+	_, _ = requestIn.WriteString(request) // If the keeper does not read this, the missing PID shows it below.
 	closeAll(requestIn)
 	reply, _ := io.ReadAll(replyOut)
 

@@ -18,8 +18,8 @@ const lockRetry = 5 * time.Millisecond
 
 var errGone = errors.New("the sandbox no longer exists")
 
-// lock takes the kernel locks of the given names and workdirs. A hold binds by either,
-// so both are needed to keep a marker from changing.
+// lock takes the kernel locks of the given names and workdirs. A hold binds a sandbox by its name or by its
+// workdir, so both locks are needed to keep a marker from changing.
 func (s store) lock(ctx context.Context, refs ...drivers.Ref) (unlock func(), err error) {
 	var keys []string
 	for _, ref := range refs {
@@ -33,8 +33,8 @@ func (s store) lock(ctx context.Context, refs ...drivers.Ref) (unlock func(), er
 	return unlock, drivers.NoEffect(err)
 }
 
-// lockFolders keeps a workdir from being adopted while one above it is removed.
-// It is taken after [store.lock], never before.
+// lockFolders keeps one sandbox from taking a folder as its workdir while the deletion of another sandbox
+// removes a folder above it. Take this lock after [store.lock], never before.
 func (s store) lockFolders(ctx context.Context) (unlock func(), err error) {
 	return s.lockKeys(ctx, "folders")
 }
@@ -73,8 +73,8 @@ func (s store) lockPath(key string) string { return filepath.Join(s.root, "locks
 
 func workdirKey(workdir string) string { return "workdir-" + digest(workdir) }
 
-// claim locks an observed sandbox, and any other refs, and reads it afresh. It fails
-// with ErrStale if the sandbox's name or marker is no longer as observed.
+// claim locks an observed sandbox and any other refs, and reads the sandbox again. It fails with ErrStale if
+// the sandbox's name or marker has changed since it was observed.
 func (s store) claim(ctx context.Context, sb drivers.Sandbox, others ...drivers.Ref) (def definition, unlock func(), err error) {
 	unlock, err = s.lock(ctx, append(others, sb.Ref)...)
 	if err != nil {

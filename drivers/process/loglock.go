@@ -9,15 +9,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A sandbox has a kernel lock on its open log, which its processes inherit as
-// stdout, stderr and logLockFD. The kernel frees it when the last of them closes the log,
-// so it tells of processes that no listing shows.
+// sandhold takes a kernel lock on a sandbox's open log, and the sandbox's processes inherit the log as
+// stdout, stderr and logLockFD. The kernel frees the lock when the last of them closes the log. So the lock
+// reveals processes that no listing shows.
 //
 // logLockFD lies above the descriptors that a shell script can name portably.
 const logLockFD = 19
 
-// lockLog opens the log and locks it. The file is the caller's to hand on and close:
-// unlocking it would unlock every copy.
+// lockLog opens the log and locks it. The caller passes the file on and closes it, but must not unlock it,
+// because that would unlock every inherited copy too.
 func lockLog(ctx context.Context, logPath string) (*os.File, error) {
 	log, err := os.OpenFile(logPath, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
@@ -25,7 +25,7 @@ func lockLog(ctx context.Context, logPath string) (*os.File, error) {
 	}
 	err = poll(ctx, func() (bool, error) {
 		err := unix.Flock(int(log.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if errors.Is(err, unix.EWOULDBLOCK) { // An observer is testing it.
+		if errors.Is(err, unix.EWOULDBLOCK) { // Another sandhold is testing the lock.
 			return false, nil
 		}
 		return true, err

@@ -13,8 +13,8 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// markerIndex lists the marker files under the digests of the name and the workdir that
-// they bind. Those are in each file's name, so that a damaged file still binds.
+// markerIndex lists the marker files by the digests of the name and the workdir that they bind. Both digests
+// are in the file's name, so a file with damaged content still binds its sandbox.
 type markerIndex struct{ byName, byWorkdir map[string][]string }
 
 func (s store) markerPath(file string) string { return filepath.Join(s.root, "markers", file) }
@@ -44,12 +44,13 @@ func (index markerIndex) binding(ref drivers.Ref) []string {
 	return slices.Compact(files)
 }
 
-// version can rest on the names of the files, since none is ever rewritten.
+// version needs only the names of the marker files, because a marker file is never rewritten.
 func (index markerIndex) version(ref drivers.Ref) string {
 	return digest(strings.Join(index.binding(ref), "/"))
 }
 
-// readMarker returns a file's records. If it cannot be read, the fault binds each of bound.
+// readMarker returns a file's records. If the file cannot be read, it returns a record with a Fault for each
+// sandbox in bound.
 func (s store) readMarker(file string, bound ...drivers.Ref) []schema.Record {
 	path := s.markerPath(file)
 	text, err := os.ReadFile(path)
@@ -69,7 +70,7 @@ func (s store) readMarker(file string, bound ...drivers.Ref) []schema.Record {
 	return records
 }
 
-// allMarkers reads every file once. Refs are the sandboxes that a fault could bind.
+// allMarkers reads every marker file once. Refs lists the sandboxes to which an unreadable file may apply.
 func (s store) allMarkers(index markerIndex, refs []drivers.Ref) []schema.Record {
 	bound := map[string][]drivers.Ref{}
 	for _, ref := range refs {
@@ -129,8 +130,9 @@ func (s store) addMarkers(records []schema.Record) error {
 	return nil
 }
 
-// writeDetails comes before the marker's file, so that whoever finds that finds these. A hold
-// neither waits for them to reach the disk, nor fails if they cannot be written.
+// writeDetails is called before the marker's file is written, so that a reader who finds the marker also
+// finds the details. A hold does not wait for the details to reach the disk, and does not fail if they cannot
+// be written.
 func (s store) writeDetails(file string, r schema.Record) {
 	path := s.detailsPath(file)
 	text := drivers.EncodeDetails(drivers.DetailsLimit{}, r)

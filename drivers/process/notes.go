@@ -23,8 +23,8 @@ func (d *driver) Notes(ctx context.Context, sb drivers.Sandbox) ([]drivers.Note,
 	return d.readNotes(ctx, def)
 }
 
-// readNotes starts again if a note goes while it reads, since the note that took its place
-// may have come after the listing.
+// readNotes starts again if a note is removed while it reads. The note that replaced it may have been written
+// after the folder was listed, and would be missed.
 func (s store) readNotes(ctx context.Context, def definition) ([]drivers.Note, error) {
 list:
 	for ctx.Err() == nil {

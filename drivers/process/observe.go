@@ -42,7 +42,7 @@ func (d *driver) Observe(ctx context.Context, names []string) (drivers.Snapshot,
 		}
 		sb := d.describe(def, st, index)
 		notes, err := d.readNotes(ctx, def)
-		if err != nil { // To fail here would keep every hold on the target from being enforced.
+		if err != nil { // Returning this error would keep every hold on the target from being enforced.
 			sb.Warnings = append(sb.Warnings, fmt.Sprintf("its leases cannot be read: %v", err))
 		}
 		snapshot.Notes = append(snapshot.Notes, notes...)
@@ -67,7 +67,8 @@ func (d *driver) Inspect(ctx context.Context, ref drivers.Ref) (drivers.Sandbox,
 	if sb.Phase != schema.Failed {
 		return sb, err
 	}
-	// A start that is not on record yet looks the same.
+	// A sandbox that is being started also looks Failed, until its run is written to disk. So wait for any
+	// change that is under way, and look again.
 	if err := d.awaitWriter(ctx, sb.NativeID); err != nil {
 		return drivers.Sandbox{}, err
 	}
@@ -134,9 +135,9 @@ func (s store) startedAt(def definition) time.Time {
 	return file.ModTime().UTC()
 }
 
-// stoppedAt returns when the sandbox's folder last changed. A stop ends with the removal of
-// run.json, and a keeper with that of its pledge, so this is never too early. It is zero for
-// a sandbox that has never run, and for a run whose end nobody saw.
+// stoppedAt returns when the sandbox's record folder last changed. That is never before the stop, because a
+// stop ends by removing run.json from the folder, and a keeper ends by removing its pledge. The time is zero
+// if the sandbox has never run, or if neither a stop nor a keeper saw its last run end.
 func (s store) stoppedAt(def definition, last run) time.Time {
 	_, neverRan := os.Lstat(s.logPath(def))
 	_, noRun := os.Lstat(s.runPath(def))

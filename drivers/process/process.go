@@ -7,10 +7,10 @@ import (
 	"syscall"
 )
 
-// processID tells a process from any other of the same boot, though PIDs are reused.
+// processID identifies a process within one boot, even though PIDs are reused.
 type processID struct {
 	PID int `json:"pid"`
-	// Start is in the system's own unit.
+	// Start is when the process started, in the system's own unit.
 	Start uint64 `json:"start"`
 }
 
@@ -22,7 +22,7 @@ const (
 	stopped
 )
 
-// process is one row of the system's process table. The zero value is none.
+// process is one row of the system's process table. The zero value means no process.
 type process struct {
 	processID
 	parent, session int
@@ -42,13 +42,14 @@ func (id processID) state() (processState, error) {
 	return p.state, nil
 }
 
-// signal does nothing to a process that has ended, or to its successor under the PID.
-// It spares the caller, so that a sandbox can place a hold on itself.
+// signal does nothing if the process has ended, even if another process now has its PID. It never signals the
+// calling process, so that a sandbox can place a hold on itself.
 func (id processID) signal(sig syscall.Signal) error {
 	if id.PID <= 0 || id.PID == os.Getpid() {
 		return nil
 	}
-	// On Linux the handle pins the process, which is why it is taken before the check.
+	// On Linux the handle keeps referring to this very process. Taking it before the check means that the PID
+	// cannot be reused between the check and the signal.
 	handle, err := os.FindProcess(id.PID)
 	if err != nil {
 		return err

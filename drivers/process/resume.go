@@ -47,7 +47,7 @@ func (d *driver) start(ctx context.Context, def definition) error {
 	}
 	exitStatus, err := g.open(ctx)
 	if exitStatus == "" {
-		go func() { _ = g.child.Wait() }() // A watcher lives long enough to gather zombies.
+		go func() { _ = g.child.Wait() }() // Otherwise a long-running watcher would gather zombies.
 		return err
 	}
 	g.abandon(ctx)

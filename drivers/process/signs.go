@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// This file finds the processes of a run that has no living keeper, by what they inherited.
-// A process can shed every such sign, so this is only the best that can be done.
+// This file finds the processes of a run that has no living keeper. It looks for signs: things that a process
+// inherits from the sandbox. A process can get rid of every sign, so the search can miss some.
 
 // tokenVariable carries a sandbox's token in the environment of its processes.
 const tokenVariable = "SANDHOLD_PROCESS_TOKEN"
@@ -26,7 +26,8 @@ func tokensIn(environment []string) []string {
 // signs are what ties a process to a sandbox, besides its parent and its session.
 type signs struct {
 	tokens []string
-	// folder is where the process works, if it has no terminal and so may be a daemon.
+	// folder is the process's current folder. It is set only if the process has no terminal, and so may be a
+	// daemon.
 	folder string
 }
 
@@ -61,8 +62,8 @@ func (t *table) add(p process, s signs) {
 	}
 }
 
-// census starts from the recorded processes and the token's bearers, and adds their
-// descendants and the sessions that they lead.
+// census starts from the recorded processes and those that carry the token. It adds their descendants, and
+// the members of the sessions that they lead.
 func (t *table) census(def definition, r run) census {
 	queue := slices.Clone(t.byToken[def.Token])
 	for _, id := range append([]processID{r.Leader, r.Keeper}, r.Seen...) {
@@ -98,14 +99,16 @@ func (t *table) census(def definition, r run) census {
 	return c
 }
 
-// nearby returns the processes that show a weak sign, which a stranger could show too: the
-// number of the run's session, or a detached life in the workdir that began during the run.
+// nearby returns the processes that show only a weak sign, which an unrelated process could show too. Either
+// the process is in a session with the run's number, or it started during the run, has no terminal, and has
+// the workdir as its current folder.
 func (t *table) nearby(def definition, r run) []process {
 	if r.Leader.PID == 0 {
 		return nil
 	}
 	var near []process
-	// The kernel gives out a PID again only once the session of that number is empty.
+	// The kernel reuses a PID only after the session with that number is empty. So if the leader's PID is
+	// taken, the run's session has no member left to find here.
 	if _, taken := t.byPID[r.Leader.PID]; !taken {
 		near = slices.Clone(t.bySession[r.Leader.PID])
 	}

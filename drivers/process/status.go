@@ -10,10 +10,10 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// keeperExitWait is how long a look waits for a keeper that has nothing left to keep.
+// keeperExitWait is how long status waits for a keeper to exit after its last process has gone.
 const keeperExitWait = 100 * time.Millisecond
 
-var errKeeperLost = errors.New("its keeper was killed, and its status says how to go on")
+var errKeeperLost = errors.New("its keeper was killed, so sandhold cannot know all of its processes: run sandhold status on the sandbox to see what to do")
 
 // status is a sandbox's phase, and the run that it was read from.
 type status struct {
@@ -29,7 +29,8 @@ type status struct {
 // beyondReach reports whether a stop has done all that it can, and still cannot be confirmed.
 func (st status) beyondReach() bool { return st.lost && st.ended }
 
-// status calls scan only when the leader is gone and no keeper tells what it left behind.
+// status finds the sandbox's phase. It calls scan, which lists every process, only if the leader is gone and
+// no keeper can tell what the leader left behind.
 func (s store) status(def definition, scan func() (*table, error)) (status, error) {
 	r, err := s.lastRun(def)
 	if err != nil {
@@ -55,7 +56,7 @@ func (s store) status(def definition, scan func() (*table, error)) (status, erro
 	case frozen:
 		st.phase, st.detail = schema.Paused, st.detail+" is stopped by a signal"
 	case r.Thawing:
-		st.phase, st.detail = schema.Failed, "a resume was cut short, and continued only some of its processes"
+		st.phase, st.detail = schema.Failed, "a resume was interrupted, so only some of its processes were thawed"
 	default:
 		st.detail += " is stopped by a signal, but other processes run"
 	}
@@ -92,7 +93,7 @@ func (s store) afterExit(processes roll) (status, error) {
 	case lost:
 		st.detail = s.lostDetail(def, r)
 	case len(c.suspects) > 0:
-		st.detail = fmt.Sprintf("its command exited and may have left %s: end that, or if it is unrelated remove %s",
+		st.detail = fmt.Sprintf("its command exited and may have left %s: end what belongs to the sandbox, or remove %s if nothing does",
 			listPIDs(c.suspects), s.runPath(def))
 	case locked:
 		st.detail = "one of its processes still has " + s.logPath(def) + " open"
@@ -123,12 +124,13 @@ func (r roll) stillKept() (kept bool, err error) {
 	return kept, err
 }
 
-// keeperLost reports whether the run's keeper ended before the run's processes were known to.
+// keeperLost reports whether the run's keeper died before it had seen all the run's processes end.
 func (s store) keeperLost(def definition, r run) (bool, error) {
 	if r.Keeper.PID == 0 {
 		return false, nil
 	}
-	// In this order, since a keeper removes its pledge and then exits.
+	// Check the keeper before the pledge, because a keeper that ends normally removes its pledge and then
+	// exits.
 	if state, err := r.Keeper.state(); state != dead || err != nil {
 		return false, err
 	}

@@ -23,16 +23,15 @@ import (
 //	markers/NAME.WORKDIR.HOLD.STATE   one record of a hold
 //	locks/
 //
-// A sandbox exists while its definition and the link of its name agree. So creating,
-// renaming, moving and deleting each take effect with one write, and whatever a crash
-// leaves beside it is ignored.
+// A sandbox exists while its definition and the link of its name agree. So creating, renaming, moving and
+// deleting each take effect with one write, and any other files that a crash leaves are ignored.
 type store struct{ root string }
 
 // definition is what a sandbox is made from.
 type definition struct {
 	Name    string   `json:"name"`
 	Command []string `json:"command"`
-	// Workdir is a real path, and Declared the same folder as the files spell it.
+	// Workdir is a path without symbolic links. Declared is the same folder as the files spell it.
 	Workdir  string `json:"workdir"`
 	Declared string `json:"declared"`
 	// Made identifies the folder that sandhold created at Workdir, if it did.
@@ -45,16 +44,18 @@ type definition struct {
 
 func (def definition) ref() drivers.Ref { return drivers.Ref{Name: def.Name, NativeID: def.Workdir} }
 
-// run is one start of a sandbox. The zero value is none.
+// run is one start of a sandbox. The zero value means no run.
 type run struct {
 	Boot string `json:"boot"`
-	// Init is when process 1 started, if known. It tells a container from its next start.
+	// Init is when process 1 started, if known. It changes when the container that sandhold runs in is
+	// restarted, which Boot does not.
 	Init   uint64    `json:"init,omitempty"`
 	Leader processID `json:"leader"`
 	// Keeper is the leader's parent: see package keeper. There is none on macOS, or in a run
 	// that an older sandhold began.
 	Keeper processID `json:"keeper,omitzero"`
-	// Seen are the members found by their signs on the way to a stop, which may orphan some.
+	// Seen lists the members that a stop found by their signs. The stop may kill a member's parent, and the
+	// member could then not be found again.
 	Seen []processID `json:"seen,omitempty"`
 	// Thawing is set while the processes are being continued.
 	Thawing bool `json:"thawing,omitempty"`
@@ -95,7 +96,8 @@ func (s store) load(dir string) (def definition, found bool, err error) {
 		if ignoreAbsent(err) != nil || filepath.Base(target) == digest(def.Workdir) {
 			return def, err == nil, err
 		}
-		// It is a leftover, unless it was renamed between the two reads.
+		// The link does not lead here. Either this folder is left over from a crash, or the sandbox was
+		// renamed between the two reads. Reading the definition again tells which.
 	}
 }
 
@@ -125,7 +127,7 @@ func (s store) save(def definition) error {
 	return writeJSON(filepath.Join(s.dir(def.Workdir), definitionFile), def)
 }
 
-// point makes def's name lead to def's workdir.
+// point links def's name to def's record folder.
 func (s store) point(def definition) error {
 	link := s.link(def.Name)
 	if err := makeDir(filepath.Dir(link)); err != nil {

@@ -17,7 +17,7 @@ import (
 const (
 	// stopLockWait is how long a stop waits for the sandbox's lock before going without.
 	stopLockWait = 2 * time.Second
-	// chaseTime is how long one step of a stop pursues processes that keep forking.
+	// chaseTime is how long one step of a stop keeps signalling processes that keep forking.
 	chaseTime = 200 * time.Millisecond
 )
 
@@ -38,12 +38,12 @@ func (d *driver) Suspend(ctx context.Context, sb drivers.Sandbox, grace time.Dur
 	return s.kill(ctx, s.locked)
 }
 
-// stop is the ending of one run. It locks the sandbox only while it signals, so that a
-// long grace period delays neither a marker nor a kill.
+// stop ends one run. It locks the sandbox only while it sends signals, so that a long grace period delays
+// neither the writing of a marker nor another command's kill.
 type stop struct {
 	store
 	def definition
-	// run is the one that the first step found.
+	// run is the run to end, as the stop's first step found it.
 	run     run
 	started bool
 }
@@ -51,8 +51,8 @@ type stop struct {
 // step is a part of a stop, which reports whether the stop is complete.
 type step func() (done bool, err error)
 
-// locked keeps a step apart from a start. Stopping matters more than that, so a lock
-// that is stuck or cannot be written is done without.
+// locked runs a step under the sandbox's lock, so that no start runs at the same time. If the lock is stuck
+// or its file cannot be written, the step runs without it, because stopping matters more.
 func (s *stop) locked(ctx context.Context, do step) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, stopLockWait)
 	defer cancel()
@@ -71,7 +71,7 @@ func (s *stop) superseded() (bool, error) {
 	return latest.Leader.PID != 0 && latest.Leader != s.run.Leader, err
 }
 
-// ask tells every process to exit and waits for them, unless the sandbox is paused.
+// ask sends SIGTERM to every process and waits for them to exit. It does nothing if the sandbox is frozen.
 func (s *stop) ask(ctx context.Context, grace time.Duration) error {
 	var asked []processID
 	_, err := s.locked(ctx, func() (_ bool, err error) {
@@ -84,7 +84,7 @@ func (s *stop) ask(ctx context.Context, grace time.Duration) error {
 		}
 		c, err := s.census(func(processID) {})
 		asked = c.members
-		// The kill reports what cannot be signalled.
+		// Errors are ignored here. The kill that follows reports any process that cannot be signalled.
 		_ = signalAll(asked, syscall.SIGTERM)
 		_ = s.wakeKeeper()
 		return false, err
@@ -116,7 +116,7 @@ func (s *stop) kill(ctx context.Context, guard func(context.Context, step) (bool
 		if over, err := s.superseded(); over || err != nil {
 			return over, err
 		}
-		// Frozen first, no process can fork away or react to the death of another.
+		// Freeze the processes first, so that none can escape by forking or react to the death of another.
 		members, haltErr := s.halt()
 		killErr := signalAll(members, syscall.SIGKILL)
 		wakeErr := s.wakeKeeper()
@@ -143,8 +143,8 @@ func (s *stop) kill(ctx context.Context, guard func(context.Context, step) (bool
 // wakeKeeper continues the keeper, which would never exit if someone had stopped it.
 func (s *stop) wakeKeeper() error { return s.run.Keeper.signal(syscall.SIGCONT) }
 
-// halt sends SIGSTOP to every member, and returns them. It repeats that until it finds no
-// change, or for chaseTime.
+// halt sends SIGSTOP to every member, and returns the members. It repeats that until two rounds find the same
+// processes, or until chaseTime has passed.
 func (s *stop) halt() ([]processID, error) {
 	var previous census
 	for began := time.Now(); ; {
@@ -160,8 +160,8 @@ func (s *stop) halt() ([]processID, error) {
 	}
 }
 
-// census finds the run's processes. Without a keeper it puts them on record: a process known
-// only by its parent would otherwise be lost when that parent exits.
+// census finds the run's processes. If there is no keeper, it also writes them to run.json. Otherwise a
+// process that is known only through its parent would be lost when that parent exits.
 func (s *stop) census(found func(processID)) (census, error) {
 	c, err := roll{s.def, s.run, readTable}.call(found)
 	if err != nil {

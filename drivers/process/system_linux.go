@@ -22,14 +22,16 @@ func bootID() (string, error) {
 }
 
 const (
-	// catchUpRounds bounds the chase after new processes on a machine that never stops forking.
+	// catchUpRounds limits how often listProcesses looks for new processes, on a machine that never stops
+	// forking.
 	catchUpRounds = 64
-	// catchUpOverlap is how many PIDs are tried twice: a PID is given out before /proc shows it.
+	// catchUpOverlap is how many PIDs are tried twice, because the kernel gives out a PID before /proc shows
+	// it.
 	catchUpOverlap = 32
 )
 
-// listProcesses also reads the processes that are born while it works. Without that, one
-// that forks and exits in a loop would always be gone by the time that its turn came.
+// listProcesses calls found for every process, including those that start while it works. Otherwise it would
+// always miss a process that forks and exits in a loop.
 func listProcesses(found func(process)) error {
 	listed := map[int]bool{}
 	read := func(pid int) error {
@@ -60,7 +62,8 @@ func listProcesses(found func(process)) error {
 			break
 		}
 		for pid := tried + 1; pid <= newest; pid++ {
-			// Threads take PIDs too. Only a process is a thread of itself.
+			// Threads have IDs from the same range. Tgkill(pid, pid) succeeds only for the first thread of a
+			// process.
 			if listed[pid] || errors.Is(unix.Tgkill(pid, pid, 0), unix.ESRCH) {
 				continue
 			}
@@ -105,7 +108,7 @@ func childrenOf(pid int) iter.Seq[int] {
 	}
 }
 
-// threadsOf returns a folder for each thread of a process. One that has ended has none.
+// threadsOf returns the /proc folder of each thread of a process. A process that has ended has none.
 func threadsOf(pid int) []string {
 	tasks := fmt.Sprintf("/proc/%d/task/", pid)
 	entries, _ := os.ReadDir(tasks)
@@ -116,9 +119,9 @@ func threadsOf(pid int) []string {
 	return threads
 }
 
-// halted reports whether no thread of the process will execute until it is continued.
-// A thread that sleeps in the kernel, as one does inside vfork, stops only when it wakes.
-// It counts as halted if that stop is certain.
+// halted reports whether no thread of the process will execute until it gets SIGCONT. A thread that sleeps in
+// the kernel, for example inside vfork, stops only when it wakes. Such a thread counts as halted if it is
+// certain to stop then.
 func halted(pid int) bool {
 	stopping := false
 	for _, thread := range threadsOf(pid) {
@@ -168,7 +171,8 @@ func fromStat(stat procfs.ProcStat, err error) (process, error) {
 	switch {
 	case stat.State == "T", stat.State == "D" && halted(stat.PID):
 		p.state = stopped
-	case stat.State == "X", stat.State == "Z" && stat.NumThreads <= 1: // Else only its first thread has ended.
+	// In a zombie with more threads, only the first thread has ended.
+	case stat.State == "X", stat.State == "Z" && stat.NumThreads <= 1:
 		p.state = dead
 	}
 	return p, nil
@@ -200,8 +204,8 @@ func tokensOf(pid int) []string {
 	return tokens
 }
 
-// inheritedLock tells a sandbox's descriptor from that of someone who merely has the log
-// open, and from sandhold's own, which close on exec.
+// inheritedLock reports whether the descriptor is the locked log that a sandbox's processes inherit. It is
+// false for a process that merely has the log open, and for sandhold's own descriptors, which close on exec.
 func inheritedLock(pid, fd int) bool {
 	info, _ := os.ReadFile(fmt.Sprintf("/proc/%d/fdinfo/%d", pid, fd))
 	_, rest, _ := strings.Cut(string(info), "flags:\t")

@@ -10,20 +10,20 @@ import (
 	"slices"
 )
 
-// folderID tells a folder from a later one at its path, which may get the same inode.
-// It is zero where the file system keeps no time of birth.
+// folderID distinguishes a folder from a later folder at the same path, which may get the same inode. It is
+// zero if the file system keeps no creation times.
 type folderID struct {
 	Inode uint64 `json:"inode"`
 	Birth int64  `json:"birth"`
 }
 
-// provideWorkdir creates the workdir if it is missing. The folder is made under another
-// name and put on record first, so that a crash cannot leave it looking like the user's.
+// provideWorkdir creates the workdir if it is missing. It makes the folder under another name, records it,
+// and then renames it. So a crash cannot leave a workdir that sandhold made but takes for the user's.
 func (s store) provideWorkdir(def definition) error {
 	if resolved, err := realPath(def.Workdir); err != nil {
 		return err
 	} else if resolved != def.Workdir {
-		return fmt.Errorf("its workdir %s now leads to %s: restore the folder, or declare the new one", def.Workdir, resolved)
+		return fmt.Errorf("its workdir %s now leads through a symbolic link to %s: restore the folder, or declare the new path as its workdir", def.Workdir, resolved)
 	}
 	info, err := os.Stat(def.Workdir)
 	if err == nil && !info.IsDir() {
@@ -46,8 +46,8 @@ func (s store) provideWorkdir(def definition) error {
 	return os.Rename(draft, def.Workdir)
 }
 
-// removeWorkdir removes the workdir if it is the very folder that sandhold made, and
-// holds nothing of any other sandbox.
+// removeWorkdir removes the workdir only if it is the very folder that sandhold made, and contains neither
+// the root nor another sandbox's workdir.
 func (s store) removeWorkdir(ctx context.Context, def definition) error {
 	unlock, err := s.lockFolders(ctx)
 	if err != nil {

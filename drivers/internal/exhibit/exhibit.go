@@ -12,9 +12,10 @@ import (
 	"github.com/sandhold/sandhold/drivers"
 )
 
-// The exhibits that every bundle has, or says why it has not. Each lacks only its Open.
+// The exhibits that every bundle has. If one is unavailable, the bundle says why. A driver adds the Open
+// function.
 var (
-	Description = drivers.Exhibit{File: "description.json", About: "the back end's description"}
+	Description = drivers.Exhibit{File: "description.json", About: "the engine's description"}
 	Images      = drivers.Exhibit{File: "images.json", About: "the image digests"}
 	Log         = drivers.Exhibit{File: "log.txt", About: "the log", Log: true}
 	Changes     = drivers.Exhibit{File: "changes.txt", About: "the changed paths"}
@@ -32,8 +33,8 @@ func Bytes(e drivers.Exhibit, read func(context.Context) ([]byte, error)) driver
 	return e
 }
 
-// JSON returns e with the document that read returns as its content, less the values of
-// environment variables.
+// JSON returns e with the document that read returns as its content. It removes the values of environment
+// variables.
 func JSON[T any](e drivers.Exhibit, read func(context.Context) (T, error)) drivers.Exhibit {
 	return Bytes(e, func(ctx context.Context) ([]byte, error) {
 		value, err := read(ctx)
@@ -48,7 +49,7 @@ func JSON[T any](e drivers.Exhibit, read func(context.Context) (T, error)) drive
 	})
 }
 
-// Unavailable returns e for a back end that cannot give it.
+// Unavailable returns e for an engine that cannot give it.
 func Unavailable(e drivers.Exhibit, why string) drivers.Exhibit {
 	e.Open = func(context.Context) (io.ReadCloser, error) { return nil, errors.New(why) }
 	return e

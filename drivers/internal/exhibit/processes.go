@@ -19,20 +19,20 @@ import (
 	"github.com/sandhold/sandhold/internal/base/text"
 )
 
-// ProcessList is how an exhibit and the stakes speak of it.
+// ProcessList is the wording for the process list, in an exhibit and in [drivers.Stakes].
 const ProcessList = "the process list"
 
-// Limits on a process list, which a fork bomb or a long argument would fill.
+// Limits on a process list. Without them, a fork bomb or a long argument would make the list huge.
 const (
 	mostProcesses = 2000
 	commandBytes  = 4096
-	// environmentBytes is as much of a process's environment as is searched for in its arguments.
+	// environmentBytes is how much of a process's environment is read, to find its values in the arguments.
 	environmentBytes = 128 << 10
 )
 
 // Table is a process list.
 type Table struct {
-	// Titles are those of the columns before the command.
+	// Titles are the headings of the columns before the command.
 	Titles []string
 	Rows   []Row
 	// Environment has the sandbox's variables as NAME=VALUE, so that their values can be left out.
@@ -98,7 +98,7 @@ func FromProc(pids []int) Table {
 			command = []string{"[" + stat.Comm + "]"}
 		}
 		executable, err := process.Executable()
-		if err != nil || executable == "" { // That of another user's process is hidden.
+		if err != nil || executable == "" { // The executable of another user's process is hidden.
 			executable = "?"
 		}
 		cpu := time.Duration(stat.CPUTime() * float64(time.Second)).Round(10 * time.Millisecond)
@@ -108,9 +108,9 @@ func FromProc(pids []int) Table {
 	return table
 }
 
-// commandOf leaves out the values of the process's own variables, which the sandbox's
-// description lacks if they came with an exec. It reads far more than is shown, so that a
-// long value is recognised whole, and drops an argument that even that has cut short.
+// commandOf returns a process's command without the values of the process's own variables. The sandbox's
+// description does not have those variables if they were given to an exec. commandOf reads far more than is
+// shown, so that it recognises a long value as a whole. It drops an argument that is too long even for that.
 func commandOf(pid int) []string {
 	const limit = 32 * commandBytes
 	command := procWords(pid, "cmdline", limit)
@@ -121,7 +121,7 @@ func commandOf(pid int) []string {
 		return command
 	}
 	environment := EnvironmentOf(pid)
-	own, room := newRedactor(environment), 2*commandBytes // So a table of 2,000 commands stays small.
+	own, room := newRedactor(environment), 2*commandBytes // The limit keeps a table of 2,000 commands small.
 	for i, word := range command {
 		word = own.known.Replace(word)
 		switch {
@@ -129,7 +129,9 @@ func commandOf(pid int) []string {
 			command[i], room = strings.Clone(word), room-len(word)
 		case len(environment) > 0:
 			return append(slices.Clone(command[:i]), strings.Clone(word[:room]))
-		default: // The cut could go through a value that only the description has.
+		// Drop the whole word. Cutting it could split a value that only the description has, which would then
+		// not be recognised.
+		default:
 			return append(slices.Clone(command[:i]), LeftOut)
 		}
 	}

@@ -10,22 +10,23 @@ import (
 	"sync"
 )
 
-// LeftOut stands where a value was.
+// LeftOut is the text that replaces a value.
 const LeftOut = "[left out]"
 
-// shortestValue keeps values such as "1" and "true" from being found in every word.
+// shortestValue is the length below which a value is not searched for. Values such as "1" and "true" would
+// match almost anywhere.
 const shortestValue = 8
 
 var (
 	// argument is an assignment that takes up a whole argument, and so may have spaces in it.
 	argument = lazily(`(?s)^((?:-e|--env=)?[A-Za-z_]\w*=).+`)
-	// assignment is one within a script. Its value is a shell's word.
+	// assignment is an assignment within a script. Its value is one shell word.
 	assignment = lazily("((?:^|[\\s;&|(){`'\"=,]|\\s-e)[A-Za-z_]\\w*=)" + `(?:"(?:\\.|[^"\\])*"|'[^']*'|\$\([^)]*\)|\\.|[^\s;&|])+`)
 	// manifest finds a copy of an object that has an environment, in JSON or YAML.
 	manifest = lazily(`(?i)\benv(?:ironment)?\\?"?\s*:`)
 )
 
-// lazily spares every command the time that it takes to compile a pattern.
+// lazily compiles a pattern at its first use, so that commands which do not need it start faster.
 func lazily(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
@@ -38,7 +39,8 @@ func newRedactor(environment []string) redactor {
 	var variables [][]string
 	for _, variable := range environment {
 		name, value, _ := strings.Cut(variable, "=")
-		// An engine's process list has a value of several lines on one, so each line counts too.
+		// An engine's process list puts a value of several lines on one line, so search for each line by
+		// itself too.
 		for _, part := range slices.Compact(append([]string{value}, strings.Split(value, "\n")...)) {
 			if len(part) >= shortestValue {
 				variables = append(variables, []string{part, "$" + name})
@@ -49,7 +51,7 @@ func newRedactor(environment []string) redactor {
 	return redactor{strings.NewReplacer(slices.Concat(variables...)...)}
 }
 
-// text leaves out whatever is assigned to a name, and puts $NAME for a known value.
+// text removes the value of every assignment in s, and replaces each known value with $NAME.
 func (r redactor) text(s string) string {
 	s = r.known.Replace(s)
 	if !strings.Contains(s, "=") {

@@ -14,7 +14,8 @@ import (
 	"github.com/sandhold/sandhold/drivers"
 )
 
-// CheckSocket fails as [drivers.Detector] does if an engine has no socket. Client is the engine's own program.
+// CheckSocket returns the error that a [drivers.Detector] gives if the engine's socket does not exist. Client
+// names the engine's own program. If that program is missing too, the engine counts as not installed.
 func CheckSocket(path, client string) error {
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -31,8 +32,9 @@ type Cgroup struct{ Path, ContainerID string }
 // containerID finds IDs in the path of a cgroup, as every container runtime names them.
 var containerID = regexp.MustCompile(`[0-9a-f]{64}`)
 
-// Containers returns the cgroups around a process that are named after a container. Whoever
-// runs in a container may name those below its own. A process that is gone is in none.
+// Containers returns the cgroups that contain a process and are named after a container. Do not trust the
+// inner ones: code in a container can create cgroups with any name below its own. A process that is gone has
+// no cgroups.
 func Containers(pid int) (around []Cgroup) {
 	process, err := procfs.NewProc(pid)
 	if err != nil {

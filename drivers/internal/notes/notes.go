@@ -19,14 +19,14 @@ const (
 
 var idPattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`)
 
-// IsID reports whether a note can have the ID. Whatever is stored under another is no note.
+// IsID reports whether id is valid for a note. Anything that is stored under an invalid ID is not a note.
 func IsID(id string) bool { return len(id) <= maxID && idPattern.MatchString(id) }
 
 // IsAnnounced reports whether a [drivers.Watcher] tells of the note's addition.
 func IsAnnounced(id string) bool { return strings.HasPrefix(id, drivers.Announced) }
 
-// Check vets the arguments of EditNotes, since IDs go into paths and keys. It refuses a note
-// that breaks the contract, and returns those IDs to remove that a note can have.
+// Check validates the arguments of EditNotes, because IDs go into paths and keys. It fails if a note to add
+// breaks the contract. It returns the IDs in remove that are valid.
 func Check(add []drivers.Note, remove []string) ([]string, error) {
 	for _, note := range add {
 		if !IsID(note.ID) {

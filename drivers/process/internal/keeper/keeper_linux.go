@@ -5,10 +5,10 @@
 // descriptors. So the sandbox is exactly the keeper's descendants, and the kernel tells the
 // keeper when none is left.
 //
-// A process can make only itself a subreaper, and Go cannot run code between fork and exec.
-// The keeper is therefore the running program, started again under another name, and this
-// package's init takes it over. That works for any program that links the driver. Import
-// little here: the less this package needs, the fewer other packages initialize before it.
+// A process can make only itself a subreaper, and Go cannot run code between fork and exec. The keeper is
+// therefore the running program, started again under another name, in which this package's init runs instead
+// of main. That works for any program that links the driver. Keep the imports here few, because every
+// imported package is initialized before the keeper starts.
 package keeper
 
 import (
@@ -37,8 +37,8 @@ const (
 
 // Request says what to run. The command also gets the keeper's environment.
 type Request struct {
-	// Pledge is a file that the keeper creates before the command starts, and removes once
-	// no process is left. A pledge without its keeper means that the keeper was killed.
+	// Pledge is a file that the keeper creates before the command starts, and removes once no process is
+	// left. If the file exists and the keeper does not, the keeper was killed.
 	Pledge string
 	Dir    string
 	// Files are the keeper's descriptors that the command gets, under the same numbers.
@@ -46,7 +46,7 @@ type Request struct {
 	Argv  []string
 }
 
-// Encode joins the request's words with NUL, which no path or argument can hold.
+// Encode joins the request's words with NUL, which no path or argument can contain.
 func (r Request) Encode() (string, error) {
 	var files []string
 	for _, fd := range r.Files {
@@ -65,7 +65,7 @@ func readRequest() (Request, error) {
 	text, err := io.ReadAll(pipe)
 	words := strings.Split(string(text), "\x00")
 	if err != nil || len(words) < 4 {
-		return Request{}, errors.New("the keeper got no whole request")
+		return Request{}, errors.New("the keeper got an incomplete request")
 	}
 	r := Request{Pledge: words[0], Dir: words[1], Argv: words[3:]}
 	for word := range strings.FieldsSeq(words[2]) {
@@ -84,11 +84,12 @@ func init() {
 	}
 }
 
-// keep is the keeper's whole life. It returns the exit code.
+// keep is the keeper's main function. It returns the exit code.
 func keep() int {
-	// Caught rather than ignored, since the command would inherit an ignored signal.
+	// The keeper catches signals rather than ignoring them, because the command would inherit an ignored
+	// signal.
 	signal.Notify(make(chan os.Signal, 1))
-	_ = os.WriteFile("/proc/self/comm", []byte(Name), 0) // Or ps would show "exe".
+	_ = os.WriteFile("/proc/self/comm", []byte(Name), 0) // Otherwise ps would show "exe".
 
 	syscall.CloseOnExec(ReplyFD)
 	reply := os.NewFile(ReplyFD, "reply")
@@ -117,7 +118,8 @@ func keep() int {
 const setChildSubreaper = 36
 
 func start(r Request) (pid int, err error) {
-	// Whoever starts a program chooses its name, and must not gain its rights that way.
+	// Anyone can start a program under the keeper's name. With a set-user-ID program, that would let them run
+	// any command with the program's rights.
 	if os.Getuid() != os.Geteuid() || os.Getgid() != os.Getegid() {
 		return 0, errors.New("a set-user-ID or set-group-ID program cannot be a keeper")
 	}

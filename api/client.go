@@ -26,24 +26,24 @@ import (
 type Options struct {
 	// Token is a secret from "sandhold token create". Only a unix socket works without one.
 	Token string
-	// Actor names a caller that has no token. A token's name always wins.
+	// Actor names a caller that has no token. If there is a token, the server uses the token's name instead.
 	Actor string
 	// TLS, if set, replaces the default settings, and turns TLS on for a HOST:PORT on loopback.
 	TLS *tls.Config
-	// Strict sends JSON, in which a server refuses a field that it is too old to know. In
-	// protobuf it would ignore the field, and so act on more than was asked.
+	// Strict sends requests as JSON, so that an older server refuses a field that it does not know. In
+	// protobuf the server would ignore the field, and might then act on more sandboxes than were asked for.
 	Strict bool
 }
 
-// Client has every method of the service, and gains those that later versions add. The
-// interface that it embeds never grows, so that programs can implement it.
+// Client has every method of the service, and will gain the methods that later versions add. The interface
+// that it embeds never gains methods, so programs can safely implement that interface.
 type Client struct {
 	sandholdv1.SandboxServiceClient
 	whole sandholdv1connect.SandboxServiceClient
 }
 
-// Close ends a Released hold, so that each sandbox's mode applies again. It needs the scope
-// release. The client itself needs no closing.
+// Close ends a Released hold, so that each sandbox's mode applies again. It needs the scope release. It does
+// not close the client, which needs no closing.
 func (c *Client) Close(ctx context.Context, req *sandholdv1.CloseRequest) (*sandholdv1.Report, error) {
 	return c.whole.Close(ctx, req)
 }
@@ -57,8 +57,8 @@ func NewClient(address string, opts Options) (sandholdv1.SandboxServiceClient, e
 	return client, nil
 }
 
-// New returns a client for unix:///PATH, https://HOST:PORT or HOST:PORT. The last
-// uses TLS unless HOST is loopback: nothing leaves the machine in clear text.
+// New returns a client for unix:///PATH, https://HOST:PORT or HOST:PORT. The last form uses TLS unless HOST
+// is a loopback address, so nothing leaves the machine in clear text.
 //
 // It contacts nothing. The client is safe for concurrent use, and keeps its connections.
 func New(address string, opts Options) (*Client, error) {
@@ -110,7 +110,8 @@ func baseURL(address string, wantTLS bool) (*url.URL, error) {
 	return u, nil
 }
 
-// onlyLoopback does not take a resolver's word for what localhost is.
+// onlyLoopback checks the address that is really dialled, because a resolver could map localhost to another
+// machine.
 func onlyLoopback(_, address string, _ syscall.RawConn) error {
 	if peer, err := netip.ParseAddrPort(address); err != nil || !peer.Addr().IsLoopback() {
 		return fmt.Errorf("%s is not loopback: use https://", address)
@@ -118,7 +119,8 @@ func onlyLoopback(_, address string, _ syscall.RawConn) error {
 	return nil
 }
 
-// caller says who sends each request. It follows no redirect, so the token goes nowhere else.
+// caller adds the token or the actor to each request. It follows no redirect, so the token is never sent to
+// another server.
 type caller struct {
 	transport *http.Transport
 	Options
@@ -144,7 +146,7 @@ func ReportOf(err error) *sandholdv1.Report { return detail[*sandholdv1.Report](
 func detail[Message any](err error) (none Message) {
 	if failure, ok := errors.AsType[*connect.Error](err); ok {
 		for _, d := range failure.Details() {
-			value, _ := d.Value() // One of an unknown type is not the one sought.
+			value, _ := d.Value() // A detail that cannot be decoded is not the one that we want.
 			if message, ok := value.(Message); ok {
 				return message
 			}

@@ -20,7 +20,7 @@ func (c *Client) Evidence(ctx context.Context, req *sandholdv1.EvidenceRequest, 
 		return nil, err
 	}
 	defer stream.Close()
-	defer cancel() // This comes first, or Close would read the rest of the archive.
+	defer cancel() // Cancel runs before Close, which would otherwise read the rest of the archive.
 	var report *sandholdv1.Report
 	for stream.Receive() {
 		if _, err := archive.Write(stream.Msg().Data); err != nil {

@@ -13,8 +13,9 @@ import (
 // ErrLeaseLost is wrapped by the cause of a context that [Client.KeepLease] has cancelled.
 var ErrLeaseLost = renewal.ErrLost
 
-// Lease keeps sandboxes Running until a time. It starts them and what they need, and waits
-// until they run. To renew a lease, call it again: no call shortens one. It needs the scope lease.
+// Lease keeps sandboxes Running until a time. It starts them and the sandboxes that they need, and waits
+// until they run. To renew a lease, call Lease again. A call never shortens a lease. It needs the scope
+// lease.
 func (c *Client) Lease(ctx context.Context, req *sandholdv1.LeaseRequest) (*sandholdv1.Report, error) {
 	return c.whole.Lease(ctx, req)
 }
@@ -22,9 +23,9 @@ func (c *Client) Lease(ctx context.Context, req *sandholdv1.LeaseRequest) (*sand
 // KeepLease calls [Client.Lease], and then renews the lease in the background until stop is
 // called or ctx ends. The lease is then left to run out, since others may share it.
 //
-// Do the work under leased, which is cancelled if a renewal is refused, or if none succeeds
-// before the lease runs out. [context.Cause] then wraps [ErrLeaseLost]. [ProblemOf] finds a
-// refusal, with its hold's ID, both in that cause and in err.
+// Do your work with the context leased. It is cancelled if a renewal is refused, or if no renewal succeeds
+// before the lease runs out. [context.Cause] then wraps [ErrLeaseLost]. To get the refusal and its hold's ID,
+// pass that cause or err to [ProblemOf].
 func (c *Client) KeepLease(ctx context.Context, req *sandholdv1.LeaseRequest) (leased context.Context, stop context.CancelFunc, err error) {
 	if req.GetUntil() != nil || req.GetEnd() {
 		return nil, nil, errors.New("a lease that is renewed takes neither Until nor End: give a Duration, or leave that to idleAfter")

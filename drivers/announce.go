@@ -2,9 +2,9 @@ package drivers
 
 import "context"
 
-// Announcer is a driver whose back end keeps a list of events for people to read.
+// Announcer is a driver whose engine keeps a list of events for people to read.
 type Announcer interface {
-	// Announce adds to the sandbox's list. Nothing depends on its success.
+	// Announce adds an event to the sandbox's list. sandhold carries on if it fails.
 	Announce(ctx context.Context, sb Sandbox, what Announcement) error
 }
 
@@ -12,6 +12,6 @@ type Announcer interface {
 type Announcement struct {
 	// Reason is one word, such as "Held". Message is one line.
 	Reason, Message string
-	// Warning is set for all but good news.
+	// Warning is set for every event that is not good news.
 	Warning bool
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// A hold's details are what a marker has no place for: the phase before the hold, the reason
-// for its release, who closed it and when, and all that a Closed hold loses when it shrinks
-// to its ID. A driver stores them beside the marker. They never decide anything about a hold.
+// A hold's details are the facts that a marker has no place for: the phase before the hold, the reason for
+// its release, who closed it and when, and everything that the marker drops when it shrinks a Closed hold to
+// its ID. A driver stores the details beside the marker. They never change whether a sandbox is held.
 
 const detailsFormat = 1
 
@@ -20,13 +20,13 @@ type detailsDocument struct {
 	Details []detailsEntry `json:"details"`
 }
 
-// detailsEntry has a hold's texts once, however many sandboxes one command held.
+// detailsEntry stores a hold's texts once, however many sandboxes one command placed the hold on.
 type detailsEntry struct {
 	schema.Hold
 	Sandboxes []detailsRow `json:"sandboxes"`
 }
 
-// detailsRow is what differs between those sandboxes.
+// detailsRow has the fields that differ between the sandboxes of one entry.
 type detailsRow struct {
 	Name        string       `json:"name"`
 	PhaseBefore schema.Phase `json:"phaseBefore,omitzero"`
@@ -45,10 +45,10 @@ func (row detailsRow) join(h schema.Hold) schema.Record {
 	return schema.Record{Name: row.Name, Hold: h}
 }
 
-// holdKey is what copies of one hold have in common.
+// holdKey identifies a hold. All copies of the hold have the same key.
 type holdKey struct{ name, id string }
 
-// detailsOf leaves the ID, the state, and those details that a hold in its state can have.
+// detailsOf returns the hold with only its ID, its stage, and the details that a hold can have at that stage.
 func detailsOf(h schema.Hold) schema.Hold {
 	switch h.State {
 	case schema.Active:
@@ -61,15 +61,16 @@ func detailsOf(h schema.Hold) schema.Hold {
 	}
 }
 
-// DetailsLimit bounds the text of [EncodeDetails], in bytes. Zero means the most that is read back.
+// DetailsLimit bounds the text of [EncodeDetails], in bytes. Zero means the largest size that [DecodeDetails]
+// accepts.
 type DetailsLimit struct {
 	// Total bounds the whole text, and Closed the part of it that is about Closed holds.
 	Total, Closed int
 }
 
-// EncodeDetails returns the JSON text that stores the records' details, or "" if there are
-// none. Copies of one hold are merged. Open holds get room first, and then the holds that
-// ended last. It cannot fail: details that are invalid or do not fit are left out.
+// EncodeDetails returns the JSON text that stores the records' details, or "" if there are none. Copies of
+// one hold are merged. If room is short, Active and Released holds come first, and then the holds that were
+// closed most recently. EncodeDetails cannot fail: it leaves out details that are invalid or do not fit.
 func EncodeDetails(limit DetailsLimit, records ...schema.Record) string {
 	doc := detailsDocument{Format: detailsFormat}
 	room := cmp.Or(limit.Total, maxMarkerBytes) - jsonSize(doc)
@@ -107,7 +108,7 @@ func jsonSize(value any) int {
 	return len(text)
 }
 
-// byPriority returns the details of each hold that has some, those to keep longest first.
+// byPriority returns the details of each hold that has some. The ones that matter most come first.
 func byPriority(records []schema.Record) []schema.Record {
 	var details []schema.Record
 	for key, hold := range mergeCopies(records) {
@@ -125,7 +126,7 @@ func byPriority(records []schema.Record) []schema.Record {
 
 func lastChange(h schema.Hold) time.Time { return cmp.Or(h.ClosedAt, h.ReleasedAt, h.CreatedAt) }
 
-// mergeCopies joins the copies of each hold. Between equally advanced copies, the first wins.
+// mergeCopies merges the copies of each hold. If two copies are at the same stage, the first wins.
 func mergeCopies(records []schema.Record) map[holdKey]schema.Hold {
 	holds := make(map[holdKey]schema.Hold, len(records))
 	for _, r := range records {
@@ -138,8 +139,8 @@ func mergeCopies(records []schema.Record) map[holdKey]schema.Hold {
 	return holds
 }
 
-// AddDetails fills in the records, which come from markers, with what the texts say of the
-// same holds, and returns them. It changes no state and nothing that a record has already.
+// AddDetails adds the details that are stored in texts to records that were read from markers, and returns
+// the records. It only fills in empty fields, and never changes a hold's stage.
 func AddDetails(records []schema.Record, texts ...string) []schema.Record {
 	stored := DecodeDetails(texts...)
 	if len(stored) == 0 {
@@ -155,9 +156,9 @@ func AddDetails(records []schema.Record, texts ...string) []schema.Record {
 	return records
 }
 
-// DecodeDetails returns what the texts store, in order to encode it again. The results are
-// not holds: use [AddDetails] to report them. It passes over text that is unreadable or of a
-// newer format, and over an entry that a marker would not accept.
+// DecodeDetails returns the details that are stored in texts, for a driver that wants to encode them again.
+// Do not report the results as holds: use [AddDetails] for that. It skips text that is unreadable or of a
+// newer format, and any entry that a marker would not accept.
 func DecodeDetails(texts ...string) []schema.Record {
 	var records []schema.Record
 	for _, text := range texts {

@@ -3,14 +3,15 @@ package drivers
 import "errors"
 
 var (
-	// ErrNoEffect is wrapped by errors after which the back end is known to be as it
-	// was: a refusal, or a request that was never sent. See [NoEffect].
+	// ErrNoEffect is wrapped by an error if the engine is known to be unchanged, because it refused the
+	// request or the request was never sent. See [NoEffect].
 	ErrNoEffect = errors.New("nothing was changed")
 
-	// ErrStale is the failure of a conditional call. It wraps [ErrNoEffect].
+	// ErrStale means that a conditional call did nothing, because the sandbox or its marker had changed. It
+	// wraps [ErrNoEffect].
 	ErrStale = NoEffect(errors.New("the sandbox or its marker changed since it was read"))
 
-	// ErrForbidden is wrapped by errors which mean that the caller lacks a right on the back end.
+	// ErrForbidden is wrapped by errors which mean that the caller lacks a right on the engine.
 	ErrForbidden = errors.New("forbidden")
 
 	// ErrInvalidName is wrapped by errors which mean that no sandbox can have such a name.

@@ -5,7 +5,7 @@ import (
 	"io"
 )
 
-// LogLines is how many of a log's last lines a [Witness] asks its back end for.
+// LogLines is how many of a log's last lines a [Witness] asks its engine for.
 const LogLines = 10_000
 
 // Witness is a driver that can give evidence of what a sandbox did. It runs nothing inside
@@ -13,10 +13,10 @@ const LogLines = 10_000
 type Witness interface {
 	// Stakes does no I/O.
 	Stakes() Stakes
-	// Perishable returns what a stop of sb would destroy. It is called beside the stop, so it
-	// should ask as little of the back end as it can.
+	// Perishable returns the evidence that a stop of sb would destroy. It is called at the same time as the
+	// stop, so it should make as few requests as it can.
 	Perishable(ctx context.Context, sb Sandbox) ([]Exhibit, error)
-	// Lasting returns what outlives a stop. It does no I/O.
+	// Lasting returns the evidence that survives a stop. It does no I/O.
 	Lasting(sb Sandbox) []Exhibit
 }
 
@@ -30,7 +30,8 @@ type Stakes struct {
 
 // Exhibit is one piece of evidence that has yet to be read.
 type Exhibit struct {
-	// File is a constant, such as "processes.txt". Several exhibits may have the same.
+	// File is the name of the exhibit's file, such as "processes.txt". It must be a constant. Several
+	// exhibits may have the same name.
 	File string
 	// About says what it is, such as "the log of container main".
 	About string

@@ -2,28 +2,28 @@ package drivers
 
 import "context"
 
-// Guarder is a driver whose back end can itself refuse to start a held sandbox.
-// A guard reads markers only, so it works whichever machine placed the hold.
+// Guarder is a driver whose engine can itself refuse to start a held sandbox. A guard reads only markers, so
+// it works no matter which machine placed the hold.
 type Guarder interface {
-	// GuardFiles returns what an installed guard consists of, without contacting the back end.
+	// GuardFiles returns what an installed guard consists of, without contacting the engine.
 	GuardFiles(opts GuardOptions) ([]GuardFile, error)
-	// PlanInstall returns the steps still needed to install the guard, and takes none.
+	// PlanInstall returns the steps that are still needed to install the guard. It changes nothing.
 	PlanInstall(ctx context.Context, opts GuardOptions) ([]GuardStep, error)
-	// PlanUninstall does the same for removing it, and works while the guard is down.
+	// PlanUninstall returns the steps that remove the guard. It works while the guard is down.
 	PlanUninstall(ctx context.Context, opts GuardOptions) ([]GuardStep, error)
-	// VerifyGuard finds out whether the guard is in force by making the back end consult
-	// it. Finding its files proves nothing. It starts no sandbox and leaves nothing behind.
+	// VerifyGuard finds out whether the guard is in force. It must make the engine consult the guard, because
+	// finding the guard's files proves nothing. It starts no sandbox and leaves nothing behind.
 	VerifyGuard(ctx context.Context) (GuardStatus, error)
 }
 
 // GuardOptions says how a guard is to be installed.
 type GuardOptions struct {
-	// Executable is the absolute path by which the back end runs sandhold.
+	// Executable is the absolute path by which the engine runs sandhold.
 	Executable string
 	// ConfigDir is the engine's configuration folder. Empty means its usual one.
 	ConfigDir string
-	// ProtectStorage also refuses removing a held sandbox, other than by [Driver.Delete].
-	// A back end that cannot do so fails the plan.
+	// ProtectStorage makes the guard also refuse to remove a held sandbox, other than by [Driver.Delete]. If
+	// the engine cannot do that, PlanInstall fails.
 	ProtectStorage bool
 }
 
@@ -35,7 +35,7 @@ type GuardFile struct {
 	Note string `json:"note,omitempty"`
 }
 
-// GuardStep is one change to a back end's configuration.
+// GuardStep is one change to an engine's configuration.
 type GuardStep struct {
 	Summary string
 	Do      func(ctx context.Context) error
@@ -45,7 +45,7 @@ type GuardStep struct {
 type GuardStatus struct {
 	Verified        bool `json:"verified"`
 	ProtectsStorage bool `json:"protectsStorage"`
-	// RefusesThaw is set if the guard also keeps a Paused sandbox from running on.
+	// RefusesThaw is set if the guard also refuses to thaw a frozen sandbox.
 	RefusesThaw bool `json:"refusesThaw"`
 	// Detail says how it was verified, or why it could not be.
 	Detail string `json:"detail"`

@@ -2,8 +2,8 @@ package drivers
 
 import "context"
 
-// Identifier is a driver whose back end has a name of its own for the caller.
+// Identifier is a driver whose engine has a name of its own for the caller.
 type Identifier interface {
-	// Caller returns that name, such as "system:serviceaccount:ci:deployer", or "" if the back end will not say.
+	// Caller returns that name, such as "system:serviceaccount:ci:deployer", or "" if the engine will not say.
 	Caller(ctx context.Context) (string, error)
 }

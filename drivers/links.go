@@ -4,17 +4,18 @@ import "context"
 
 // Linker is a driver whose sandboxes can depend on each other.
 type Linker interface {
-	// Links returns every link that begins at one of the given sandboxes, and every link
-	// through which a stop of one would cause a Loss to a sandbox that is not stopped. If
-	// the back end follows a chain of links when it starts or stops a sandbox, the rest of that
-	// chain is returned too. Each end is a full and fresh observation, as Inspect gives it.
+	// Links returns every link whose Dependent is one of the given sandboxes. It also returns every link
+	// through which stopping one of them would cause a Loss to a sandbox that is not stopped. If the engine
+	// follows a chain of links when it starts or stops a sandbox, Links returns the rest of that chain too.
+	// Both ends of a link are full and fresh observations, as Inspect gives them.
 	Links(ctx context.Context, of []Sandbox) ([]Link, error)
 }
 
-// NeedLister is a [Linker] that can find what sandboxes need far more cheaply than who needs them.
+// NeedLister is a [Linker] for which it is much cheaper to find what a sandbox needs than to find which
+// sandboxes need it.
 type NeedLister interface {
-	// Needs is Links, but may leave out the links that do not begin at one of the given
-	// sandboxes or at one that the back end would start with them.
+	// Needs is like Links, but has to return a link only if its Dependent is one of the given sandboxes, or a
+	// sandbox that the engine would start with them.
 	Needs(ctx context.Context, of []Sandbox) ([]Link, error)
 }
 
@@ -24,7 +25,7 @@ type Link struct {
 	Dependent, Needed Sandbox
 	// Cause names what ties them together, such as "--requires" or "depends_on".
 	Cause string
-	// Starts is set if the back end starts Needed by itself when it starts Dependent.
+	// Starts is set if the engine starts Needed by itself when it starts Dependent.
 	Starts bool
 	// Loss is what happens to a running Dependent when Needed stops.
 	Loss Loss
@@ -32,12 +33,12 @@ type Link struct {
 	Awaits Milestone
 }
 
-// Loss is what a sandbox suffers when one that it needs stops.
+// Loss is what happens to a sandbox when a sandbox that it needs stops.
 type Loss uint8
 
-// The losses, from the mildest.
+// The losses, mildest first.
 const (
-	LossNone   Loss = iota // the back end leaves it alone
+	LossNone   Loss = iota // the engine leaves it alone
 	LossCutOff             // it runs on without what it shared, such as its network
 	LossKilled             // its processes end
 )

@@ -13,7 +13,7 @@ import (
 
 const (
 	markerFormat = 1
-	// maxMarkerBytes is all that Kubernetes allows an object's annotations together.
+	// maxMarkerBytes is Kubernetes' limit on the total size of an object's annotations.
 	maxMarkerBytes = 256 << 10
 )
 
@@ -22,7 +22,7 @@ type markerDocument struct {
 	Holds  []schema.Record `json:"holds"`
 }
 
-// EncodeMarker returns the JSON text that stores records on any back end. Copies of one
+// EncodeMarker returns the JSON text that stores records on any engine. Copies of one
 // hold are merged, Closed holds shrink to their ID, and equal records give equal text.
 // It fails on a record with a Fault, so that what could not be read is not overwritten.
 func EncodeMarker(records ...schema.Record) (string, error) {
@@ -56,7 +56,8 @@ func EncodeMarker(records ...schema.Record) (string, error) {
 	return string(text), NoEffect(err)
 }
 
-// inFormat1 leaves what a marker has of a hold. The Kubernetes guard accepts no other field.
+// inFormat1 returns the hold with only the fields that a marker stores. The Kubernetes guard accepts no other
+// field.
 func inFormat1(h schema.Hold) schema.Hold {
 	if h.State == schema.Closed {
 		return schema.Hold{ID: h.ID, State: h.State}
@@ -67,8 +68,8 @@ func inFormat1(h schema.Hold) schema.Hold {
 	}
 }
 
-// DecodeMarker reads text that was found at the place named by where, as the marker of
-// the sandbox at. Every record gets at's native ID, if it has one. Text that is
+// DecodeMarker reads text as the marker of the sandbox that at identifies. Where names the place in which the
+// text was found, for error messages. Every record gets at's native ID, if at has one. Text that is
 // unreadable or of a newer format gives one record with a Fault, which counts as held.
 func DecodeMarker(text string, at Ref, where string) []schema.Record {
 	records, err := decodeMarker(text)
@@ -104,8 +105,8 @@ func decodeMarker(text string) ([]schema.Record, error) {
 	return doc.Holds, nil
 }
 
-// checkRecord is the same for both directions, so that whatever is read can be written
-// again, and whatever is written reads back the same.
+// checkRecord is used for both reading and writing. So any record that is read can be written again, and any
+// record that is written reads back the same.
 func checkRecord(r schema.Record) error {
 	switch {
 	case r.Name == "":
@@ -113,7 +114,7 @@ func checkRecord(r schema.Record) error {
 	case !utf8.ValidString(r.Name):
 		return fmt.Errorf("the name %.80q is not valid UTF-8", r.Name)
 	}
-	_, created := r.CreatedAt.MarshalText() // Parsing takes zones that formatting refuses.
+	_, created := r.CreatedAt.MarshalText() // Parsing accepts time zones that formatting refuses.
 	_, released := r.ReleasedAt.MarshalText()
 	_, closed := r.ClosedAt.MarshalText()
 	return errors.Join(created, released, closed, r.Validate())

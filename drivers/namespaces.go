@@ -9,20 +9,20 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// Two names widen what Observe and Watch cover on a back end with namespaces.
+// On an engine with namespaces, these two special names make Observe and Watch cover more namespaces.
 const (
 	// Everywhere stands for the sandboxes of every namespace.
 	Everywhere = schema.AllNamespaces + "/"
-	// WhereverHeld adds each namespace in which a marker has a hold that is not Closed, as
-	// far as the caller may look. Not being allowed to look further is no error.
+	// WhereverHeld adds each namespace in which a marker has a hold that is not Closed. It covers only the
+	// namespaces that the caller may read, and a forbidden namespace is not an error.
 	WhereverHeld = "+/"
 )
 
-// DeniedError is what Observe returns, together with a snapshot of all the rest, when the
-// caller may not list some of the namespaces that it asked for. It wraps [ErrNoEffect].
+// DeniedError means that the caller may not list some of the namespaces that it asked for. Observe returns it
+// together with a snapshot of the other namespaces. It wraps [ErrNoEffect].
 type DeniedError struct {
-	// Namespaces has the cause for each. The key [schema.AllNamespaces] means that the
-	// caller may not even learn which namespaces there are.
+	// Namespaces maps each denied namespace to the cause. The key [schema.AllNamespaces] means that the
+	// caller may not even list the namespaces.
 	Namespaces map[string]error
 }
 
@@ -38,7 +38,7 @@ func (e *DeniedError) Unwrap() []error { return []error{ErrForbidden, ErrNoEffec
 
 // NamespaceLabeler is a driver whose namespaces have labels.
 type NamespaceLabeler interface {
-	// NamespaceLabels returns the labels of at least the given namespaces, if they exist.
-	// With a [*DeniedError] it returns those of the others.
+	// NamespaceLabels returns the labels of the given namespaces that exist, and may return more. If some are
+	// forbidden, it returns a [*DeniedError] together with the labels of the others.
 	NamespaceLabels(ctx context.Context, namespaces []string) (map[string]map[string]string, error)
 }

@@ -13,7 +13,7 @@ const ClaimPrefix = "claim:"
 // Address locates a sandbox without the files.
 type Address struct {
 	Target string
-	// Name is the sandbox's name on the back end: NAMESPACE/NAME where that has namespaces.
+	// Name is the sandbox's name on the engine. It is NAMESPACE/NAME if the engine has namespaces.
 	Name string
 }
 

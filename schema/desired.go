@@ -15,8 +15,8 @@ type Desired struct {
 	Targets map[string]Target
 	// Sandboxes is sorted by key.
 	Sandboxes []Sandbox
-	// Err is everything wrong with the files. While it is set, the other fields hold
-	// only what could be read: enough to find a sandbox, never a reason to start one.
+	// Err reports everything that is wrong with the files. If it is set, the other fields have only what
+	// could be read. That is enough to find a sandbox, but must never be a reason to start one.
 	Err error
 	// Warnings are about things in the files that are valid, but probably not what was meant.
 	Warnings []FileError
@@ -33,7 +33,7 @@ func (d Desired) Target(name string) (Target, bool) {
 	return Target{}, false
 }
 
-// Driver names a kind of back end.
+// Driver names a kind of engine.
 type Driver string
 
 // The built-in drivers.
@@ -45,7 +45,7 @@ const (
 	Libvirt    Driver = "libvirt"
 )
 
-// Target says how to reach one back end. Empty fields follow that ecosystem's defaults.
+// Target says how to reach one engine. Empty fields follow that ecosystem's defaults.
 type Target struct {
 	Driver    Driver `json:"driver"`
 	Host      string `json:"host,omitempty"`
@@ -53,19 +53,19 @@ type Target struct {
 	Namespace string `json:"namespace,omitempty"`
 }
 
-// Sandbox is one entry of the files, after the parts spread over several are joined.
+// Sandbox is one entry of the files. If several files have parts of the entry, they are joined.
 type Sandbox struct {
 	Key string
 	// Address has only a Target when Match is set.
 	Address Address
 	// Match is set when the entry stands for whichever sandboxes match at each run.
 	Match *Match
-	// Mode is empty when the mode is someone else's to manage, or follows Schedule.
+	// Mode is empty if the sandbox follows Schedule, or if sandhold is not to manage its mode.
 	Mode     Mode
 	Schedule *Schedule
 	// IdleAfter, unless zero, stops a sandbox that has no lease once it has run for that long.
 	IdleAfter time.Duration
-	// GracePeriod is nil when the back end's own applies.
+	// GracePeriod is nil if the engine's own grace period applies.
 	GracePeriod *time.Duration
 	// ShutdownTime is zero when the sandbox does not expire.
 	ShutdownTime time.Time
@@ -94,8 +94,8 @@ func (s Sandbox) Expired(now time.Time) bool {
 	return !s.ShutdownTime.IsZero() && !now.Before(s.ShutdownTime)
 }
 
-// ShutdownTimeOf returns when a sandbox that was created at the given time expires: the
-// earlier of ShutdownTime and the end of MaxAge. An unknown creation, the zero time, has no age.
+// ShutdownTimeOf returns when a sandbox that was created at the given time expires: the earlier of
+// ShutdownTime and the end of MaxAge. If created is zero, meaning unknown, MaxAge does not apply.
 func (s Sandbox) ShutdownTimeOf(created time.Time) time.Time {
 	if s.MaxAge == 0 || created.IsZero() {
 		return s.ShutdownTime

@@ -29,7 +29,7 @@ const (
 	Abandoned Outcome = "abandoned" // begun, and no longer wanted
 )
 
-// Origin says who acted, and from where. It is self-reported.
+// Origin says who acted, and from where. The caller supplies it, and nothing verifies it.
 type Origin struct {
 	Actor  string `json:"actor,omitempty"`
 	Commit string `json:"commit,omitempty"`

@@ -11,20 +11,20 @@ import (
 	"unicode/utf8"
 )
 
-// Limits on holds. They keep a marker within what every back end can store.
+// Limits on holds. They keep a marker within what every engine can store.
 const (
 	MaxReasonBytes = 512
 	MaxActorBytes  = 128
-	// MaxOpenHolds is not enforced, since no limit may keep a hold from stopping something.
+	// MaxOpenHolds is not enforced, because a limit must never keep a hold from stopping a sandbox.
 	//
 	// Deprecated: A sandbox may have any number of holds.
 	MaxOpenHolds = 16
 )
 
-// HoldState is how far a hold has come. States are ordered, and a hold only moves forward.
+// HoldState is the stage of a hold. The stages are ordered, and a hold never moves back to an earlier one.
 type HoldState uint8
 
-// The states of a hold. The zero value is Active.
+// The stages of a hold. The zero value is Active.
 const (
 	Active   HoldState = iota // the sandbox is stopped and kept stopped
 	Released                  // sandhold does not start it, but other clients may
@@ -43,7 +43,7 @@ func (s *HoldState) UnmarshalText(text []byte) error {
 	return parseName(holdStateNames, string(text), s)
 }
 
-// Hold is an order to keep a sandbox down. Its ID is used once.
+// Hold is an order to keep a sandbox stopped. Its ID is never reused.
 type Hold struct {
 	ID         string    `json:"id"`
 	State      HoldState `json:"state"`
@@ -52,7 +52,7 @@ type Hold struct {
 	CreatedAt  time.Time `json:"createdAt,omitzero"`
 	ReleasedBy string    `json:"releasedBy,omitempty"`
 	ReleasedAt time.Time `json:"releasedAt,omitzero"`
-	// Freeze asks for a pause in place of a stop, to keep the sandbox's memory.
+	// Freeze asks to freeze the sandbox instead of stopping it, which keeps its memory.
 	Freeze bool `json:"freeze,omitempty"`
 
 	// A marker of format 1 has no place for the fields below, so they are stored beside it.
@@ -64,8 +64,8 @@ type Hold struct {
 	ClosedAt      time.Time `json:"closedAt,omitzero"`
 }
 
-// Merge joins two copies of one hold. The furthest state wins, and on a tie other
-// does. The losing copy only fills in what the winner leaves blank.
+// Merge joins two copies of one hold. Closed overrides Released, and Released overrides Active. If both are
+// at the same stage, other wins. The losing copy only fills in fields that the winner leaves blank.
 func (h Hold) Merge(other Hold) Hold {
 	if h.State > other.State {
 		h, other = other, h
@@ -82,7 +82,7 @@ func (h Hold) Merge(other Hold) Hold {
 	return other
 }
 
-// The length is checked apart, since a pattern that counts is slow to compile.
+// The length is checked separately, because a pattern with a repeat count is slow to compile.
 const maxHoldIDBytes = 63
 
 var holdID = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
@@ -123,18 +123,19 @@ func checkText(s string) error {
 
 // Record ties a hold to a sandbox. It is what the state and the markers store.
 //
-// Records with the same Name and hold ID are copies of one hold. That hold binds
-// whichever sandbox has the name now, and every sandbox whose native ID is in one of
-// the copies, so that neither renaming nor recreating a sandbox sheds it.
+// Records with the same Name and hold ID are copies of one hold. That hold binds the sandbox that has the
+// name now, and every sandbox whose native ID is in one of the copies. So a sandbox stays held if it is
+// renamed or recreated.
 type Record struct {
-	// Name is what the sandbox was called on its back end when the hold was placed.
+	// Name is what the sandbox was called on its engine when the hold was placed.
 	Name     string `json:"name"`
 	NativeID string `json:"nativeId,omitempty"`
 	Hold
 	// Fault says why a marker could not be read. Such a record has no hold ID, counts
 	// as Active and is never stored.
 	Fault string `json:"-"`
-	// Image is what the sandbox with this native ID ran, so that it can be named once that
-	// sandbox is gone. A marker of format 1 has no place for it, so it is kept beside one.
+	// Image is what the sandbox with this native ID ran. It is stored so that sandhold can still name the
+	// image after the sandbox is gone. A marker of format 1 has no place for it, so it is kept beside the
+	// marker.
 	Image string `json:"-"`
 }

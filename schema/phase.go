@@ -6,21 +6,21 @@ import (
 	"strings"
 )
 
-// Phase is what a back end shows a sandbox to be doing.
+// Phase is what an engine shows a sandbox to be doing.
 type Phase uint8
 
 // The phases. The zero value is Unknown, which never counts as stopped.
 const (
-	Unknown   Phase = iota // the back end did not say
+	Unknown   Phase = iota // the engine did not say
 	Starting               // asked to run, not ready yet
 	Running                // ready
 	Stopping               // asked to stop, and something still runs
 	Paused                 // frozen with its memory
 	Suspended              // nothing runs; identity and storage remain
-	Expired                // stopped by the back end's own shutdown time
+	Expired                // stopped by the engine's own shutdown time
 	Failed                 // cannot run again without a suspend first
 	Deleting               // being removed
-	Missing                // the back end says that there is no such sandbox
+	Missing                // the engine says that there is no such sandbox
 )
 
 var phaseNames = []string{
@@ -35,7 +35,7 @@ func (p Phase) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (p *Phase) UnmarshalText(text []byte) error { return parseName(phaseNames, string(text), p) }
 
-// Condition is a detail that a back end reports beside the phase.
+// Condition is a detail that an engine reports beside the phase.
 type Condition struct {
 	Type    string `json:"type"`
 	Status  string `json:"status"` // True, False or Unknown

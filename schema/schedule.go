@@ -15,13 +15,14 @@ const (
 	week = 7 * day
 )
 
-// Schedule derives a mode from the wall clock of one time zone. Wall-clock times that
-// daylight saving skips never count, and those that it repeats count both times.
+// Schedule derives a mode from the wall clock of one time zone. A time that daylight saving skips never
+// occurs. A time that it repeats counts both times.
 type Schedule struct {
 	TimeZone *time.Location
 	// Running is when the mode is Running. At all other times it is Suspended.
 	Running []Window
-	// SuspendOnly leaves the mode to someone else inside the windows. The files say "resume: false".
+	// SuspendOnly means that sandhold does not start the sandbox inside the windows. In the files it is
+	// "resume: false".
 	SuspendOnly bool
 }
 
@@ -104,8 +105,8 @@ func intoWeek(t time.Time) time.Duration {
 type Window struct {
 	// Days tells, by [time.Weekday], on which days the window opens.
 	Days [7]bool
-	// From and Until are times of day. From is inside the window and Until is not.
-	// When Until is the earlier, it is on the next day.
+	// From and Until are times of day. From is inside the window and Until is not. If Until is earlier than
+	// From, the window ends on the next day.
 	From, Until time.Duration
 }
 

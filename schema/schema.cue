@@ -4,7 +4,7 @@ package schema
 
 // One file, or one CUE package.
 #File: {
-	// Back ends by name. Each driver's name is a target by default.
+	// Engines by name. Each driver's name is a target by default.
 	targets?: close({[#Key]: #Target})
 	// Sandboxes by key.
 	sandboxes?: close({[#Key]: #Sandbox})
@@ -31,9 +31,9 @@ package schema
 // Days, a range of times, or both.
 #Window: string & =~"^\\s*([A-Za-z][A-Za-z\\s,-]*)?([0-9][0-9]?:[0-5][0-9]\\s*-\\s*[0-9][0-9]?:[0-5][0-9])?\\s*$"
 
-// What a sandbox must have. All of it must match.
+// What a sandbox must have in order to match. Every field that is set must match.
 #Selector: {
-	// The back end's own labels.
+	// The engine's own labels.
 	labels?: #Labels
 	// The labels of its Kubernetes SandboxClaim.
 	claimLabels?: #Labels
@@ -45,7 +45,7 @@ package schema
 	image?: #Text
 }
 
-// How to reach one back end.
+// How to reach one engine.
 #Target: {
 	// Optional when the target is named after its driver.
 	driver?: string
@@ -60,7 +60,7 @@ package schema
 #Sandbox: {
 	// A declared target, or a driver's name.
 	target?: #Key
-	// Its name on the back end. The default is the key.
+	// Its name on the engine. The default is the key.
 	name?: #Name
 	// Its Kubernetes namespace. A match may have "*", for all.
 	namespace?: #Namespace
@@ -73,7 +73,7 @@ package schema
 		// Leaves out the sandboxes that match this.
 		except?: #Selector
 	}
-	// Omit it to leave the mode to someone else.
+	// Without it, sandhold leaves starting and stopping to others.
 	mode?: "Running" | "Suspended"
 	// When it runs, in place of mode.
 	schedule?: {
@@ -81,10 +81,10 @@ package schema
 		timeZone!: #Text
 		// Windows such as "Mon-Fri 08:00-19:00".
 		running!: [#Window, ...#Window]
-		// With false it only ever suspends, and leaves the starting to others.
+		// If false, sandhold suspends the sandbox outside the windows, but never starts it.
 		resume?: bool
 	}
-	// In place of mode: a lease starts it, and it is suspended when no lease is left. Such as 15m.
+	// Instead of mode. A lease starts the sandbox, and it is suspended when no lease is left. Such as 15m.
 	idleAfter?: #Duration
 	// How long it may take to exit before it is killed, such as 20s.
 	gracePeriod?: #Duration
@@ -98,7 +98,7 @@ package schema
 	deleteAfterSuspended?: #Duration
 	// Labels for --selector.
 	labels?: #Labels
-	// Holds by ID. An ID is used once.
+	// Holds by ID. An ID cannot be used again.
 	holds?: close({[=~"^[A-Za-z0-9._-]{1,63}$"]: #Hold})
 	// Lets an alert from Alertmanager hold it.
 	holdOnAlert?: bool
@@ -108,12 +108,12 @@ package schema
 	workdir?: #Text
 }
 
-// An order to keep a sandbox down.
+// An order to keep a sandbox stopped.
 #Hold: {
-	// Why. It is required while the hold is Active, and it is public.
+	// Why it is held. Required while the hold is Active. The reason is public, so put no secret in it.
 	reason?: #Text
 	// Who placed it.
 	actor?: #Text
-	// Active by default. A hold only moves forward.
+	// The hold's stage, Active by default. A hold never moves back to an earlier stage.
 	state?: "Active" | "Released" | "Closed"
 }

@@ -42,9 +42,9 @@ func (c *connection) scan(text string, into ...any) error {
 	return statement.QueryRow().Scan(into...)
 }
 
-// begin starts a transaction, and returns the database's format. Reading that fixes the
-// transaction's view. A write takes the database's lock now, so what it reads still holds
-// when it commits.
+// begin starts a transaction, and returns the database's format. Reading the format also fixes the
+// transaction's view of the database. A write transaction takes the database's lock at once, so what it reads
+// is still true when it commits.
 func (c *connection) begin(write bool) (format int, err error) {
 	statement := "BEGIN"
 	if write {
@@ -64,7 +64,7 @@ func (c *connection) commit() error {
 	return err
 }
 
-// rollback ends the transaction, if there is one.
+// rollengines the transaction, if there is one.
 func (c *connection) rollback() {
 	if c.inTransaction {
 		_, _ = c.exec("ROLLBACK") // It fails if an error has rolled the transaction back already.

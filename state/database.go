@@ -9,16 +9,16 @@ import (
 	_ "modernc.org/sqlite" // Registers the driver.
 )
 
-// SQLite may not create the file, and every commit reaches the disk before it returns.
+// These options keep SQLite from creating the file, and make every commit reach the disk before it returns.
 const connectionOptions = "mode=rw&_pragma=synchronous(FULL)&_pragma=fullfsync(ON)&_pragma=temp_store(MEMORY)"
 
-// database is the connections to one file. The store's mutex guards it.
+// database is the pool of connections to one file. The store's mutex guards it.
 type database struct {
 	source *sql.DB
 	idle   []*connection
 	// lent counts the connections that are in use.
 	lent int
-	// opened is the files as they were when the connections first had them.
+	// opened describes the files as they were when the connections opened them.
 	opened files
 	// logged says that the write-ahead log had writes in it when it was last looked at.
 	logged bool
@@ -65,8 +65,8 @@ func (db *database) close() error {
 	return errors.Join(append(errs, db.source.Close())...)
 }
 
-// borrow returns a connection to the database that is at the path now. For a write it
-// creates and migrates the database. Otherwise it returns nil if there is none.
+// borrow returns a connection to the database that is at the path now. For a write, it first creates and
+// migrates the database. For a read, it returns nil if there is no database.
 func (s *Store) borrow(write bool) (*connection, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -77,8 +77,8 @@ func (s *Store) borrow(write bool) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A file that has only been written to is opened again when that delays nobody. Mostly
-	// the writer was a checkpoint, but it may have been someone restoring a copy.
+	// If the file is the same but has been written to, reopen it only while no connection is in use. The
+	// write was usually a checkpoint, but it may have been someone restoring a copy.
 	if s.db != nil && (now.replace(s.db.opened) || now.modify(s.db.opened) && s.db.lent == 0) {
 		if err := s.closeDatabase(); err != nil {
 			return nil, err
@@ -115,7 +115,8 @@ func (s *Store) wasReplaced() bool {
 	return err != nil || now.replace(s.db.opened)
 }
 
-// look returns the files as they are, and notes what they say of the open database's log.
+// look returns the files as they are now. It also records whether the open database's write-ahead log has
+// writes in it.
 func (s *Store) look() (files, error) {
 	now, err := statFiles(s.path)
 	if err == nil && s.db != nil && !now.replace(s.db.opened) {
@@ -165,9 +166,9 @@ func (s *Store) closeDatabase() error {
 	return err
 }
 
-// Settle folds the write-ahead log into the database's file, unless the state is in use.
-// That file is then the whole state, so it can be copied, or overwritten with a copy. A
-// process that keeps a Store open for long calls Settle now and then.
+// Settle moves the content of the write-ahead log into the database's file, unless the state is in use. That
+// file is then the whole state, so it can be copied, or overwritten with a copy. A process that keeps a Store
+// open for a long time should call Settle now and then.
 func (s *Store) Settle() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -175,7 +176,7 @@ func (s *Store) Settle() error {
 	if err != nil || s.db == nil || !s.db.logged && !now.replace(s.db.opened) {
 		return s.wrap(err)
 	}
-	err = s.closeDatabase() // The last connection to close, of any process, does the folding.
+	err = s.closeDatabase() // SQLite moves the log's content when the last connection of any process closes.
 	if errors.Is(err, errBusy) {
 		return nil
 	}

@@ -13,7 +13,7 @@ const (
 	indexSuffix = "-shm"
 )
 
-// files are those of one database. One that does not exist is nil.
+// files describes the three files of one database. A field is nil if that file does not exist.
 type files struct{ main, log, index fs.FileInfo }
 
 func statFiles(path string) (files, error) {
@@ -32,14 +32,15 @@ func statFiles(path string) (files, error) {
 // empty reports whether there is no database. To SQLite a file of one byte is empty too.
 func (f files) empty() bool { return f.main == nil || f.main.Mode().IsRegular() && f.main.Size() <= 1 }
 
-// replace reports whether a connection to the earlier files would miss these.
+// replace reports whether these files have replaced the earlier ones, so that a connection to the earlier
+// files would not see them.
 func (f files) replace(earlier files) bool {
 	gone := func(was, is fs.FileInfo) bool { return was != nil && !os.SameFile(was, is) }
 	return !os.SameFile(earlier.main, f.main) || f.main.Size() < earlier.main.Size() ||
 		gone(earlier.log, f.log) || gone(earlier.index, f.index)
 }
 
-// modify reports whether the database's own file, which is still the same, has been written to.
+// modify reports whether the main file has been written to. It assumes that the file has not been replaced.
 func (f files) modify(earlier files) bool {
 	return f.main.Size() != earlier.main.Size() || !f.main.ModTime().Equal(earlier.main.ModTime())
 }
@@ -47,8 +48,8 @@ func (f files) modify(earlier files) bool {
 // orphaned reports whether a log has outlived its database.
 func (f files) orphaned() bool { return f.empty() && (f.log != nil || f.index != nil) }
 
-// dropStaleLog removes the open database's log if the database has gone from under it.
-// SQLite would take that log for the next database's, and mix the two.
+// dropStaleLog removes the open database's log if the database has been deleted or replaced. Otherwise SQLite
+// would apply that log to the next database, and mix the two.
 func (s *Store) dropStaleLog() error {
 	now, err := statFiles(s.path)
 	if err != nil {
@@ -62,16 +63,16 @@ func (s *Store) dropStaleLog() error {
 		defer lock.Unlock()
 		return s.removeOrphans()
 	}
-	// A log that was empty does no harm, and another process may have written to it since.
+	// Leave a log that was empty. It does no harm, and another process may have written to it since.
 	if s.db.logged && !os.SameFile(now.main, s.db.opened.main) && os.SameFile(now.log, s.db.opened.log) {
 		return remove(s.path+logSuffix, s.path+indexSuffix)
 	}
 	return nil
 }
 
-// removeOrphans removes what is left of a database that was deleted or emptied. The emptied
-// file goes too: as long as it has its name, a connection that closes writes its log into
-// it. The caller has the migration lock, so nobody is creating a database.
+// removeOrphans removes what is left of a database that was deleted or emptied. It removes the emptied file
+// too, because a connection that closes would write its log into that file. The caller has the migration
+// lock, so no other process is creating a database.
 func (s *Store) removeOrphans() error {
 	now, err := statFiles(s.path)
 	if err != nil || !now.orphaned() {

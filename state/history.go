@@ -12,9 +12,9 @@ const selectEvents = "SELECT event, serial FROM history "
 
 func eventColumns(e *schema.Event) []any { return []any{jsonColumn{e}, &e.Serial} }
 
-// PutEvent appends the event and sets its serial or, if it has one, rewrites it.
-// A rewrite keeps the time that the event had. If the state has been replaced since, and the
-// serial is no longer that event's, it is appended.
+// PutEvent appends the event and sets its serial. If the event has a serial already, PutEvent rewrites it
+// instead, and the event must keep the time that it had. If the state has been replaced meanwhile, so that
+// the serial no longer belongs to this event, PutEvent appends it.
 func (t *Tx) PutEvent(e *schema.Event) error {
 	event, err := json.Marshal(e)
 	if err != nil {
@@ -67,7 +67,7 @@ func (t *Tx) LastTransitions(endpoint string) (map[string]schema.Action, error) 
 	return last, err
 }
 
-// LastTransition returns the same for one name, or "" if there was none.
+// LastTransition is like LastTransitions for one name. It returns "" if there was no transition.
 func (t *Tx) LastTransition(endpoint, name string) (schema.Action, error) {
 	rows, err := query(t, oneColumn[schema.Action], "SELECT action FROM last_transitions WHERE endpoint = ? AND name = ?", endpoint, name)
 	if len(rows) == 0 {
@@ -100,7 +100,7 @@ func (s *Store) Prune(ctx context.Context, before time.Time) (pruned int64, err 
 }
 
 func (s *Store) pruneEvents(ctx context.Context, before time.Time) (pruned int64, err error) {
-	// The search is a read, since it may have to pass any number of events that stay.
+	// Search in a read transaction, because the search may have to skip any number of events that are kept.
 	for last := int64(0); ; {
 		var serials []int64
 		err := s.Read(ctx, func(tx *Tx) (err error) {

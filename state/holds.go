@@ -6,7 +6,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// Hold is a record, and the back end that it was made on.
+// Hold is a record, and the engine that it was made on.
 type Hold struct {
 	Endpoint string
 	Target   string
@@ -32,7 +32,7 @@ func holdColumns(h *Hold) []any {
 	return []any{&h.Endpoint, &h.Target, &h.Name, &h.NativeID, jsonColumn{h.column()}}
 }
 
-// column is the JSON in the column record.
+// column returns the value that is stored as JSON in the column "record".
 func (h *Hold) column() any {
 	return &struct {
 		*schema.Hold
@@ -43,19 +43,19 @@ func (h *Hold) column() any {
 // Holds returns every record.
 func (t *Tx) Holds() ([]Hold, error) { return query(t, holdColumns, selectHolds+"holds") }
 
-// OpenHolds returns every copy of each hold that is Active or Released in some copy. Closed
-// holds cost it nothing. A hold that it returns may still be Closed in another of its copies.
+// OpenHolds returns every copy of each hold that is Active or Released in some copy. Its cost does not grow
+// with the number of Closed holds. A hold that it returns may still be Closed in another copy.
 func (t *Tx) OpenHolds() ([]Hold, error) {
 	return query(t, holdColumns, selectOpenHolds)
 }
 
-// HoldsOf returns the copies of each hold that was placed on the name or the alias at
-// this endpoint, or that has bound the native ID at any.
+// HoldsOf returns the copies of each hold that was placed on the name or the alias at this endpoint, or that
+// has bound the native ID at any endpoint.
 func (t *Tx) HoldsOf(endpoint, name, alias, nativeID string) ([]Hold, error) {
 	return query(t, holdColumns, selectHoldsOf, endpoint, name, alias, nativeID)
 }
 
-// PutHold stores a record, unless a copy that has come further is there.
+// PutHold stores a record, unless the stored copy is at a later stage.
 func (t *Tx) PutHold(h Hold) error {
 	record, err := json.Marshal(h.column())
 	if err != nil {

@@ -9,11 +9,11 @@ import (
 	"time"
 )
 
-// indexChunk is how many events are sorted in memory before they go into the timeline. In
-// the order of their serials, each would write a page of its own for each of its terms.
+// indexChunk is how many events are sorted in memory before they go into the timeline. Unsorted, each event
+// would write a separate page of the database for each of its terms.
 const indexChunk = 50_000
 
-// The trigger timeline_follows_history works out the same terms and nanos.
+// The SQL trigger timeline_follows_history must compute the same terms and nanos as this code.
 const (
 	everyEvent   = ""
 	nanosOfEvent = "iif(substr(event ->> 'time', 20, 1) = '.', CAST(round(substr(event ->> 'time', 20) * 1e9) AS INTEGER), 0)"
@@ -71,9 +71,8 @@ func (t *Tx) timelineBacklog() (serial int64, err error) {
 	return serial, t.wrap(err)
 }
 
-// IndexHistory indexes the events that were there before the database was migrated. It
-// works in short transactions, and goes on where an earlier call left off. With nothing
-// left to do it only reads.
+// IndexHistory indexes the events that were there before the database was migrated. It works in short
+// transactions, and continues where an earlier call stopped. If nothing is left to index, it only reads.
 func (s *Store) IndexHistory(ctx context.Context) error {
 	if s.indexer.Acquire(ctx, 1) != nil {
 		return context.Cause(ctx)
@@ -93,7 +92,8 @@ func (s *Store) IndexHistory(ctx context.Context) error {
 			return err
 		}
 		if backlog == math.MaxInt64 {
-			// Migrate first. Until then, what the first release adds would be in no backlog and no timeline.
+			// Migrate first. Before the migration, an event that the first release of sandhold adds would be
+			// in neither the backlog nor the timeline.
 			if err := s.Write(ctx, func(*Tx) error { return nil }); err != nil {
 				return err
 			}
@@ -112,8 +112,8 @@ func (s *Store) IndexHistory(ctx context.Context) error {
 	}
 }
 
-// entriesUpTo returns the sorted entries of the newest events up to a serial, and the serial
-// up to which events are left.
+// entriesUpTo returns the sorted entries for one chunk of events: the newest whose serial is at most the
+// given one. Rest is the highest serial that remains to be indexed.
 func (t *Tx) entriesUpTo(serial int64) (entries []entry, rest int64, err error) {
 	type event struct {
 		entry

@@ -39,8 +39,8 @@ func (l Lock) Unlock() {
 	}
 }
 
-// Lock waits for the right to change one sandbox, against every goroutine and process
-// that uses this state.
+// Lock waits for the exclusive right to change one sandbox. It excludes every goroutine and process that uses
+// this state.
 func (s *Store) Lock(ctx context.Context, endpoint, name string) (Lock, error) {
 	file := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q%q", endpoint, name)))
 	for ctx.Err() == nil {
@@ -72,20 +72,20 @@ func (s *Store) tryLock(name string) (Lock, error) {
 	return lock, nil
 }
 
-// hasItsName reports false if a sweep removed the file before it was locked. Such a lock
-// keeps nobody out.
+// hasItsName reports whether the locked file is still the one at its path. It is false if a sweep removed the
+// file before it was locked, and such a lock keeps nobody out.
 func (l Lock) hasItsName() bool {
 	locked, lockedErr := l.file.Stat()
 	named, namedErr := os.Stat(l.file.Path())
 	return lockedErr == nil && namedErr == nil && os.SameFile(locked, named)
 }
 
-// SweepLocks removes old lock files that nobody holds, once there are many. If it removes
-// any it takes a second, in which it keeps nobody waiting.
+// SweepLocks removes old lock files that nobody holds, once there are many. If it removes any, it takes a
+// second, but it keeps nobody waiting.
 //
-// Earlier versions do not check that a file still has its name once they have locked it.
-// So a removed file stays locked for that second. A process that had just opened it fails
-// to lock it, and opens the name again.
+// Earlier versions of sandhold do not check that a file still has its name after they lock it. So SweepLocks
+// keeps a removed file locked for that second. A process that had just opened the file then fails to lock it,
+// and opens the path again.
 func (s *Store) SweepLocks() error {
 	swept, err := s.removeOldLocks()
 	if len(swept) > 0 {

@@ -14,9 +14,9 @@ const (
 	// applicationID is "SHLD", by which SQLite's header tells our databases from others.
 	applicationID = 0x53484c44
 
-	// currentFormat is the database's user_version, and every sandhold refuses a format that
-	// is newer than its own. So it only grows when earlier versions must be locked out. A
-	// migration that only adds leaves it alone, and they can go on sharing the state.
+	// currentFormat is the database's user_version. Every sandhold refuses a format that is newer than its
+	// own, so raise it only to lock earlier versions out. A migration that only adds tables or indexes does
+	// not raise it, and earlier versions can then keep sharing the state.
 	currentFormat = 1
 
 	// wholeCheckLimit is the size in bytes up to which checking every page costs next to nothing.
@@ -25,8 +25,8 @@ const (
 	recovery = "it was left untouched: move it aside or pass another --state, and holds are read back from their markers"
 )
 
-// A migration is never edited once released. A hold may be the write that runs it, so its
-// time must not depend on the size of the history.
+// Never edit a migration after its release. A hold may be the write that runs a migration, so a migration's
+// duration must not depend on the size of the history.
 //
 //go:embed migrations/*.sql
 var migrationFiles embed.FS
@@ -70,9 +70,9 @@ func newerFormat(format int) error {
 	return fmt.Errorf("the database has format %d and this sandhold reads up to %d, so it was left untouched: upgrade sandhold", format, currentFormat)
 }
 
-// checkPages reads all of a small database, and both ends of a large one's main tables.
-// SQLite has checked the header, the length and the schema by now. Damage elsewhere fails
-// the transaction that comes upon it.
+// checkPages reads all of a small database, and both ends of a large database's main tables. SQLite has
+// already checked the header, the length and the schema. Damage anywhere else fails the transaction that runs
+// into it.
 func checkPages(conn *connection, size int64) error {
 	if size > wholeCheckLimit {
 		_, err := conn.exec(`SELECT
@@ -90,8 +90,8 @@ func checkPages(conn *connection, size int64) error {
 	return nil
 }
 
-// appliedMigrations counts the migrations that the database has had. The first one made
-// the table holds, and the second the table that counts from then on.
+// appliedMigrations counts the migrations that the database has had. The first migration created the table
+// "holds". The second created the table "migrations", which has the count from then on.
 func appliedMigrations(conn *connection) (applied int, err error) {
 	err = conn.scan("SELECT count(*) FROM sqlite_schema WHERE name IN ('holds', 'migrations')", &applied)
 	if err == nil && applied == 2 {
@@ -102,7 +102,7 @@ func appliedMigrations(conn *connection) (applied int, err error) {
 
 // prepareForWrites creates the database if there is none, and migrates it.
 func (s *Store) prepareForWrites() error {
-	// First runs take turns here, also with those of earlier versions.
+	// Only one process at a time may create or migrate the database. Earlier versions take the same lock.
 	lock, err := s.tryLock(migrationLock)
 	if err != nil {
 		return err
@@ -131,7 +131,7 @@ func (s *Store) prepareForWrites() error {
 	return err
 }
 
-// migrate brings the database up to date, all the way or not at all.
+// migrate brings the database up to date, in one transaction.
 func migrate(conn *connection) error {
 	if _, err := conn.exec("PRAGMA journal_mode = WAL"); err != nil {
 		return err

@@ -2,7 +2,7 @@ package state
 
 import "github.com/sandhold/sandhold/schema"
 
-// Target is how a target was once reached.
+// Target records how a target was reached in an earlier run.
 type Target struct {
 	Name     string
 	Endpoint string
@@ -24,7 +24,7 @@ func (t *Tx) PutTarget(r Target) error {
 	return err
 }
 
-// Key is what a key of the files last stood for.
+// Key records which sandbox a key in the files last named.
 type Key struct {
 	Key      string
 	Endpoint string
@@ -47,7 +47,7 @@ func (t *Tx) PutKey(r Key) error {
 	return err
 }
 
-// ForgetKey removes a key, unless it has come to stand for something else.
+// ForgetKey removes a key, unless the key now names another sandbox.
 func (t *Tx) ForgetKey(r Key) error {
 	_, err := t.exec("DELETE FROM keys WHERE key = ? AND endpoint = ? AND target = ? AND name = ?", r.Key, r.Endpoint, r.Target, r.Name)
 	return err

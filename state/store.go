@@ -1,7 +1,7 @@
 // Package state keeps holds, intents and history in SQLite, and locks sandboxes.
 //
-// It stores and never judges: the rules are in package reconcile, which is the API to
-// program against. Any number of processes may share one state.
+// It only stores, and decides nothing. The rules are in package reconcile, which is the API to program
+// against. Any number of processes may share one state.
 package state
 
 import (
@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// maxReaders bounds the ordinary reads under way. Urgent reads have as many places again.
+// maxReaders is how many ordinary reads may run at once. The same number of urgent reads may run beside them.
 const maxReaders = 4
 
 var (
@@ -30,11 +30,11 @@ var (
 type Store struct {
 	path string
 
-	// Ordinary writes stand in writeQueue before they ask for the writer's place. So an
-	// urgent write, which skips that queue, has at most one of them ahead of it.
+	// An ordinary write acquires writeQueue and then writer. An urgent write skips writeQueue, so at most one
+	// ordinary write is ahead of it.
 	writeQueue, writer     *semaphore.Weighted
 	readers, urgentReaders *semaphore.Weighted
-	// indexer is taken to index the history, which two at once would only do twice.
+	// indexer lets one goroutine at a time index the history. A second would only repeat the work.
 	indexer *semaphore.Weighted
 
 	mu     sync.Mutex
@@ -77,23 +77,23 @@ func (s *Store) Close() error {
 
 type urgentKey struct{}
 
-// Urgent marks the work of a hold. Reads under the returned context have connections of
-// their own, and its writes go before the ordinary writes that are waiting.
+// Urgent returns a context for the work of a hold. Reads with that context have connections of their own, and
+// writes with it go before the ordinary writes that are waiting.
 func Urgent(ctx context.Context) context.Context {
 	return context.WithValue(ctx, urgentKey{}, true)
 }
 
-// Read runs do on one consistent view. With no database there is nothing to read, and
-// do is not called. A read waits for no write, and no write waits for a read.
+// Read runs do on one consistent view. If there is no database, do is not called. Reads and writes never wait
+// for each other.
 func (s *Store) Read(ctx context.Context, do func(*Tx) error) error {
 	return s.transact(ctx, reading, do)
 }
 
 // Write runs do in a transaction, and has it on disk before returning nil.
 //
-// While another process has the database locked, Write waits until ctx ends, and for 30 s
-// at most. Once do has been called ctx no longer counts, because a transaction that was
-// cut short could not say whether it had committed.
+// While another process has the database locked, Write waits until ctx ends, and for 30 s at most. After do
+// has been called, Write ignores ctx, because an interrupted transaction could not say whether it had
+// committed.
 func (s *Store) Write(ctx context.Context, do func(*Tx) error) error {
 	return s.transact(ctx, writing, do)
 }
@@ -138,7 +138,7 @@ func (s *Store) transact(ctx context.Context, kind access, do func(*Tx) error) e
 	return s.wrap(s.commit(conn))
 }
 
-// places returns what a transaction has to wait for in this process, in order.
+// places returns the semaphores that a transaction must acquire in this process, in order.
 func (s *Store) places(ctx context.Context, kind access) []*semaphore.Weighted {
 	urgent := ctx.Value(urgentKey{}) != nil
 	switch {
@@ -174,8 +174,9 @@ func (s *Store) begin(kind access) (*connection, error) {
 	return conn, nil
 }
 
-// commit looks at the files twice. The first look keeps the write out of a log that now
-// belongs to another database. The second keeps a write that is lost from being accepted.
+// commit checks before and after the commit that the database has not been replaced. The first check keeps
+// the write out of a log that now belongs to another database. The second keeps a lost write from being
+// reported as a success.
 func (s *Store) commit(conn *connection) error {
 	if s.wasReplaced() {
 		return errReplaced

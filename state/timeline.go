@@ -49,8 +49,8 @@ func (t *Tx) LastSerial() (serial int64, err error) {
 	return serial, t.wrap(err)
 }
 
-// LastUpdateOrResume returns the latest event of either kind that was done on a sandbox, or
-// the zero Event. It passes over what an earlier version wrote and is not yet indexed.
+// LastUpdateOrResume returns the latest update or resume that was done on a sandbox, or the zero Event. It
+// does not see events that an earlier version wrote until they are indexed.
 func (t *Tx) LastUpdateOrResume(endpoint, nativeID string) (schema.Event, error) {
 	backlog, err := t.timelineBacklog()
 	if err != nil || backlog == math.MaxInt64 {
@@ -93,7 +93,7 @@ func (t *Tx) Events(q EventQuery) ([]schema.Event, error) {
 	return query(t, eventColumns, "SELECT event, serial FROM json_each(?) CROSS JOIN history ON serial = value ORDER BY key", jsonText(serials))
 }
 
-// terms returns those of the timeline under which, between them, all events of the query stand.
+// terms returns the timeline's terms to search. Every event that the query selects is under one of them.
 func (q EventQuery) terms(indexed bool) (terms []string) {
 	switch {
 	case indexed && q.Narrow && len(q.Names)+len(q.NativeIDs) <= maxLookups:

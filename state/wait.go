@@ -18,15 +18,15 @@ const (
 	// and so would miss the gaps that another writer leaves.
 	busyRetry = 2 * time.Millisecond
 
-	// batchRows bounds one transaction of a long piece of work.
+	// batchRows is how many rows a long job handles in one transaction.
 	batchRows = 2000
 )
 
-// errBusy means what SQLITE_BUSY does: someone else is at it, so try again.
+// errBusy means the same as SQLITE_BUSY: someone else is using the database, so try again.
 var errBusy = errors.New("the database is in use")
 
-// whenFree repeats an attempt for as long as the database is busy. Time that was spent
-// behind this store's own writes does not count towards the limit.
+// whenFree repeats an attempt for as long as the database is busy, up to lockedLimit. Time spent waiting for
+// this store's own writes does not count towards that limit.
 func (s *Store) whenFree(ctx context.Context, arrived time.Time, attempt func() error) error {
 	for {
 		err := attempt()
@@ -49,7 +49,7 @@ func gaveUp(ctx context.Context) error {
 	return fmt.Errorf("it is locked, and the wait for it ended: %w", context.Cause(ctx))
 }
 
-// writeBatch makes one write of a long piece of work, and then leaves a gap for other writers.
+// writeBatch makes one write of a long job, and then pauses so that other writers get a turn.
 func (s *Store) writeBatch(ctx context.Context, do func(*Tx) error) error {
 	var began time.Time
 	err := s.Write(ctx, func(tx *Tx) error {
@@ -57,7 +57,8 @@ func (s *Store) writeBatch(ctx context.Context, do func(*Tx) error) error {
 		return do(tx)
 	})
 	if err == nil {
-		wait.AfterTurn(ctx, time.Since(began)) // This batch counts, and the next sees that ctx has ended.
+		// If ctx ends here, this batch has still succeeded. The next batch reports the error.
+		wait.AfterTurn(ctx, time.Since(began))
 	}
 	return err
 }

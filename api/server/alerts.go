@@ -21,7 +21,7 @@ import (
 
 const (
 	alertsPath = "/alerts/alertmanager"
-	// methodAlert is how the log names it, here and at the gate.
+	// methodAlert is the name of this endpoint in the log.
 	methodAlert = "alertmanager"
 	// maxAlertsBytes has room for a storm of 10,000 alerts in one group.
 	maxAlertsBytes = 8 << 20
@@ -117,8 +117,8 @@ func inJSONTerms(err error) error {
 	return err
 }
 
-// verdictOn asks for the request again if that could hold more. Alertmanager retries only a 5xx,
-// and the alerts that have had their holds are then repeats.
+// verdictOn chooses the reply's status. It returns a 5xx if a retry could hold more sandboxes, because
+// Alertmanager retries only a 5xx. In the retry, alerts that already placed their holds count as repeats.
 func verdictOn(results []reconcile.AlertResult) (status int, cause string) {
 	for _, worst := range []struct {
 		reconcile.AlertOutcome
@@ -142,11 +142,11 @@ func writeAlertsReply(w http.ResponseWriter, status int, reply alertsReply) {
 	}
 	w.WriteHeader(status)
 	body, _ := json.Marshal(reply)                // Strings always have an encoding.
-	_, _ = w.Write(append(text.JSON(body), '\n')) // The client has gone.
+	_, _ = w.Write(append(text.JSON(body), '\n')) // An error means that the client has gone.
 }
 
-// noteAlert counts every alert, and logs those that held nothing but were meant to. A hold is
-// logged as its event.
+// noteAlert counts every alert, and logs each one that should have placed a hold but did not. A hold that was
+// placed is logged as an event of the history.
 func (s *service) noteAlert(actor string, result reconcile.AlertResult) {
 	if s.Alerted != nil {
 		s.Alerted(result.Outcome)
@@ -156,7 +156,7 @@ func (s *service) noteAlert(actor string, result reconcile.AlertResult) {
 	}
 }
 
-// logAlertsStop says what went wrong with a hold whose alert has had its answer.
+// logAlertsStop logs the result of a hold's stop, which may end after the alert has been answered.
 func logAlertsStop(log *slog.Logger, done *reconcile.Report) {
 	render.LogEvidence(log, done.Evidence)
 	if err := done.Err(); err != nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// The methods here work under the server's context and not the request's, so a caller that
-// goes away cuts no transition short. Each report has its operation's error in it.
+// These methods use the server's context and not the request's, so a caller that disconnects never interrupts
+// a transition. They ignore the operation's error because the report contains it.
 
 func (s *service) Suspend(ctx context.Context, req *pb.SuspendRequest) (*pb.Report, error) {
 	scope, err := scopeOf(req.Names, req.Selector, req.Namespace, nil)
@@ -40,7 +40,7 @@ func (s *service) Resume(ctx context.Context, req *pb.ResumeRequest) (*pb.Report
 	return s.reply(ctx, "Resume", report, undone)
 }
 
-// blameScope rewords the refusals that a token with the scope release would not have met.
+// blameScope rewords the refusals that happened only because the token lacks the scope release.
 func blameScope(report *reconcile.Report, token string) {
 	held := map[string]bool{}
 	for _, s := range report.Sandboxes {
@@ -121,7 +121,8 @@ func (s *service) as(ctx context.Context) *reconcile.Reconciler {
 	return s.Reconciler.As(schema.Origin{Actor: who.Name}).Within(who.Bounds())
 }
 
-// reply logs how a change ended, since its caller may be gone.
+// reply turns a report into the response. It also logs how the change ended, because the caller may have
+// disconnected.
 func (s *service) reply(ctx context.Context, method string, report *reconcile.Report, fails fatal) (*pb.Report, error) {
 	log := s.Log.With("method", method, "actor", callerOf(ctx).Name)
 	render.LogEvidence(log, report.Evidence)

@@ -10,9 +10,9 @@ import (
 	"github.com/sandhold/sandhold/internal/base/text"
 )
 
-// jsonCodec differs from connect's own in three ways. It writes "stopConfirmed": false in
-// place of leaving it out. It refuses an unknown field, so that a misspelt dryRun holds
-// nothing. And its text is as inert on a terminal as the command line's.
+// jsonCodec differs from connect's own JSON codec in three ways. It writes "stopConfirmed": false instead of
+// leaving the field out. It refuses an unknown field, so that a request with a misspelt dryRun holds nothing.
+// And it escapes text as the command line does, so that a reply is safe to show on a terminal.
 type jsonCodec string
 
 func (c jsonCodec) Name() string { return string(c) }

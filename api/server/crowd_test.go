@@ -19,7 +19,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// lag is how late some replies of the back end come, and how long a client keeps its hold.
+// lag is how late some replies of the engine come, and how long a client keeps its hold.
 const lag = 200 * time.Millisecond
 
 // witness keeps what the clients have been told, and checks each start against it.

@@ -23,7 +23,7 @@ const (
 	codeUnavailable     reconcile.Code = "UNAVAILABLE"
 )
 
-// gRPC sends an error in trailers, of which many clients take 8 KiB at most.
+// gRPC sends an error in trailers, and many clients accept at most 8 KiB of trailers.
 const (
 	maxTrailerReport = 3 << 10
 	maxMessageRunes  = 700
@@ -53,7 +53,7 @@ func statusOf(p reconcile.Problem) connect.Code {
 	}
 }
 
-// failure is the error of a request that got no further.
+// failure returns the error for a request that was rejected before it had a report.
 func failure(code reconcile.Code, format string, args ...any) *connect.Error {
 	p := reconcile.Problem{Severity: reconcile.Failure, Code: code, Message: fmt.Sprintf(format, args...)}
 	if code == codeMissingScope {
@@ -65,7 +65,8 @@ func failure(code reconcile.Code, format string, args ...any) *connect.Error {
 func errorOf(p reconcile.Problem) *connect.Error {
 	p.Message = fmt.Sprintf("%.*s", maxMessageRunes, p.Message)
 	err := connect.NewError(statusOf(p), errors.New(text.Escape(p.Error())))
-	// Details are protobuf in base64, which a client with only HTTP and JSON cannot read.
+	// Repeat the code and the hold's ID in headers. The details are protobuf in base64, which a client with
+	// only HTTP and JSON cannot read.
 	if err.Meta().Set("Sandhold-Code", string(p.Code)); p.HoldID != "" {
 		err.Meta().Set("Sandhold-Hold-Id", p.HoldID)
 	}
@@ -79,20 +80,21 @@ func attach(err *connect.Error, message proto.Message) {
 	}
 }
 
-// fatal says whether a problem fails a call. One that does not is in the reply.
+// fatal reports whether a problem makes a call fail. Other problems are returned in the reply.
 type fatal func(*reconcile.Report, reconcile.Problem) bool
 
-// undone is the rule for a change: it failed or was refused.
+// undone is the rule for a change: the call fails if the change failed or was refused.
 func undone(_ *reconcile.Report, p reconcile.Problem) bool {
 	return p.Severity == reconcile.Failure || p.Severity == reconcile.Refusal
 }
 
-// unstopped is the rule for a suspend, which has not done its job on a held sandbox that runs on.
+// unstopped is the rule for a suspend: the call also fails if a held sandbox was not seen to stop.
 func unstopped(r *reconcile.Report, p reconcile.Problem) bool {
 	return undone(r, p) || p.Code == reconcile.CodeStopNotConfirmed
 }
 
-// unrecorded is the rule for a hold, which stands whatever kept it from being confirmed.
+// unrecorded is the rule for a hold. If the hold is recorded but unconfirmed, the engine's error that kept it
+// from being confirmed does not fail the call.
 func unrecorded(r *reconcile.Report, p reconcile.Problem) bool {
 	ofBackEnd := p.Code == reconcile.CodeUnreachable || p.Code == reconcile.CodeFailed && p.Name != ""
 	return undone(r, p) && (!ofBackEnd || !slices.ContainsFunc(r.Problems, func(other reconcile.Problem) bool {
@@ -100,13 +102,14 @@ func unrecorded(r *reconcile.Report, p reconcile.Problem) bool {
 	}))
 }
 
-// blind is the rule for a read, which shows what it can: one target that is down hides no other.
+// blind is the rule for a read: the call fails only if there is nothing to show. So a target that is down
+// does not hide the others.
 func blind(r *reconcile.Report, p reconcile.Problem) bool {
 	return undone(r, p) && len(r.Sandboxes)+len(r.Changes)+r.Unchanged == 0
 }
 
-// judge returns the error that a report amounts to, if any. As in the command line's exit
-// codes, a failure outranks a refusal.
+// judge returns the error for a report, or nil if none of its problems is fatal. A failure takes priority
+// over a refusal, as in the command line's exit codes.
 func judge(ctx context.Context, report *reconcile.Report, fails fatal) error {
 	var decisive *reconcile.Problem
 	for i, p := range report.Problems {

@@ -41,7 +41,7 @@ func (s *service) Evidence(ctx context.Context, req *pb.EvidenceRequest, stream 
 	return stream.Send(&pb.EvidenceResponse{Report: wire.EncodeReport(report)})
 }
 
-// pieces is a writer that sends what it gets, in pieces that any client takes.
+// pieces is a writer that sends its data in messages small enough for any client.
 type pieces func([]byte) error
 
 func (send pieces) Write(data []byte) (sent int, _ error) {

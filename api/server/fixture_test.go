@@ -25,7 +25,7 @@ import (
 	"github.com/sandhold/sandhold/state"
 )
 
-// fixture is a server on loopback before a fake back end. Adjust it, then start it.
+// fixture is a server on loopback before a fake engine. Adjust it, then start it.
 type fixture struct {
 	*testing.T
 	dir     string

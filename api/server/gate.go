@@ -22,20 +22,22 @@ import (
 )
 
 const (
-	// maxCalls bounds the calls under way of each method apart, so that no other can crowd out a hold.
+	// maxCalls is how many calls of one method may run at once. Each method has its own limit, so that other
+	// calls cannot crowd out a hold.
 	maxCalls = 128
-	// maxWakes takes its place for leases and wakes, since a proxy's requests queue up while sandboxes start.
+	// maxWakes replaces maxCalls for leases and wakes, because a proxy's requests queue up while sandboxes
+	// start.
 	maxWakes = 16384
 )
 
-// wakePrefix starts the paths that a proxy asks before it passes a request on.
+// wakePrefix starts the paths that a proxy requests before it passes a visitor's request on.
 const wakePrefix = "/wake/"
 
 // healthCheck is open to all, since a probe has no token. Health's Watch is not served:
 // anyone could hold that stream open.
 const healthCheck = "/" + grpchealth.HealthV1ServiceName + "/Check"
 
-// rule says who may call a method, and counts those who do.
+// rule says who may call a method, and counts the calls under way.
 type rule struct {
 	// scope is empty where any token will do.
 	scope tokens.Scope
@@ -45,7 +47,7 @@ type rule struct {
 	refuse func(http.ResponseWriter, *http.Request, error)
 }
 
-// gate stands before every handler. A path that has no rule is closed.
+// gate checks every request before its handler runs. A path that has no rule is not served.
 type gate struct {
 	rules        map[string]rule
 	tokens       *tokens.Keyring
@@ -55,7 +57,8 @@ type gate struct {
 
 func newGate(file tokens.File, requireToken bool, log *slog.Logger) *gate {
 	errorWriter := connect.NewErrorWriter()
-	asConnect := func(w http.ResponseWriter, r *http.Request, err error) { _ = errorWriter.Write(w, r, err) } // The client has gone.
+	// An error means that the client has gone.
+	asConnect := func(w http.ResponseWriter, r *http.Request, err error) { _ = errorWriter.Write(w, r, err) }
 	asText := func(w http.ResponseWriter, _ *http.Request, err error) { refuseWake(w, err) }
 	needs := func(scope tokens.Scope) rule {
 		return rule{scope, maxCalls, semaphore.NewWeighted(maxCalls), asConnect}
@@ -87,14 +90,14 @@ func newGate(file tokens.File, requireToken bool, log *slog.Logger) *gate {
 // caller is who sent a request.
 type caller struct {
 	*tokens.Token
-	// header is kept, so that a stream can ask whether the token still counts.
+	// header is kept so that a stream can check again later that the token is still valid.
 	header http.Header
 }
 
 type callerKey struct{}
 
 func callerOf(ctx context.Context) caller {
-	return ctx.Value(callerKey{}).(caller) // A handler that is not behind the gate must not run.
+	return ctx.Value(callerKey{}).(caller) // This panics in a handler that is not behind the gate, which must never run.
 }
 
 // guard turns a request away before any of its body is read.
@@ -130,7 +133,8 @@ func (g *gate) guard(next http.Handler) http.Handler {
 	})
 }
 
-// admit returns a token even with an error, for the log to name.
+// admit checks the caller's token and scope. It returns a token even with an error, so that the log can name
+// the caller.
 func (g *gate) admit(header http.Header, scope tokens.Scope) (*tokens.Token, error) {
 	switch who, err := g.identify(header); {
 	case err != nil:

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// impatient drops a client that stops reading. It limits each write and not the whole
-// reply, since a stop may take minutes and a stream has no end.
+// impatient drops a client that stops reading. Its timeout applies to each write and not to the whole reply,
+// because a stop may take minutes and a stream never ends.
 func impatient(next http.Handler, patience time.Duration) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		timed := timedWriter{w, http.NewResponseController(w), patience}

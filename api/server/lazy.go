@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// lazyTimeout is [context.WithTimeout] for work that seldom waits. It sets no timer until it
-// is first asked about its end, and the timeout counts from then.
+// lazyTimeout is like [context.WithTimeout], for work that seldom waits. It starts its timer only at the
+// first call of Deadline, Done or Err, and the timeout counts from then.
 type lazyTimeout struct {
 	parent  context.Context
 	timeout time.Duration

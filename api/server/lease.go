@@ -41,7 +41,8 @@ func (s leasing) Lease(ctx context.Context, req *pb.LeaseRequest) (*pb.Report, e
 	return wire.EncodeReport(report), nil
 }
 
-// lease logs wakes and failures, and no renewals. The end of ctx ends the wait, and not the wake.
+// lease takes a lease. It logs wakes and failures, but not renewals. If ctx ends, lease stops waiting, but
+// the sandbox still starts.
 func (s leasing) lease(ctx context.Context, method string, req reconcile.LeaseRequest) (*reconcile.Report, error) {
 	report, _ := s.lessor.Lease(ctx, s.as(ctx), req)
 	if err := judge(ctx, report, undone); err != nil {

@@ -22,13 +22,13 @@ const (
 	listingLife     = 5 * time.Minute
 )
 
-// exhausted stands in a page token for the place after the last item, while problems remain.
+// exhausted is the item position in a page token once every item has been sent but some problems have not.
 const exhausted = "end"
 
 // listing is the answer to a paged request.
 type listing[Item any] struct {
-	// items returns those from a place on, and the place of the next. The first place is "",
-	// and so is the one after the last.
+	// items returns up to size items from a position, and the position of the next item. The empty string
+	// stands both for the start and, in the result, for the end.
 	items    func(ctx context.Context, from string, size int) (items []Item, next string, err error)
 	problems []reconcile.Problem
 	searched []reconcile.Search
@@ -53,8 +53,8 @@ func inMemory[Item any](all []Item) func(context.Context, string, int) ([]Item, 
 	}
 }
 
-// listings keeps the answers that are being paged through. So all pages show one moment,
-// and a fleet is surveyed once for them all, not once for each.
+// listings keeps the answers that callers are paging through. So all pages show the same moment, and a fleet
+// is surveyed once per listing rather than once per page.
 type listings struct{ *cache.LRUExpireCache }
 
 func newListings() listings { return listings{cache.NewLRUExpireCache(maxListings)} }
@@ -62,7 +62,8 @@ func newListings() listings { return listings{cache.NewLRUExpireCache(maxListing
 // listingKey ties a listing to its caller, so that a page token is of no use to anyone else.
 type listingKey struct{ owner, id string }
 
-// ownerOf has the bounds too, since a token can be revoked and made anew under the same name.
+// ownerOf identifies the caller by name and bounds. The name alone is not enough, because a token can be
+// revoked and created again with other bounds.
 func ownerOf(ctx context.Context) string {
 	who := callerOf(ctx)
 	return fmt.Sprintf("%q %q", who.Name, who.Bounds())

@@ -10,7 +10,8 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// The files are read under the server's context, since other requests may share the reading.
+// These methods read the files with the server's context, because other requests may be waiting for the same
+// read.
 
 func (s *service) ListSandboxes(ctx context.Context, req *pb.ListSandboxesRequest) (*pb.ListSandboxesResponse, error) {
 	page, err := turnPage(ctx, s.listings, req, func() (all listing[reconcile.Status], err error) {
@@ -44,7 +45,8 @@ func (s *service) GetSandbox(ctx context.Context, req *pb.GetSandboxRequest) (*p
 	if err := judge(ctx, report, absent); err != nil {
 		return nil, err
 	}
-	// This comes after the survey, since a group that has no member within the caller's bounds does not exist.
+	// Check this after the survey. To a caller whose bounds include none of its members, a group must seem
+	// not to exist.
 	if slices.ContainsFunc(desired.Sandboxes, func(s schema.Sandbox) bool { return s.Key == req.Name && s.Match != nil }) {
 		return nil, failure(reconcile.CodeInvalid, "%s is a group; list its members with ListSandboxes", req.Name)
 	}
@@ -91,7 +93,8 @@ func (s *service) History(ctx context.Context, req *pb.HistoryRequest) (*pb.Hist
 	}, nil
 }
 
-// readPage waits its turn, so that any number of readers leave a hold half of the processors.
+// readPage reads one page of the history. It limits how many pages are read at once, so that half of the
+// processors stay free for holds.
 func (s *service) readPage(ctx context.Context, timeline *reconcile.Timeline, from string, size int) ([]schema.Event, string, error) {
 	if err := s.pageReaders.Acquire(ctx, 1); err != nil {
 		return nil, "", err

@@ -26,7 +26,7 @@ import (
 const (
 	maxRequestBytes = 1 << 20
 	maxHeaderBytes  = 32 << 10
-	// patience is how long a client may take to send a request, or to take in one write.
+	// patience is how long a client may take to send a request, or to receive one write.
 	patience = 30 * time.Second
 	// farewell is how long the last replies get once the server is told to stop.
 	farewell = 2 * time.Second
@@ -43,21 +43,24 @@ type Config struct {
 	RequireToken bool
 	// CertFile and KeyFile, both in PEM, turn TLS on. They are read for every connection.
 	CertFile, KeyFile string
-	// AlertLimit is as Limit in [reconcile.AlerterConfig]. Alerted, if set, hears what became of each alert.
+	// AlertLimit is the Limit of [reconcile.AlerterConfig]. Alerted, if set, is called with the outcome of
+	// each alert.
 	AlertLimit int
 	Alerted    func(reconcile.AlertOutcome)
 
-	// The rest is required, but for FilesForHold and Reload, and for HoldsDir, which is as in [reconcile.Options].
+	// The fields below are required, except for FilesForHold, Reload and HoldsDir. HoldsDir is as in
+	// [reconcile.Options].
 	Reconciler *reconcile.Reconciler
 	HoldsDir   string
 	// Files returns the files as they are now.
 	Files func(context.Context) schema.Desired
-	// Reload signals that the files may have changed. Without it, a renewal of a lease may go by
-	// files that are up to a minute old.
+	// Reload signals that the files may have changed. Without it, the renewal of a lease may use files that
+	// are up to a minute old.
 	Reload <-chan struct{}
-	// FilesForHold takes the place of Files for a hold, which need not wait for all of them.
+	// FilesForHold, if set, replaces Files for a hold, because a hold need not wait until all the files are
+	// read.
 	FilesForHold func(context.Context, reconcile.Scope) schema.Desired
-	// Sandboxes returns a watcher's last view, and a channel that is closed once there is a later one.
+	// Sandboxes returns a watcher's latest view, and a channel that is closed when there is a newer view.
 	Sandboxes func() ([]reconcile.Status, <-chan struct{})
 	Log       *slog.Logger
 }
@@ -98,7 +101,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	}
 	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
 	defer cancel()
-	_ = server.Shutdown(parting) // Close ends what outstays it.
+	_ = server.Shutdown(parting) // The deferred Close ends any request that takes longer.
 	if err := <-ended; !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
@@ -120,9 +123,11 @@ func (s *Server) handler(life context.Context, alerter *reconcile.Alerter) http.
 	mux.Handle(grpcreflect.NewHandlerV1(reflector, options))
 	mux.Handle(grpcreflect.NewHandlerV1Alpha(reflector, options))
 	mux.Handle(grpchealth.NewHandler(grpchealth.NewStaticChecker(pb.SandboxServiceName), options))
-	// The limit on a message alone would read all of an endless one, to report its size.
+	// Limit the body too. With only the limit on a message, connect would read all of an endless message to
+	// report its size.
 	methods := http.MaxBytesHandler(mux, 2*maxRequestBytes)
-	// A wake reads no body, and the mux would redirect one whose path it finds untidy.
+	// Wakes bypass the mux, which would redirect a path that is not in its clean form. A wake reads no body,
+	// so it needs no limit.
 	routes := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case strings.HasPrefix(r.URL.Path, wakePrefix):

@@ -8,12 +8,12 @@ import (
 	"time"
 )
 
-// A minute of the log has at most sparingLines about leases and alerts.
+// sparingLines is how many lines about leases and alerts are logged in one minute at most.
 const sparingLines = 100
 
-// sparing keeps requests for leases from flooding the log, since a proxy sends one for each of
-// its visitors, and alerts likewise.
-// It logs each different line once in a minute, and counts those that it leaves out.
+// sparing keeps leases and alerts from flooding the log. A proxy sends a lease request for each of its
+// visitors, and alerts can come in storms. sparing logs each distinct line once a minute, and counts the
+// lines that it leaves out.
 type sparing struct {
 	slog.Handler
 
@@ -37,7 +37,8 @@ func (s *sparing) Handle(ctx context.Context, record slog.Record) error {
 	return s.Handler.Handle(ctx, record)
 }
 
-// gistOf is what two lines have in common if one repeats the other.
+// gistOf returns a key that is equal for lines that repeat each other. Floods is set if the line is about a
+// lease or an alert.
 func gistOf(record slog.Record) (gist string, floods bool) {
 	parts := []string{record.Message}
 	for attr := range record.Attrs {

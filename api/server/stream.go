@@ -18,7 +18,7 @@ import (
 const (
 	// batchSize bounds the sandboxes, and the removals, in one message.
 	batchSize = 100
-	// recheck is how often a stream with nothing to send looks whether its token still counts.
+	// recheck is how often a stream with nothing to send checks that its token is still valid.
 	recheck = time.Second
 )
 
@@ -53,9 +53,10 @@ func (s *service) visible(ctx context.Context, view []reconcile.Status) []reconc
 	return s.as(ctx).Visible(ctx, s.Files(s.life), view)
 }
 
-// await returns nil once there is a later view that the caller may still read.
+// await returns nil once there is a newer view and the caller's token is still valid.
 func (s *service) await(ctx context.Context, later <-chan struct{}) error {
-	// Each view costs a listing of the back ends if the token goes by labels, so it gets one view a recheck.
+	// If the token is confined by labels, each view costs a listing of the engines. So such a caller gets at
+	// most one view per recheck.
 	woken := later
 	if len(callerOf(ctx).Match) > 0 {
 		woken = nil

@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	// wakeTimeout is below nginx's 60 s, so that the answer is ours and says why.
+	// wakeTimeout is below nginx's timeout of 60 s, so that the visitor gets sandhold's answer, which says
+	// what went wrong.
 	wakeTimeout    = 50 * time.Second
 	maxWakeTimeout = 10 * time.Minute
 	// retryAfter is in seconds.
@@ -46,11 +47,11 @@ func (s leasing) wake(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header()["Cache-Control"], w.Header()["Content-Type"] = noStore, plainText
-	_, _ = w.Write(awake) // The client has gone.
+	_, _ = w.Write(awake) // An error means that the client has gone.
 }
 
-// parseWake reads /wake/[for=D/][timeout=D/]NAME. The parameters are in the path, since that is
-// the one part of its request that a proxy does not copy from the visitor's.
+// parseWake reads /wake/[for=D/][timeout=D/]NAME. The parameters are in the path because a proxy copies every
+// other part of its request from the visitor's request.
 func parseWake(path string) (req reconcile.LeaseRequest, timeout time.Duration, err error) {
 	var given *time.Duration
 	name := strings.TrimPrefix(path, wakePrefix)
@@ -105,7 +106,8 @@ func wakeStatus(refusal *connect.Error) int {
 		return http.StatusUnauthorized
 	case code == connect.CodeNotFound:
 		return http.StatusNotFound
-	case refusal.Meta().Get("Sandhold-Code") == string(reconcile.CodeInvalidFiles): // They may be mended at any moment.
+	// Someone may fix the files at any moment.
+	case refusal.Meta().Get("Sandhold-Code") == string(reconcile.CodeInvalidFiles):
 		return http.StatusServiceUnavailable
 	case code == connect.CodeFailedPrecondition, code == connect.CodePermissionDenied:
 		return http.StatusForbidden

@@ -19,7 +19,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// cluster gives a fake back end namespaces.
+// cluster gives a fake engine namespaces.
 type cluster struct {
 	*drivertest.Fake
 	home string

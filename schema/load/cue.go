@@ -17,7 +17,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// cueJob is all the CUE of one run. Its fields are exported for the trip to the worker.
+// cueJob is all the CUE of one run. Its fields are exported so that it can be sent to the worker.
 type cueJob struct {
 	Dir     workingDir
 	Tags    []string
@@ -39,9 +39,10 @@ type cueBatch struct {
 type cueInstance struct {
 	*build.Instance
 	root folder
-	// first is the file to blame for an error that has no place of its own.
+	// first is the file in which to report an error that has no position of its own.
 	first string
-	// imported is set for a package that another imports. It may have fields of its own.
+	// imported is set for a package that another package imports. Such a package may have fields that are not
+	// sandhold's.
 	imported bool
 }
 
@@ -90,8 +91,8 @@ func (j *cueJob) instances(r *report) []cueInstance {
 	return dropInherited(all)
 }
 
-// load returns the batch's instances and the tags that it took. CUE refuses a tag that
-// the files do not use, but another batch may use it, so it is withdrawn here.
+// load returns the batch's instances, and the tags that they use. CUE refuses a tag that the files do not
+// use. Another batch may use that tag, so load drops it and tries again.
 func (b cueBatch) load(tags []string) ([]*build.Instance, []string) {
 	config := &cueload.Config{
 		FS:         b.Root,
@@ -150,8 +151,8 @@ func markImported(all []cueInstance) {
 	}
 }
 
-// dropInherited drops each instance that is part of a larger one. A package takes in the
-// files of the same package in the folders above it, which need not be complete alone.
+// dropInherited drops each instance that is part of a larger one. A CUE package includes the files of the
+// same package in the folders above it, and those files need not be complete by themselves.
 func dropInherited(all []cueInstance) []cueInstance {
 	largest := map[string]int{} // by file, the size of the largest instance that has it
 	for _, inst := range all {

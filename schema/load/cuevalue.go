@@ -18,7 +18,7 @@ import (
 // maxCUEValues bounds the keys and values that CUE hands to the decoder.
 const maxCUEValues = 4_000_000
 
-// cueResult is what a [cueJob] comes to.
+// cueResult is the result of evaluating a [cueJob].
 type cueResult struct {
 	Trees   []*node
 	Errors  []schema.FileError
@@ -106,10 +106,11 @@ func (c *cueReader) convert(v cue.Value, parent schema.Position, depth int) *nod
 		for items, _ := v.List(); c.values >= 0 && items.Next(); {
 			n.Items = append(n.Items, c.convert(items.Value(), n.At, depth+1))
 		}
-		if len(n.Items) > 0 { // CUE would place the list in a schema that constrains it.
+		// Use the first item's position. CUE's position for the list would be in a schema that constrains it.
+		if len(n.Items) > 0 {
 			n.At = n.Items[0].At
 		}
-	case cue.StructKind, cue.BottomKind: // a struct with an error inside has sound fields too
+	case cue.StructKind, cue.BottomKind: // A struct with an error inside may have valid fields too.
 		fields, err := v.Fields()
 		for err == nil && fields.Next() {
 			key := fields.Selector().Unquoted()
@@ -130,7 +131,7 @@ func (c *cueReader) convert(v cue.Value, parent schema.Position, depth int) *nod
 	return n
 }
 
-// explain reports each of CUE's errors at its first place, and names the others.
+// explain reports each of CUE's errors at its first position, and names its other positions in the message.
 func (c *cueReader) explain(err error, fallback schema.Position) {
 	for _, e := range cueerrors.Errors(err) {
 		var places []schema.Position
@@ -151,7 +152,7 @@ func (c *cueReader) explain(err error, fallback schema.Position) {
 	}
 }
 
-// position is zero for what has no place in a CUE source, such as embedded data.
+// position returns the zero Position for a value that is not in a CUE source file, such as embedded data.
 func (c *cueReader) position(pos token.Pos) schema.Position {
 	if !pos.IsValid() || !path.IsAbs(pos.Filename()) {
 		return schema.Position{}

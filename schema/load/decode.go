@@ -9,7 +9,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// The fields of each kind of mapping. A test holds them against the CUE schema.
+// The fields of each kind of mapping. A test checks that they agree with the CUE schema.
 var (
 	fileFields    = []string{"targets", "sandboxes"}
 	targetFields  = []string{"driver", "host", "context", "namespace"}
@@ -33,10 +33,10 @@ type decoder struct {
 	sandboxes      map[string]*sandboxDraft
 	manifests      []manifest
 	kustomizations []kustomization
-	// drivers are the only ones allowed, unless there are none.
+	// drivers lists the drivers that the files may use. If it is empty, all are allowed.
 	drivers []schema.Driver
-	found   bool // some document was about sandboxes, if only to list none
-	full    bool // there were too many
+	found   bool // some document has sandboxes or targets, even if its list is empty
+	full    bool // the files have more than maxSandboxes
 }
 
 func newDecoder(dir workingDir, now time.Time) *decoder {
@@ -85,7 +85,8 @@ func (d *decoder) document(doc *node) {
 	}
 }
 
-// entries returns the entries of a mapping by name, which may be left blank to have none.
+// entries returns the entries of a mapping from names to values. A blank value counts as a mapping with no
+// entries.
 func (d *decoder) entries(f field) []field {
 	if f.Value.Kind == null {
 		return nil
@@ -96,7 +97,7 @@ func (d *decoder) entries(f field) []field {
 	return f.Value.Fields
 }
 
-// record returns the fields of a mapping that may have only the known ones.
+// record returns the known fields of a mapping, and reports any unknown field as an error.
 func (d *decoder) record(of field, known []string) (fields []field, ok bool) {
 	if of.Value.Kind != mapping {
 		return nil, d.check(of, of.Value.mismatch("a mapping with fields such as "+known[0]))
@@ -113,12 +114,12 @@ func (d *decoder) record(of field, known []string) (fields []field, ok bool) {
 	return slices.DeleteFunc(slices.Clone(of.Value.Fields), unknown), false
 }
 
-// setting is one field of a draft, which any number of files may give if they agree.
+// setting is one field of a draft. Several files may set it, as long as they set the same value.
 type setting[T any] struct {
 	value T
 	at    schema.Position
 	given bool
-	bad   bool // it was given wrongly, or in two ways; value is zero
+	bad   bool // it was invalid, or had two different values; value is zero
 }
 
 // set parses f into s.

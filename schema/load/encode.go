@@ -31,9 +31,9 @@ const (
 	CUE  Format = "cue"
 )
 
-// Encode writes desired as the text of one file, which loads as the same value. It omits
-// what is empty or has its default, so a sandbox with only a key and holds gives the part
-// to put beside an existing entry. Of a hold it writes the reason, actor and state.
+// Encode writes desired as the text of one file, which loads as the same value. It omits fields that are
+// empty or have their default. So a sandbox with only a key and holds gives a file that adds those holds to
+// an existing entry. For a hold, Encode writes the reason, the actor and the stage.
 func Encode(format Format, desired schema.Desired) ([]byte, error) {
 	file, targets, sandboxes := newMapping(), newMapping(), newMapping()
 	for _, key := range slices.Sorted(maps.Keys(desired.Targets)) {
@@ -197,7 +197,7 @@ func (n *node) putIfAny(key string, value *node) {
 	}
 }
 
-// checkWritable finds the text that a format would change.
+// checkWritable fails if the format cannot store some text unchanged.
 func (n *node) checkWritable(format Format) (err error) {
 	if !utf8.ValidString(n.Text) {
 		return fmt.Errorf("%q is not valid UTF-8, which a file must be", n.Text)
@@ -215,9 +215,9 @@ func (n *node) checkWritable(format Format) (err error) {
 }
 
 var (
-	// plainYAML is the text whose quoting is left to the library. All else is escaped.
+	// plainYAML matches text that the library may quote as it likes. All other text is put in double quotes.
 	plainYAML = regexp.MustCompile(`^[\w./-][\w ./:@+-]*$`)
-	// oldBoolean is text to sandhold, but not to every tool that may read the file.
+	// oldBoolean matches words that sandhold reads as text, but that other YAML tools may read as booleans.
 	oldBoolean = regexp.MustCompile(`^(?i:y|n|yes|no|on|off)$`)
 )
 

@@ -41,7 +41,7 @@ func below(dir, path string) (string, bool) {
 // [os.Root], it follows absolute links too, as long as they end inside it.
 type folder string
 
-// resolve returns the path, free of links, of an absolute path in the folder.
+// resolve follows the symbolic links in an absolute path, and fails if the result is outside the folder.
 func (f folder) resolve(path string) (string, error) {
 	root, err := filepath.EvalSymlinks(string(f))
 	if err != nil {
@@ -99,7 +99,7 @@ func (f folder) open(path string) (*os.File, error) {
 	return os.Open(path)
 }
 
-// cause drops the path from an error that is reported at that path.
+// cause removes the path from an error, for a report that already names that path.
 func cause(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return pathErr.Err

@@ -13,12 +13,12 @@ import (
 type Glimpse struct {
 	Targets   map[string]schema.Target
 	Sandboxes []schema.Sandbox
-	// HasAllTargets says that the files that were left out cannot declare or change a target.
+	// HasAllTargets is set if the files that were not read cannot declare or change a target.
 	HasAllTargets bool
 }
 
-// WithoutCUE reads the YAML and JSON files, for a caller that cannot wait for [Files]. It
-// leaves streams alone, since they can be read only once, and it reports no errors.
+// WithoutCUE reads only the YAML and JSON files, for a caller that cannot wait for [Files]. It does not read
+// streams, because they can be read only once. It reports no errors.
 func WithoutCUE(ctx context.Context, opts Options) Glimpse {
 	dir, err := filepath.Abs(opts.Dir)
 	if err != nil {
@@ -39,8 +39,9 @@ func WithoutCUE(ctx context.Context, opts Options) Glimpse {
 	return Glimpse{Targets: desired.Targets, Sandboxes: desired.Sandboxes, HasAllTargets: hasAllTargets}
 }
 
-// mayDeclareTargets judges a file that is left out by its text. CUE declares targets by that
-// word, or takes them from an embedded file or from a package of its module.
+// mayDeclareTargets guesses from the text of a file that is not evaluated whether it could declare a target.
+// A CUE file can do so only with the word "targets", by embedding a file, or by importing a package of its
+// module.
 func (s source) mayDeclareTargets(ctx context.Context) bool {
 	if s.in == "" {
 		return true

@@ -15,8 +15,8 @@ type holdDraft struct {
 	bad bool
 }
 
-// hold reads one hold. Unlike a sandbox it is never joined from parts, so that one file
-// cannot quietly change another's hold.
+// hold reads one hold. Unlike a sandbox, a hold is never joined from parts in several files, so that one file
+// cannot quietly change another file's hold.
 func (d *decoder) hold(s *sandboxDraft, entry field) {
 	hold := d.parseHold(entry)
 	earlier, repeated := s.holds[entry.Key]
@@ -28,11 +28,12 @@ func (d *decoder) hold(s *sandboxDraft, entry field) {
 		s.holds[entry.Key] = hold
 		return
 	case hold.Hold == earlier.Hold && filepath.Ext(hold.At.File) == ".cue" && filepath.Ext(earlier.At.File) == ".cue":
-		return // two packages have inherited or imported it
+		return // Two CUE packages have inherited or imported the same hold.
 	case !entry.Repeat:
 		d.errorf(hold.At, "hold %.80s is also declared at %s: keep one, and change its state there", entry.Key, earlier.At)
 	}
-	if hold.State < earlier.State { // a doubtful release is no release
+	// If two declarations disagree, keep the earlier stage, so that a mistake releases nothing.
+	if hold.State < earlier.State {
 		s.holds[entry.Key] = hold
 	}
 }
@@ -63,7 +64,7 @@ func (d *decoder) parseHold(entry field) *holdDraft {
 	hold.Hold = schema.Hold{ID: entry.Key, State: state.value, Reason: reason.value, Actor: actor.value}
 	hold.At = entry.At
 	if hold.State != schema.Active && state.at.File != entry.At.File {
-		hold.At = state.at // in CUE, a release counts from the file that says it
+		hold.At = state.at // In CUE, a release is declared in the file that sets the state.
 	}
 	if !hold.bad && hold.State == schema.Active && !reason.given {
 		hold.bad = true
@@ -72,7 +73,8 @@ func (d *decoder) parseHold(entry field) *holdDraft {
 	return hold
 }
 
-// holdText accepts text that is valid in the hold that place puts it in.
+// holdText returns a parser for one text field of a hold. It validates the text in the hold that place builds
+// around it.
 func holdText(place func(string) schema.Hold) func(*node) (string, error) {
 	return func(n *node) (string, error) {
 		s, err := anyText(n)

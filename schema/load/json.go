@@ -13,7 +13,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// isJSON picks out what the YAML parser must not get: it refuses some of JSON's escapes.
+// isJSON reports whether to use the JSON parser. The YAML parser would refuse some of JSON's escapes.
 func isJSON(file string, data []byte) bool {
 	return filepath.Ext(file) == ".json" || json.Valid(data)
 }

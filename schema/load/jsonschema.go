@@ -18,9 +18,8 @@ import (
 // rule is a JSON Schema, or a part of one.
 type rule = map[string]any
 
-// JSONSchema returns a JSON Schema of the YAML and JSON files, for editors. It is
-// [schema.CUE] with the freedoms that those two have over CUE, and with the rules that one
-// file can break by itself.
+// JSONSchema returns a JSON Schema of the YAML and JSON files, for editors. It starts from [schema.CUE],
+// allows what YAML and JSON files may do beyond CUE, and adds the rules that can be checked in a single file.
 func JSONSchema() ([]byte, error) {
 	ctx := cuecontext.New()
 	file := ctx.CompileString(schema.CUE()).LookupPath(cue.ParsePath("#File"))
@@ -74,7 +73,7 @@ func loosenScalars(r rule) {
 			words = append(words, "Stopped")
 		}
 		delete(r, "enum")
-		r["anyOf"] = []rule{{"enum": values}, inAnyCase(words...)} // Editors complete from the first.
+		r["anyOf"] = []rule{{"enum": values}, inAnyCase(words...)} // Editors offer completions from the enum.
 	}
 }
 
@@ -99,7 +98,8 @@ func allowBlanksAndManifests(root rule) {
 	root["else"] = rule{"propertyNames": rule{"pattern": own + "|^x-"}}
 }
 
-// addEntryRules leaves out what another file may supply, such as a sandbox's target.
+// addEntryRules adds the rules for a sandbox's entry. It requires no field that another file may supply, such
+// as the target.
 func addEntryRules(root rule) {
 	sandbox := at(root, "$defs Sandbox")
 	var rules []rule
@@ -123,7 +123,7 @@ func addEntryRules(root rule) {
 
 }
 
-// addSelectorRules refuses a blank, which would widen a match.
+// addSelectorRules refuses an empty selector, which would make a match select more than was meant.
 func addSelectorRules(root rule) {
 	selector, match := at(root, "$defs Selector"), at(root, "$defs Sandbox properties match")
 	for name, property := range at(selector, "properties") {
@@ -132,7 +132,8 @@ func addSelectorRules(root rule) {
 		}
 	}
 	selector["minProperties"], match["minProperties"] = 1, 1
-	// CUE's embedding becomes a reference, and each of the two would refuse the other's fields.
+	// CUE's embedding becomes a $ref, and the match and the selector would then each refuse the other's
+	// fields. So copy the selector's fields instead.
 	maps.Copy(at(match, "properties"), at(selector, "properties"))
 	delete(match, "$ref")
 }
@@ -160,7 +161,7 @@ func addValueRules(root rule) {
 	}
 }
 
-// refusedBy returns the rules that forbid those of the fields which only other drivers take.
+// refusedBy returns rules that forbid each of the fields that only other drivers take.
 func refusedBy(kind kinds.Kind, fields []string) rule {
 	refused := rule{}
 	for _, name := range fields {

@@ -14,13 +14,13 @@ const kustomizeGroup = "kustomize.config.k8s.io/"
 
 var (
 	kustomizationNames = []string{"kustomization.yaml", "kustomization.yml"}
-	// renamingFields give a manifest another name or namespace, and patchingFields can.
+	// renamingFields always give a manifest another name or namespace. patchingFields may do so.
 	renamingFields = []string{"namespace", "namePrefix", "nameSuffix"}
 	patchingFields = []string{"patches", "patchesJson6902", "patchesStrategicMerge", "replacements", "transformers", "components"}
 )
 
-// kustomization is a file of kustomize's. sandhold does not run it, but warns where that
-// makes a manifest stand for another object than the one in the cluster.
+// kustomization is a kustomize file. sandhold does not run kustomize. It warns if kustomize would change a
+// manifest, because the manifest may then name a different object from the one in the cluster.
 type kustomization struct {
 	dir string
 	// resources are the absolute paths that it lists.
@@ -56,8 +56,8 @@ func (d *decoder) kustomization(doc *node) {
 	d.kustomizations = append(d.kustomizations, k)
 }
 
-// readNeighbours reads the kustomizations that lie beside manifests but were not named, as
-// with "-f base/sandbox.yaml". Their faults are not this run's.
+// readNeighbours reads the kustomizations that are in the same folder as a manifest but were not named, as
+// with "-f base/sandbox.yaml". It does not report errors in them.
 func (d *decoder) readNeighbours(ctx context.Context) {
 	seen := map[string]bool{}
 	for _, k := range d.kustomizations {
@@ -89,7 +89,7 @@ func (d *decoder) checkKustomizations(defaultNamespace string) {
 		}
 		reach := d.reachOf(k)
 		for _, f := range k.changes {
-			// With nothing else to read, the user meant what the kustomization builds.
+			// If the files declare nothing else, the user must have meant the kustomization's output.
 			affects := !d.found || slices.ContainsFunc(d.manifests, func(m manifest) bool {
 				same := f.Key == "namespace" && f.Value.Text == cmp.Or(m.namespace.value, defaultNamespace)
 				return !same && m.at.File != stdinName && reaches(reach, d.dir.abs(m.at.File))

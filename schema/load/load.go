@@ -1,9 +1,9 @@
 // Package load reads desired state from YAML, JSON and CUE files, and writes it back.
 //
-// Each language is parsed into one small tree. One decoder reads the trees into drafts,
-// which join the parts of a sandbox that are spread over files. The drafts are then
-// checked against each other and their targets. Reading runs no program that a file
-// names, fetches nothing, and stays inside the files' folder or CUE module.
+// Each language is parsed into the same small kind of tree. One decoder reads the trees into drafts, which
+// join the parts of a sandbox that are spread over several files. The drafts are then checked against each
+// other and against their targets. Reading never runs a program that a file names, fetches nothing, and stays
+// inside the files' folder or CUE module.
 package load
 
 import (
@@ -27,7 +27,7 @@ const (
 var (
 	// ErrNoFiles means that no paths were given and that none of the default ones exists.
 	ErrNoFiles error = &schema.FileError{Message: "found no sandboxes.yaml, .yml, .json or .cue and no sandboxes/ folder: create one, or name the files with -f"}
-	// ErrEmpty means that there are files, with nothing in them and nothing wrong.
+	// ErrEmpty means that the files are valid but declare nothing.
 	ErrEmpty error = &schema.FileError{Message: `the files declare nothing: add a sandbox, or write "sandboxes: {}" if there are none`}
 )
 
@@ -56,9 +56,9 @@ type Options struct {
 // Files reads and checks the files. Everything wrong with them is in the result's Err:
 // either [ErrNoFiles], or a join of [*schema.FileError] sorted by place, such as [ErrEmpty].
 //
-// In spite of errors, the result holds each sandbox with no error in its address, and each
-// target and hold with no error of its own. A faulty target that is named after a driver
-// is there with no Driver, so that it does not fall back to the default one.
+// Even if there are errors, the result has each sandbox whose address is valid, and each target and hold that
+// is valid itself. An invalid target that is named after a driver is included with an empty Driver, so that
+// its sandboxes do not fall back to the driver's default target.
 func Files(ctx context.Context, opts Options) schema.Desired {
 	dir, err := filepath.Abs(opts.Dir)
 	if err != nil {

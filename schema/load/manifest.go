@@ -15,7 +15,7 @@ const sandboxGroup = "agents.x-k8s.io"
 // modeFields names the field that sets the mode in each version of a Sandbox.
 var modeFields = map[string]string{"v1beta1": "operatingMode", "v1alpha1": "replicas"}
 
-// manifest is a Kubernetes Sandbox. Its key is not known until all of them are.
+// manifest is a Kubernetes Sandbox. Its key can be chosen only after every manifest has been read.
 type manifest struct {
 	at              schema.Position
 	version         string
@@ -29,7 +29,7 @@ func isManifest(doc *node) bool {
 	return hasVersion && hasKind
 }
 
-// manifest reads a Sandbox or a list. Of any other kind it reads only what the kind is.
+// manifest reads a Sandbox, or a list of manifests. For any other kind it reads only apiVersion and kind.
 func (d *decoder) manifest(doc *node) {
 	var apiVersion, kind setting[string]
 	for _, f := range doc.Fields {
@@ -47,7 +47,7 @@ func (d *decoder) manifest(doc *node) {
 	switch {
 	case apiVersion.bad || kind.bad:
 	case strings.ContainsFunc(apiVersion.value+kind.value, func(r rune) bool { return r > unicode.MaxASCII }):
-		// It could look just like a Sandbox, and would be passed over.
+		// With a look-alike letter, a manifest could seem to be a Sandbox and yet be ignored.
 		d.unreadable(kind.at, "no apiVersion or kind has letters beyond ASCII: type %+.80q and %+.80q again", apiVersion.value, kind.value)
 	case strings.HasSuffix(kind.value, "List") && hasItems:
 		d.manifestList(items)
@@ -109,8 +109,8 @@ func (d *decoder) sandboxManifest(doc *node, version string) {
 	}
 }
 
-// pick returns the wanted fields of a mapping whose others are Kubernetes's to check. One
-// that is nearly a wanted one is an error, or a slip would leave a sandbox unmanaged.
+// pick returns the wanted fields of a mapping, and leaves the others for Kubernetes to check. A field that
+// looks like a misspelling of a wanted one is an error, because a typo would leave a sandbox unmanaged.
 func (d *decoder) pick(of field, wanted ...string) (fields []field) {
 	if of.Value.Kind != mapping {
 		d.check(of, of.Value.mismatch("a mapping"))
@@ -129,8 +129,8 @@ func (m manifest) qualifiedKey() string {
 	return m.name.value + "." + cmp.Or(m.namespace.value, "default")
 }
 
-// joinManifests gives each manifest its key: its name, or NAME.NAMESPACE if that name is
-// in several namespaces or another file uses the longer key. Order plays no part.
+// joinManifests gives each manifest its key. The key is the manifest's name, or NAME.NAMESPACE if that name
+// is in several namespaces or another file uses the longer key. The order of the manifests does not matter.
 func (d *decoder) joinManifests() {
 	namespaces, shared := map[string]string{}, map[string]bool{}
 	for _, m := range d.manifests {
@@ -152,9 +152,10 @@ func (d *decoder) joinManifests() {
 	}
 }
 
-// qualifiedKey returns the key of some manifest with this name, if it is a longer one.
+// qualifiedKey returns NAME.NAMESPACE for some manifest with this name, to suggest in an error. It returns ""
+// if there is none.
 func (d *decoder) qualifiedKey(name string) string {
-	if d.partial || len(d.errs) == maxErrors { // no one would read it
+	if d.partial || len(d.errs) == maxErrors { // The error would not be shown.
 		return ""
 	}
 	i := slices.IndexFunc(d.manifests, func(m manifest) bool { return m.name.value == name })
@@ -169,7 +170,7 @@ func (d *decoder) joinManifest(s *sandboxDraft, m manifest) {
 		set(d, to, field{Key: key, At: at, Value: &node{Kind: scalar, Text: value}}, anyText)
 	}
 	if !s.target.given {
-		s.at = m.at // and not the file that adds a hold
+		s.at = m.at // Point at the manifest, not at a file that only adds a hold.
 	}
 	give(&s.target, "the manifest's target, kubernetes,", string(schema.Kubernetes), m.at)
 	give(&s.name, "name", m.name.value, m.name.at)
@@ -182,7 +183,7 @@ func (d *decoder) joinManifest(s *sandboxDraft, m manifest) {
 		case f.Key == "shutdownTime":
 			set(d, &s.shutdownTime, f, d.shutdownTime)
 		case f.Key == "shutdownPolicy":
-			if expires || s.shutdownTime.given { // or else expiry is someone else's to manage
+			if expires || s.shutdownTime.given { // Without a shutdownTime in the files, someone else manages the expiry.
 				set(d, &s.shutdownPolicy, f, shutdownPolicy)
 			}
 		case f.Key == "lifecycle":

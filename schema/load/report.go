@@ -16,11 +16,11 @@ import (
 const (
 	maxErrors       = 100
 	maxMessageRunes = 600
-	// maxComparisons bounds the time that one run spends on likely spellings.
+	// maxComparisons bounds the time that one run spends looking for "did you mean" suggestions.
 	maxComparisons = 500_000
 )
 
-// errReported stands for a fault that is in the report already.
+// errReported stands for an error that is in the report already.
 var errReported = errors.New("already reported")
 
 // report collects the errors and warnings of one run.
@@ -30,8 +30,8 @@ type report struct {
 	total    int // counts repeats too, so that a caller can tell whether a step failed
 	dropped  int
 	compared int
-	// partial is set when some file could not be read. What seems to be missing may be
-	// in there, so it is not reported.
+	// partial is set if some file could not be read. A field that seems to be missing may be in that file, so
+	// missing fields are then not reported.
 	partial bool
 }
 
@@ -91,7 +91,8 @@ func (r *report) err() error {
 	return errors.Join(errs...)
 }
 
-// hint returns a question that names the likely spelling of word, or else advice.
+// hint returns "did you mean ...?" if word looks like a misspelling of a known word. Otherwise it returns
+// advice.
 func (r *report) hint(word string, known iter.Seq[string], advice string) string {
 	if r.compared >= maxComparisons || len(r.errs) == maxErrors {
 		return advice

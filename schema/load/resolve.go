@@ -10,7 +10,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// resolve checks the drafts as a whole, now that every file has had its say.
+// resolve checks the drafts as a whole, after every file has been read.
 func (d *decoder) resolve() schema.Desired {
 	d.joinManifests()
 	desired := schema.Desired{Targets: d.resolveTargets()}
@@ -36,7 +36,7 @@ func (d *decoder) resolve() schema.Desired {
 	return desired
 }
 
-// checkFields checks the rules that hold whatever the driver.
+// checkFields checks the rules that apply to every driver.
 func (d *decoder) checkFields(key string, s *sandboxDraft) {
 	exclusive := func(first string, firstAt schema.Position, second string, secondAt schema.Position) bool {
 		both := firstAt.File != "" && secondAt.File != ""
@@ -57,8 +57,8 @@ func (d *decoder) checkFields(key string, s *sandboxDraft) {
 	}
 }
 
-// targetOf returns a sandbox's target, which is zero if its own declaration is faulty or
-// may be in a file that could not be read.
+// targetOf returns a sandbox's target. The target is zero if its declaration is invalid, or may be in a file
+// that could not be read.
 func (d *decoder) targetOf(key string, s *sandboxDraft, desired schema.Desired) (schema.Target, bool) {
 	if !s.target.given && !s.flawed {
 		advice := `add one, such as "target: docker"`
@@ -81,8 +81,8 @@ func (d *decoder) targetOf(key string, s *sandboxDraft, desired schema.Desired) 
 	return schema.Target{}, false
 }
 
-// placedKeys yields the keys that have a target. An entry with none, such as one that
-// only adds a hold, may have been meant for one of them.
+// placedKeys yields the keys that have a target. An entry without a target, such as one that only adds a
+// hold, may be a misspelling of one of these keys.
 func (d *decoder) placedKeys(yield func(string) bool) {
 	for key, s := range d.sandboxes {
 		if s.target.given && !yield(key) {
@@ -100,7 +100,8 @@ func (d *decoder) targetNames(yield func(string) bool) {
 	maps.Keys(d.targets)(yield)
 }
 
-// resolveSandbox reports false if the sandbox's address is in doubt.
+// resolveSandbox builds the sandbox from its draft. It returns false if an error leaves the sandbox's address
+// uncertain.
 func (d *decoder) resolveSandbox(key string, s *sandboxDraft, target schema.Target) (schema.Sandbox, bool) {
 	sandbox := schema.Sandbox{
 		Key:            key,
@@ -126,7 +127,7 @@ func (d *decoder) resolveSandbox(key string, s *sandboxDraft, target schema.Targ
 	if known {
 		d.checkDriver(key, s, kind)
 	} else if t := d.targets[s.target.value]; t != nil && t.namespace.given && !s.namespace.given {
-		s.vague = true // its namespace is the faulty target's
+		s.vague = true // Its namespace would come from the invalid target.
 	}
 	if s.vague || s.name.bad || s.namespace.bad || s.claim.bad || s.match.bad {
 		return sandbox, false
@@ -171,7 +172,7 @@ func (d *decoder) checkDriver(key string, s *sandboxDraft, kind kinds.Kind) {
 	}
 	d.checkTakes(kind, "namespace", s.namespace.at, usage)
 	d.checkTakes(kind, "claim", s.claim.at, usage)
-	s.vague = s.vague || d.total > before // those are part of the address
+	s.vague = s.vague || d.total > before // Those fields are part of the address.
 	if s.flawed {
 		return
 	}
@@ -188,7 +189,7 @@ func (d *decoder) checkDriver(key string, s *sandboxDraft, kind kinds.Kind) {
 	}
 }
 
-// identity is what no two keys may share: a name on a back end, or a working folder.
+// identity is what no two keys may share: a name on an engine, or a working folder.
 type identity struct {
 	backEnd       schema.Target
 	name, workdir string
@@ -207,7 +208,7 @@ func (d *decoder) checkUnique(sandbox schema.Sandbox, target schema.Target, owne
 	if sandbox.Match != nil || target.Driver == "" {
 		return
 	}
-	target.Namespace = "" // it is part of the name by now
+	target.Namespace = "" // The name includes the namespace by now.
 	if !taken(identity{backEnd: target, name: sandbox.Address.Name}, "are one sandbox: use one key for both") && sandbox.Workdir != "" {
 		taken(identity{workdir: sandbox.Workdir}, "have one workdir: give each its own")
 	}

@@ -14,9 +14,9 @@ type block struct {
 	text []byte
 }
 
-// salvage reads the entries of a file that does not parse as a whole, each by itself, so
-// that one slip does not keep every sandbox in it from being held by its key. It yields
-// nothing unless the targets are intact, since they say where the sandboxes are.
+// salvage reads a file that does not parse as a whole, one entry at a time. So after one typo, the file's
+// other sandboxes can still be held by their keys. salvage yields nothing unless the targets are intact,
+// because the targets say where the sandboxes are.
 func (y *yamlReader) salvage(ctx context.Context, data []byte, yield func(*node)) {
 	doc, sandboxes := &node{Kind: mapping}, &node{Kind: mapping}
 	for _, section := range blocks(block{text: data}) {
@@ -44,7 +44,8 @@ func (y *yamlReader) entries(ctx context.Context, section block) (entries []fiel
 		if ctx.Err() != nil {
 			break
 		}
-		// An entry that is followed by a stray field of its own may lack its name.
+		// Skip a sandbox's field that has lost its indentation. Skip the entry before it too, because the
+		// stray field may be that entry's name.
 		if i+1 < len(all) && slices.Contains(sandboxFields, all[i+1].key()) || slices.Contains(sandboxFields, entry.key()) {
 			continue
 		}

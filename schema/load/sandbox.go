@@ -9,12 +9,12 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// sandboxDraft is what the files have said of one key so far.
+// sandboxDraft gathers what the files have said so far about one key.
 type sandboxDraft struct {
 	at schema.Position
 	// vague is set when a field that was not understood may have been part of the address.
 	vague bool
-	// flawed is set when any field was not understood, which may be one that seems missing.
+	// flawed is set if any field was not understood. A field that seems to be missing may be that one.
 	flawed bool
 
 	target, name, namespace, claim, workdir setting[string]
@@ -31,7 +31,7 @@ type sandboxDraft struct {
 	holds          map[string]*holdDraft
 
 	idleAfter, maxAge, deleteAfterSuspended setting[time.Duration]
-	// matchFields are those of match and of its except, for checking against the driver.
+	// matchFields are the fields of match and of match.except, kept to check them against the driver.
 	matchFields []field
 }
 
@@ -108,7 +108,8 @@ func (d *decoder) sandbox(entry field) {
 	}
 }
 
-// match is strict about blanks, since whatever it leaves out widens it.
+// match reads a match. It refuses blank fields, because ignoring one would make the match select more
+// sandboxes.
 func (d *decoder) match(s *sandboxDraft, of field, known []string) (*schema.Match, error) {
 	var image setting[string]
 	var except setting[*schema.Match]
@@ -156,7 +157,8 @@ func (d *decoder) workdir(n *node) (string, error) {
 	return d.dir.abs(filepath.Join(filepath.Dir(n.At.File), path)), nil
 }
 
-// labelDraft joins labels one by one. A map has room for eight values at least, so these are pointers.
+// labelDraft joins labels one by one. Its values are pointers to save memory, because a Go map reserves room
+// for at least eight values.
 type labelDraft map[string]*setting[string]
 
 func (d *decoder) labels(into *labelDraft, of field) {

@@ -24,8 +24,8 @@ var (
 // source is one file to read.
 type source struct {
 	path   string // absolute and as it was found, or stdinName
-	in     folder // what reading it must stay inside; empty for a stream
-	named  bool   // it was not found by walking a folder
+	in     folder // the folder that reading must stay inside; empty for a stream
+	named  bool   // the user named this file, not a folder that contains it
 	linked bool   // path is a symbolic link
 }
 
@@ -70,7 +70,8 @@ func await[T any](ctx context.Context, work func() (T, error)) (T, error) {
 	}
 }
 
-// finder lists the files that paths stand for, each once however many ways lead to it.
+// finder lists the files that the given paths stand for. It lists each file once, even if several paths lead
+// to it.
 type finder struct {
 	*report
 	dir     workingDir
@@ -107,7 +108,7 @@ func (f *finder) named(path string) error {
 		f.sources = append(f.sources, source{path: path})
 		return nil
 	}
-	// A checkout can turn the very path that a pipeline names into a link.
+	// A commit can replace the very path that a pipeline names with a symbolic link, so check that path too.
 	if _, ok := below(string(f.dir), path); ok {
 		if _, err := folder(f.dir).resolve(path); err != nil {
 			return err
@@ -171,8 +172,8 @@ func (f *finder) check(path string, err error) {
 	}
 }
 
-// findModule returns the root of the CUE module around dir. The search ends at the top
-// of a git checkout, so that nothing above one is taken for its module.
+// findModule returns the root of the CUE module that contains dir. The search stops at the top of a git
+// checkout, so that a module above the checkout is never used.
 func findModule(dir string) (string, bool) {
 	for {
 		if _, err := os.Lstat(filepath.Join(dir, "cue.mod")); err == nil {

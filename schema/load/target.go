@@ -11,7 +11,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// targetDraft is what the files have said of one target so far.
+// targetDraft gathers what the files have said so far about one target.
 type targetDraft struct {
 	at                               schema.Position
 	flawed                           bool
@@ -53,7 +53,7 @@ func (d *decoder) resolveTargets() map[string]schema.Target {
 		if target, ok := d.resolveTarget(key, d.targets[key]); ok {
 			targets[key] = target
 		} else if slices.Contains(kinds.Names(), key) {
-			targets[key] = schema.Target{} // the default one is some other back end
+			targets[key] = schema.Target{} // Block the default target of this name, which would be a different engine.
 		}
 	}
 	return targets
@@ -100,7 +100,7 @@ func (d *decoder) checkAllowed(driver schema.Driver, at schema.Position, user st
 	return err == nil
 }
 
-// checkTakes reports a field that is given, at some place, to a driver that does not take it.
+// checkTakes reports an error if the field is set, at the given position, and the driver does not take it.
 func (d *decoder) checkTakes(kind kinds.Kind, field string, at schema.Position, usage string) {
 	if at.File == "" || kind.Takes(field) {
 		return

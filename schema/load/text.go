@@ -15,8 +15,8 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// Every value in YAML or JSON takes one of these characters, and some 300 bytes once it is
-// parsed. Counting them bounds a file's memory before any is spent.
+// Every value in YAML or JSON needs one of these characters, and takes about 300 bytes once it is parsed. So
+// counting the characters limits a file's memory before it is parsed.
 const (
 	punctuation    = ":,-?[{"
 	maxPunctuation = 3_000_000
@@ -32,7 +32,7 @@ func readText(r io.Reader) ([]byte, error) {
 		return nil, errTooLarge
 	}
 	if text, ok := bytes.CutPrefix(data, []byte("\ufeff")); ok {
-		return text, nil // the decoder would replace a faulty byte, and hide it
+		return text, nil // Skip the decoder, which would replace an invalid byte and so hide it.
 	}
 	data, _, err = transform.Bytes(encoding.BOMOverride(transform.Nop), data)
 	return data, err
@@ -55,8 +55,9 @@ func checkText(file string, data []byte, r *report) bool {
 	return true
 }
 
-// checkCharacters finds what a parser would replace, or read otherwise than a reviewer
-// does: the languages and editors disagree on which odd line ends close a comment.
+// checkCharacters finds characters that a parser would replace, or would read differently from a person who
+// reviews the file. For example, languages and editors disagree about which unusual line ends close a
+// comment.
 func checkCharacters(data []byte) (offset int, err error) {
 	for offset < len(data) {
 		c, size := utf8.DecodeRune(data[offset:])
@@ -73,8 +74,8 @@ func checkCharacters(data []byte) (offset int, err error) {
 	return 0, nil
 }
 
-// pastingFault names what copying from a page or a chat has left on or next to the line of a
-// syntax error. It is empty if there is nothing of the kind.
+// pastingFault looks on and next to the line of a syntax error for leftovers of copying from a web page or a
+// chat, and describes what it finds. It returns "" if there are none.
 func pastingFault(data []byte, errorLine int) string {
 	number := 0
 	for line := range bytes.Lines(data) {

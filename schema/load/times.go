@@ -36,10 +36,10 @@ func gracePeriod(n *node) (*time.Duration, error) {
 
 func lifetime(n *node) (time.Duration, error) { return limit(n, time.Second, maxLifetime) }
 
-// idleAfter is also the length of a lease that states none.
+// idleAfter has the limits of a lease, because it is also the default length of one.
 func idleAfter(n *node) (time.Duration, error) { return limit(n, schema.MinLease, schema.MaxLease) }
 
-// limit refuses zero, which could be read as "never" and as "at once".
+// limit reads a duration from least to most. It refuses zero, which could mean either "never" or "at once".
 func limit(n *node, least, most time.Duration) (time.Duration, error) {
 	s, err := anyText(n)
 	if err != nil {

@@ -7,8 +7,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// node is a value from any of the languages. Its fields are exported for the trip from
-// the CUE worker.
+// node is a value from any of the languages. Its fields are exported so that the CUE worker can send it back.
 type node struct {
 	Kind   kind
 	At     schema.Position
@@ -47,7 +46,8 @@ func (n *node) get(key string) (field, bool) {
 	return field{}, false
 }
 
-// mismatch says that n is not what was wanted. It never quotes n, which may be anything.
+// mismatch returns an error that says that n is not what was wanted. It never quotes n, which may be a
+// secret.
 func (n *node) mismatch(want string) error {
 	switch n.Kind {
 	case faulty:
@@ -71,8 +71,8 @@ func (n *node) mismatch(want string) error {
 // keySet holds the index of each field of one mapping.
 type keySet map[string]int
 
-// add appends f to fields. A repeated key is reported, and appended all the same: the
-// decoder joins the two as it would across files, and trusts neither where they differ.
+// add appends f to fields. A repeated key is reported, but is still appended. The decoder then joins the two
+// values as it would across files, and uses neither where they differ.
 func (s keySet) add(fields []field, f field, r *report) []field {
 	if i, ok := s[f.Key]; ok {
 		r.errorf(f.At, "%.80q is already given on line %d: keep one", f.Key, fields[i].At.Line)

@@ -23,7 +23,8 @@ func anyText(n *node) (string, error) {
 	return n.Text, nil
 }
 
-// word accepts text that identifies something, and so must be what it seems to be.
+// word accepts text that identifies something. It refuses invisible characters, so that the text is what it
+// looks like.
 func word(n *node) (string, error) {
 	s, err := anyText(n)
 	if err != nil {
@@ -186,7 +187,7 @@ func command(n *node) ([]string, error) {
 	return words, nil
 }
 
-// checkLabelKey keeps out what a selector could not name.
+// checkLabelKey refuses a key that a selector could not name.
 func checkLabelKey(s string) error {
 	if strings.ContainsAny(s, " =,!") {
 		return errors.New(`a label's key has no space, '=', ',' or '!': write "key: value"`)

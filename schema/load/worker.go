@@ -16,7 +16,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// What evaluating all the CUE of one run may take.
+// Limits on evaluating all the CUE of one run.
 const (
 	maxCUETime   = 30 * time.Second
 	maxCUEMemory = 1 << 30
@@ -66,7 +66,7 @@ func (j *cueJob) delegate(ctx context.Context, worker []string) (cueResult, erro
 	}
 	cmd := exec.CommandContext(ctx, worker[0], worker[1:]...)
 	cmd.Stdin, cmd.Stderr = &request, &stderr
-	cmd.Env = []string{} // the result depends on the files and the tags alone
+	cmd.Env = []string{} // The result must depend only on the files and the tags.
 	cmd.WaitDelay = time.Second
 	output, err := cmd.Output()
 	if ctx.Err() != nil {
@@ -93,7 +93,7 @@ func ServeWorker(stdin io.Reader, stdout io.Writer) error {
 	if err := gob.NewDecoder(stdin).Decode(&job); err != nil {
 		return fmt.Errorf("read the CUE worker's request: %w", err)
 	}
-	// The worker keeps its own time too, in case its parent is killed.
+	// The worker has its own deadline too, in case its parent is killed.
 	ctx, cancel := job.withDeadline(context.Background())
 	defer cancel()
 	ctx, abandon := context.WithCancelCause(ctx)
@@ -113,8 +113,8 @@ func (j *cueJob) withDeadline(ctx context.Context) (context.Context, context.Can
 		fmt.Errorf("it takes longer than %s: look for a comprehension or a disjunction that runs away", j.MaxTime))
 }
 
-// watchMemory gives up once the process holds more than its cap. The collector is told to
-// stay just under it, so that garbage alone never counts.
+// watchMemory abandons the job once the process uses more memory than its cap. It tells the garbage collector
+// to stay just under the cap, so that garbage alone never ends the job.
 func (j *cueJob) watchMemory(ctx context.Context, abandon context.CancelCauseFunc) {
 	debug.SetMemoryLimit(j.MaxMemory * 7 / 8)
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}

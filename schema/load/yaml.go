@@ -19,8 +19,8 @@ import (
 // maxAliasValues bounds the keys and values that aliases stand for, over a whole run.
 const maxAliasValues = 4_000_000
 
-// yamlReader turns the documents of one file into trees. An alias shares its anchor's
-// tree and is charged that tree's size, so a bomb is refused without being expanded.
+// yamlReader turns the documents of one file into trees. An alias shares its anchor's tree, and that tree's
+// size is taken from the alias budget. So a file of exploding aliases is refused without being expanded.
 type yamlReader struct {
 	*report
 	file    string
@@ -64,11 +64,11 @@ func parseYAML(ctx context.Context, file string, data []byte, aliases *budget, r
 	}
 }
 
-// versionDirective is "%YAML 1.2" in its only valid place, which is before a line of "---".
+// versionDirective matches "%YAML 1.2" in its only valid place, which is before a line of "---".
 var versionDirective = regexp.MustCompile(`(?m)^(%YAML[ \t]+1\.)2(\b.*\n(?:(?:%.*|[ \t]*(?:#.*)?\r?)\n)*---)`)
 
-// asVersion11 relabels documents of YAML 1.2, since the library refuses any label but 1.1.
-// The versions differ in what unquoted text means, and this package keeps all such text as it is.
+// asVersion11 relabels YAML 1.2 documents as 1.1, the only version that the library accepts. That is safe
+// because the versions differ in what unquoted text means, and this package keeps all such text as it is.
 func asVersion11(data []byte) []byte {
 	if !bytes.Contains(data, []byte("%YAML")) {
 		return data
@@ -113,7 +113,7 @@ func (y *yamlReader) convert(in *yaml.Node, depth int) *node {
 	default:
 		out.Kind, out.Text = scalar, in.Value
 	}
-	in.Content = nil // A large file is then never in memory twice.
+	in.Content = nil // Free the parsed nodes, so that a large file is never in memory twice.
 	if in.Style&yaml.TaggedStyle != 0 && !plainTag.MatchString(in.Tag) {
 		*out = node{At: out.At, Text: fmt.Sprintf("the YAML tag %.40s is not supported: quote text that starts with '!'", in.Tag)}
 	}
@@ -191,7 +191,7 @@ func explainYAML(err error, data []byte) (line int, message string) {
 	line, _ = strconv.Atoi(parts[1]) // absent on the first line
 	message = parts[2]
 	if name := unknownAnchor.FindStringSubmatch(message); name != nil {
-		// The name is not repeated: it may be a Secret's password that lacks its quotes.
+		// Do not quote the name. It may be an unquoted password in a Secret.
 		return lineAt(data, max(0, bytes.Index(data, []byte("*"+name[1])))),
 			"an alias has no anchor before it: define one, or quote text that starts with '*'"
 	}

@@ -26,7 +26,7 @@ const (
 type Mode int32
 
 const (
-	// The mode is someone else's to manage.
+	// sandhold does not manage the mode.
 	Mode_MODE_UNSPECIFIED Mode = 0
 	Mode_MODE_RUNNING     Mode = 1
 	Mode_MODE_SUSPENDED   Mode = 2
@@ -73,12 +73,12 @@ func (Mode) EnumDescriptor() ([]byte, []int) {
 	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{0}
 }
 
-// Phase is what a back end shows a sandbox to be doing.
+// Phase is what an engine shows a sandbox to be doing.
 type Phase int32
 
 const (
 	Phase_PHASE_UNSPECIFIED Phase = 0
-	// The back end did not say. This never counts as stopped.
+	// The engine did not say. This never counts as stopped.
 	Phase_PHASE_UNKNOWN  Phase = 1
 	Phase_PHASE_STARTING Phase = 2
 	Phase_PHASE_RUNNING  Phase = 3
@@ -86,7 +86,7 @@ const (
 	// It is frozen with its memory.
 	Phase_PHASE_PAUSED    Phase = 5
 	Phase_PHASE_SUSPENDED Phase = 6
-	// The back end's own shutdown time has stopped it.
+	// The engine's own shutdown time has stopped it.
 	Phase_PHASE_EXPIRED  Phase = 7
 	Phase_PHASE_FAILED   Phase = 8
 	Phase_PHASE_DELETING Phase = 9
@@ -150,7 +150,7 @@ func (Phase) EnumDescriptor() ([]byte, []int) {
 	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{1}
 }
 
-// HoldState is how far a hold has come. A hold only moves forward.
+// HoldState is the stage of a hold. A hold never moves back to an earlier stage.
 type HoldState int32
 
 const (
@@ -211,9 +211,9 @@ type Enforcement int32
 
 const (
 	Enforcement_ENFORCEMENT_UNSPECIFIED Enforcement = 0
-	// A start is undone by the next apply or watch.
+	// No guard: other clients can start the sandbox. The next apply or watch stops it again.
 	Enforcement_ENFORCEMENT_DETECTED Enforcement = 1
-	// A guard was verified.
+	// A guard was verified, so the engine refuses to start the sandbox.
 	Enforcement_ENFORCEMENT_PREVENTED Enforcement = 2
 )
 
@@ -390,7 +390,7 @@ func (Outcome) EnumDescriptor() ([]byte, []int) {
 	return file_sandhold_v1_report_proto_rawDescGZIP(), []int{5}
 }
 
-// Severity is how much a problem counts.
+// Severity is how serious a problem is.
 type Severity int32
 
 const (
@@ -398,7 +398,7 @@ const (
 	Severity_SEVERITY_WARNING     Severity = 1
 	Severity_SEVERITY_REFUSED     Severity = 2
 	Severity_SEVERITY_ERROR       Severity = 3
-	// A hold is recorded, but its stop or its marker was not seen.
+	// A hold is recorded, but sandhold could not confirm its stop or its marker.
 	Severity_SEVERITY_UNCONFIRMED Severity = 4
 )
 
@@ -450,14 +450,16 @@ func (Severity) EnumDescriptor() ([]byte, []int) {
 // Report is the result of an operation, with the fields that "--output json" prints.
 type Report struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Changes is what would be done or, once they have outcomes, what was.
+	// Changes lists what would be done. If they have outcomes, they list what was done.
 	Changes []*Change `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
-	// Sandboxes are those that the operation named or, for a plan, those with an open hold.
+	// Sandboxes are the sandboxes that the operation named. In a plan, they are those with an Active or
+	// Released hold.
 	Sandboxes []*Sandbox `protobuf:"bytes,2,rep,name=sandboxes,proto3" json:"sandboxes,omitempty"`
 	Problems  []*Problem `protobuf:"bytes,3,rep,name=problems,proto3" json:"problems,omitempty"`
 	// Unchanged counts the sandboxes of a plan that need nothing.
 	Unchanged int32 `protobuf:"varint,4,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
-	// Due is what a plan foresees of lifetimes, leases and idleness, soonest first.
+	// Due lists the suspends and deletes that a plan expects from lifetimes, leases and idleAfter, soonest
+	// first.
 	Due []*Due `protobuf:"bytes,5,rep,name=due,proto3" json:"due,omitempty"`
 	// Searched says where an operation without names has looked.
 	Searched []*Search `protobuf:"bytes,6,rep,name=searched,proto3" json:"searched,omitempty"`
@@ -551,9 +553,9 @@ type Evidence struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Address string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
-	// Planned is set in a plan or a dry run. Saved is then what would be saved.
+	// Planned is set in a plan or a dry run. Saved then lists what would be saved.
 	Planned bool `protobuf:"varint,3,opt,name=planned,proto3" json:"planned,omitempty"`
-	// Earlier is set if the hold has a capture from an earlier stop, which is kept.
+	// Earlier is set if the hold already has a capture from an earlier stop. That capture is kept.
 	Earlier bool `protobuf:"varint,4,opt,name=earlier,proto3" json:"earlier,omitempty"`
 	// Folder is where a hold's capture is, on the server.
 	Folder string `protobuf:"bytes,5,opt,name=folder,proto3" json:"folder,omitempty"`
@@ -561,7 +563,7 @@ type Evidence struct {
 	Saved []string `protobuf:"bytes,6,rep,name=saved,proto3" json:"saved,omitempty"`
 	// Missed says what is missing or cut short, and why.
 	Missed []string `protobuf:"bytes,7,rep,name=missed,proto3" json:"missed,omitempty"`
-	// Lost is what cannot be kept on this back end.
+	// Lost is what cannot be kept on this engine.
 	Lost          string `protobuf:"bytes,8,opt,name=lost,proto3" json:"lost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -653,7 +655,8 @@ func (x *Evidence) GetLost() string {
 	return ""
 }
 
-// Due is a suspend or a delete that a lifetime, idleAfter or the end of a lease will ask for later.
+// Due is a suspend or a delete that will be needed later, because of a lifetime, idleAfter or the end of a
+// lease.
 type Due struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -661,7 +664,7 @@ type Due struct {
 	Action  Action                 `protobuf:"varint,3,opt,name=action,proto3,enum=sandhold.v1.Action" json:"action,omitempty"`
 	Time    *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
 	Reason  string                 `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
-	// Lease is the live lease that puts a suspend off.
+	// Lease is the live lease that delays the suspend.
 	Lease         *Lease `protobuf:"bytes,6,opt,name=lease,proto3" json:"lease,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -743,7 +746,7 @@ func (x *Due) GetLease() *Lease {
 type Search struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Target string                 `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
-	// Namespaces is just "*" for all of them, and empty on a back end that has none.
+	// Namespaces is just "*" if all were searched. It is empty if the engine has no namespaces.
 	Namespaces    []string `protobuf:"bytes,2,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -796,28 +799,28 @@ func (x *Search) GetNamespaces() []string {
 // Sandbox is what is wanted of one sandbox and what was seen of it.
 type Sandbox struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Name is the key in the files or, failing one of its own, the address.
+	// Name is the sandbox's key in the files. If it has no key of its own, it is the address.
 	Name    string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Address string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
-	// Key is set when the files name the sandbox outright.
+	// Key is set if an entry in the files names this very sandbox.
 	Key string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
-	// Groups are the keys that match it.
+	// Groups are the keys of the entries whose match selects this sandbox.
 	Groups   []string `protobuf:"bytes,4,rep,name=groups,proto3" json:"groups,omitempty"`
 	Endpoint string   `protobuf:"bytes,5,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
 	NativeId string   `protobuf:"bytes,6,opt,name=native_id,json=nativeId,proto3" json:"native_id,omitempty"`
 	// Mode is what the files declare, or their schedule gives.
 	Mode Mode `protobuf:"varint,7,opt,name=mode,proto3,enum=sandhold.v1.Mode" json:"mode,omitempty"`
-	// Wanted follows once holds and expiry are counted. It is unspecified for a sandbox
-	// that is left alone.
+	// Wanted is the phase that sandhold aims for, after holds and expiry are taken into account. It is
+	// unspecified for a sandbox that sandhold leaves alone.
 	Wanted       Phase                  `protobuf:"varint,8,opt,name=wanted,proto3,enum=sandhold.v1.Phase" json:"wanted,omitempty"`
 	ShutdownTime *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=shutdown_time,json=shutdownTime,proto3" json:"shutdown_time,omitempty"`
 	// This is when the schedule next changes the mode.
 	NextChange *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=next_change,json=nextChange,proto3" json:"next_change,omitempty"`
 	// This is when deleteAfterSuspended removes the sandbox if it stays stopped.
 	DeleteTime *timestamppb.Timestamp `protobuf:"bytes,24,opt,name=delete_time,json=deleteTime,proto3" json:"delete_time,omitempty"`
-	// Lease is set while the sandbox has a live one.
+	// Lease is set while the sandbox has a lease that has not run out.
 	Lease *Lease `protobuf:"bytes,25,opt,name=lease,proto3" json:"lease,omitempty"`
-	// This is its idleAfter, and so the length of a lease that states none. It is 0 without one.
+	// This is the sandbox's idleAfter, which is also the default length of a lease. It is 0 if there is none.
 	IdleAfterSeconds float64 `protobuf:"fixed64,26,opt,name=idle_after_seconds,json=idleAfterSeconds,proto3" json:"idle_after_seconds,omitempty"`
 	// This is when a sandbox with a lease or an idleAfter is suspended, unless a lease is taken or renewed.
 	SuspendTime *timestamppb.Timestamp `protobuf:"bytes,27,opt,name=suspend_time,json=suspendTime,proto3" json:"suspend_time,omitempty"`
@@ -828,14 +831,14 @@ type Sandbox struct {
 	Storage     []string               `protobuf:"bytes,15,rep,name=storage,proto3" json:"storage,omitempty"`
 	Intents     []*Intent              `protobuf:"bytes,16,rep,name=intents,proto3" json:"intents,omitempty"`
 	Held        bool                   `protobuf:"varint,17,opt,name=held,proto3" json:"held,omitempty"`
-	// It was seen stopped, with no start under way. Frozen is not stopped.
+	// The sandbox was seen stopped, with no start under way. A frozen sandbox does not count as stopped.
 	StopConfirmed bool `protobuf:"varint,18,opt,name=stop_confirmed,json=stopConfirmed,proto3" json:"stop_confirmed,omitempty"`
 	Frozen        bool `protobuf:"varint,19,opt,name=frozen,proto3" json:"frozen,omitempty"`
-	// The back end's marker was seen to have every hold.
+	// The engine's marker was seen to have every hold.
 	MarkerConfirmed bool `protobuf:"varint,20,opt,name=marker_confirmed,json=markerConfirmed,proto3" json:"marker_confirmed,omitempty"`
 	// Enforcement is unspecified in a plan, which does not verify guards.
 	Enforcement Enforcement `protobuf:"varint,21,opt,name=enforcement,proto3,enum=sandhold.v1.Enforcement" json:"enforcement,omitempty"`
-	// Holds has the Active ones first.
+	// Holds lists the Active holds first.
 	Holds []*Hold `protobuf:"bytes,22,rep,name=holds,proto3" json:"holds,omitempty"`
 	// Sandboxes that an Active hold used to bind, and that have been removed or replaced.
 	Gone          []*GoneSandbox `protobuf:"bytes,23,rep,name=gone,proto3" json:"gone,omitempty"`
@@ -1066,7 +1069,7 @@ func (x *Sandbox) GetGone() []*GoneSandbox {
 type Lease struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Until *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=until,proto3" json:"until,omitempty"`
-	// Holder and reason are those of the request that set until.
+	// Holder and reason come from the request that set until.
 	Holder        string `protobuf:"bytes,2,opt,name=holder,proto3" json:"holder,omitempty"`
 	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1186,7 +1189,7 @@ func (x *GoneSandbox) GetImage() string {
 	return ""
 }
 
-// Hold is an order to keep a sandbox down. Its ID is used once.
+// Hold is an order to keep a sandbox stopped. Its ID is never reused.
 type Hold struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Id         string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1197,7 +1200,7 @@ type Hold struct {
 	ReleasedBy string                 `protobuf:"bytes,6,opt,name=released_by,json=releasedBy,proto3" json:"released_by,omitempty"`
 	ReleasedAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=released_at,json=releasedAt,proto3" json:"released_at,omitempty"`
 	Freeze     bool                   `protobuf:"varint,8,opt,name=freeze,proto3" json:"freeze,omitempty"`
-	// This is the file and line that state it, if any do.
+	// This is the file and line that declare the hold, if a file does.
 	DeclaredAt string `protobuf:"bytes,9,opt,name=declared_at,json=declaredAt,proto3" json:"declared_at,omitempty"`
 	// This is what the sandbox was seen doing when the hold was placed.
 	PhaseBefore   Phase                  `protobuf:"varint,10,opt,name=phase_before,json=phaseBefore,proto3,enum=sandhold.v1.Phase" json:"phase_before,omitempty"`
@@ -1329,7 +1332,7 @@ func (x *Hold) GetClosedAt() *timestamppb.Timestamp {
 	return nil
 }
 
-// Condition is a detail that a back end reports beside the phase.
+// Condition is a detail that an engine reports beside the phase.
 type Condition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Type  string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
@@ -1475,12 +1478,13 @@ type Change struct {
 	Effect string `protobuf:"bytes,8,opt,name=effect,proto3" json:"effect,omitempty"`
 	// Hold is the hold as a hold, release or close leaves it.
 	Hold *Hold `protobuf:"bytes,9,opt,name=hold,proto3" json:"hold,omitempty"`
-	// Enforces marks what is done to keep a held sandbox down.
+	// Enforces is set if the change is made to keep a held sandbox stopped.
 	Enforces bool `protobuf:"varint,10,opt,name=enforces,proto3" json:"enforces,omitempty"`
 	// Violation marks the stop of a held sandbox that something else had started.
 	Violation bool    `protobuf:"varint,11,opt,name=violation,proto3" json:"violation,omitempty"`
 	Outcome   Outcome `protobuf:"varint,12,opt,name=outcome,proto3,enum=sandhold.v1.Outcome" json:"outcome,omitempty"`
-	// Command is what a resume of a process runs, or an update stores, quoted as for a shell.
+	// Command is the command that a resume of a process runs, or that an update stores. It is quoted as for a
+	// shell.
 	Command       string `protobuf:"bytes,13,opt,name=command,proto3" json:"command,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1613,7 +1617,7 @@ type Problem struct {
 	Severity Severity               `protobuf:"varint,1,opt,name=severity,proto3,enum=sandhold.v1.Severity" json:"severity,omitempty"`
 	// Code is the stable cause, such as HELD. Later versions may add codes.
 	Code string `protobuf:"bytes,2,opt,name=code,proto3" json:"code,omitempty"`
-	// Name and address are empty when it concerns no one sandbox.
+	// Name and address are empty if the problem is not about one particular sandbox.
 	Name    string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	Address string `protobuf:"bytes,4,opt,name=address,proto3" json:"address,omitempty"`
 	HoldId  string `protobuf:"bytes,5,opt,name=hold_id,json=holdId,proto3" json:"hold_id,omitempty"`

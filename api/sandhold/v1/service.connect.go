@@ -60,9 +60,9 @@ const (
 
 // SandboxServiceClient is a client for the sandhold.v1.SandboxService service.
 type SandboxServiceClient interface {
-	// ListSandboxes looks at the back ends afresh. It needs the scope read.
+	// ListSandboxes asks the engines for the sandboxes' current status. It needs the scope read.
 	ListSandboxes(context.Context, *ListSandboxesRequest) (*ListSandboxesResponse, error)
-	// GetSandbox looks at one sandbox afresh. It needs the scope read.
+	// GetSandbox asks the engine for one sandbox's current status. It needs the scope read.
 	GetSandbox(context.Context, *GetSandboxRequest) (*GetSandboxResponse, error)
 	// WatchSandboxes streams what the watcher sees. It needs the scope read.
 	WatchSandboxes(context.Context, *WatchSandboxesRequest) (*connect.ServerStreamForClient[WatchSandboxesResponse], error)
@@ -72,8 +72,8 @@ type SandboxServiceClient interface {
 	History(context.Context, *HistoryRequest) (*HistoryResponse, error)
 	// Suspend stops sandboxes that the files do not declare Running. It needs the scope operate.
 	Suspend(context.Context, *SuspendRequest) (*Report, error)
-	// Resume starts sandboxes that are not held. It needs the scope operate, and release
-	// too where it has a Released hold to close.
+	// Resume starts sandboxes that are not held. It needs the scope operate. If it has to close a Released
+	// hold, it needs the scope release too.
 	Resume(context.Context, *ResumeRequest) (*Report, error)
 	// Hold records a hold and stops its sandboxes. It succeeds once the hold is recorded:
 	// each sandbox's stop_confirmed says whether it was seen to stop. It needs the scope hold.
@@ -264,9 +264,9 @@ func (c *sandboxServiceClient) Delete(ctx context.Context, req *DeleteRequest) (
 
 // SandboxServiceHandler is an implementation of the sandhold.v1.SandboxService service.
 type SandboxServiceHandler interface {
-	// ListSandboxes looks at the back ends afresh. It needs the scope read.
+	// ListSandboxes asks the engines for the sandboxes' current status. It needs the scope read.
 	ListSandboxes(context.Context, *ListSandboxesRequest) (*ListSandboxesResponse, error)
-	// GetSandbox looks at one sandbox afresh. It needs the scope read.
+	// GetSandbox asks the engine for one sandbox's current status. It needs the scope read.
 	GetSandbox(context.Context, *GetSandboxRequest) (*GetSandboxResponse, error)
 	// WatchSandboxes streams what the watcher sees. It needs the scope read.
 	WatchSandboxes(context.Context, *WatchSandboxesRequest, *connect.ServerStream[WatchSandboxesResponse]) error
@@ -276,8 +276,8 @@ type SandboxServiceHandler interface {
 	History(context.Context, *HistoryRequest) (*HistoryResponse, error)
 	// Suspend stops sandboxes that the files do not declare Running. It needs the scope operate.
 	Suspend(context.Context, *SuspendRequest) (*Report, error)
-	// Resume starts sandboxes that are not held. It needs the scope operate, and release
-	// too where it has a Released hold to close.
+	// Resume starts sandboxes that are not held. It needs the scope operate. If it has to close a Released
+	// hold, it needs the scope release too.
 	Resume(context.Context, *ResumeRequest) (*Report, error)
 	// Hold records a hold and stops its sandboxes. It succeeds once the hold is recorded:
 	// each sandbox's stop_confirmed says whether it was seen to stop. It needs the scope hold.

@@ -25,12 +25,12 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// ListSandboxesRequest with no field set lists all that are declared or held.
+// ListSandboxesRequest with no field set lists every sandbox that is declared or held.
 type ListSandboxesRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Names    []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
 	Selector string                 `protobuf:"bytes,2,opt,name=selector,proto3" json:"selector,omitempty"`
-	// Targets are used in place of those of the files.
+	// Targets, if set, are searched instead of the targets in the files.
 	Targets []string `protobuf:"bytes,3,rep,name=targets,proto3" json:"targets,omitempty"`
 	// Held leaves out the sandboxes with no Active hold.
 	Held bool `protobuf:"varint,4,opt,name=held,proto3" json:"held,omitempty"`
@@ -38,9 +38,10 @@ type ListSandboxesRequest struct {
 	Check bool `protobuf:"varint,5,opt,name=check,proto3" json:"check,omitempty"`
 	// The default is 100, and more than 1,000 counts as 1,000.
 	PageSize int32 `protobuf:"varint,6,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	// A page token continues its listing, whatever the other fields but page_size now say.
+	// A page token continues an earlier listing. With a token, every other field but page_size is ignored.
 	PageToken string `protobuf:"bytes,7,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	// Namespace keeps to one Kubernetes namespace. "*" looks in all, and reports any that is forbidden.
+	// Namespace limits the listing to one Kubernetes namespace. "*" looks in all namespaces, and reports any
+	// that is forbidden.
 	Namespace string `protobuf:"bytes,8,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	// This leaves out the sandboxes with no Active or Released hold.
 	OpenHolds bool `protobuf:"varint,9,opt,name=open_holds,json=openHolds,proto3" json:"open_holds,omitempty"`
@@ -164,7 +165,7 @@ type ListSandboxesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Sandboxes are in order of name.
 	Sandboxes []*Sandbox `protobuf:"bytes,1,rep,name=sandboxes,proto3" json:"sandboxes,omitempty"`
-	// Problems are those of the whole listing, and are paged alongside it.
+	// Problems belong to the whole listing, not to this page's sandboxes. They are split into pages too.
 	Problems []*Problem `protobuf:"bytes,2,rep,name=problems,proto3" json:"problems,omitempty"`
 	// It is empty on the last page.
 	NextPageToken string `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
@@ -373,8 +374,8 @@ func (x *WatchSandboxesRequest) GetNames() []string {
 	return nil
 }
 
-// WatchSandboxesResponse first brings every sandbox, and then those that change. A reader
-// that falls behind skips to the latest status.
+// WatchSandboxesResponse is one message of the stream. The stream first sends every sandbox, and then those
+// that change. A reader that falls behind skips to the latest status.
 type WatchSandboxesResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Sandboxes []*Sandbox             `protobuf:"bytes,1,rep,name=sandboxes,proto3" json:"sandboxes,omitempty"`
@@ -503,7 +504,7 @@ type HistoryRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Names    []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
 	Selector string                 `protobuf:"bytes,2,opt,name=selector,proto3" json:"selector,omitempty"`
-	// Targets are those whose markers are read, in place of those of the files.
+	// Targets, if set, are the targets whose markers are read, instead of the targets in the files.
 	Targets []string `protobuf:"bytes,3,rep,name=targets,proto3" json:"targets,omitempty"`
 	// Since is inclusive.
 	Since *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=since,proto3" json:"since,omitempty"`
@@ -842,7 +843,7 @@ type ResumeRequest struct {
 	// With a hold's ID, that hold alone is closed, and only the sandboxes that were running
 	// when it was placed are started. With no names and no selector, that is done everywhere.
 	HoldId string `protobuf:"bytes,4,opt,name=hold_id,json=holdId,proto3" json:"hold_id,omitempty"`
-	// Targets are where a hold's ID is looked for, in place of those of the files and the state.
+	// Targets, if set, are searched for the hold's ID instead of the targets in the files and the state.
 	Targets       []string `protobuf:"bytes,5,rep,name=targets,proto3" json:"targets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -925,7 +926,7 @@ type LeaseRequest struct {
 	Until     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
 	// Anyone who can see the sandbox can read the reason.
 	Reason string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
-	// End ends the leases, whoever took them, and stops nothing itself.
+	// End ends the sandboxes' leases, no matter who took them. It does not stop the sandboxes itself.
 	End           bool `protobuf:"varint,7,opt,name=end,proto3" json:"end,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1019,12 +1020,12 @@ type HoldRequest struct {
 	Match    *Match                 `protobuf:"bytes,4,opt,name=match,proto3" json:"match,omitempty"`
 	// The reason is required. Anyone who can see the sandbox can read it.
 	Reason string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
-	// Without an ID one is made up, unless an Active hold has the same reason: then that
-	// one is enforced. So a call can be repeated.
+	// Without an ID, the server makes one up. But if an Active hold has the same reason, the server enforces
+	// that hold instead, so it is safe to repeat a call.
 	HoldId string `protobuf:"bytes,6,opt,name=hold_id,json=holdId,proto3" json:"hold_id,omitempty"`
-	// Grace, if set, replaces the sandbox's grace period. Zero kills.
+	// Grace, if set, replaces the sandbox's grace period. Zero kills the sandbox at once.
 	Grace *durationpb.Duration `protobuf:"bytes,7,opt,name=grace,proto3" json:"grace,omitempty"`
-	// Freeze pauses in place of stopping, where the back end can.
+	// Freeze freezes the sandbox instead of stopping it, if the engine can.
 	Freeze bool `protobuf:"varint,8,opt,name=freeze,proto3" json:"freeze,omitempty"`
 	// A dry run reports what would be done.
 	DryRun bool `protobuf:"varint,9,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
@@ -1034,7 +1035,7 @@ type HoldRequest struct {
 	All bool `protobuf:"varint,11,opt,name=all,proto3" json:"all,omitempty"`
 	// The PID is as in ListSandboxesRequest.
 	Pid int32 `protobuf:"varint,12,opt,name=pid,proto3" json:"pid,omitempty"`
-	// This saves nothing of what the stop destroys.
+	// This skips saving the evidence that the stop destroys.
 	NoEvidence    bool `protobuf:"varint,13,opt,name=no_evidence,json=noEvidence,proto3" json:"no_evidence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1161,14 +1162,14 @@ func (x *HoldRequest) GetNoEvidence() bool {
 	return false
 }
 
-// Match chooses sandboxes, declared or not, by what their back end says of them.
+// Match chooses sandboxes, declared or not, by what their engine says of them.
 type Match struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Labels map[string]string      `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Image is a reference or an ID.
 	Image     string `protobuf:"bytes,2,opt,name=image,proto3" json:"image,omitempty"`
 	Namespace string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	// These three are the labels of the Kubernetes objects around a Sandbox.
+	// These three are the labels of a Kubernetes Sandbox's claim, pod and namespace.
 	ClaimLabels     map[string]string `protobuf:"bytes,4,rep,name=claim_labels,json=claimLabels,proto3" json:"claim_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	PodLabels       map[string]string `protobuf:"bytes,5,rep,name=pod_labels,json=podLabels,proto3" json:"pod_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	NamespaceLabels map[string]string `protobuf:"bytes,6,rep,name=namespace_labels,json=namespaceLabels,proto3" json:"namespace_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -1262,7 +1263,8 @@ type ReleaseRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Names    []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
 	Selector string                 `protobuf:"bytes,2,opt,name=selector,proto3" json:"selector,omitempty"`
-	// Targets are where all looks, in place of those of the files and the state.
+	// Targets, if set, are searched for the hold when all is set, instead of the targets in the files and the
+	// state.
 	Targets []string `protobuf:"bytes,3,rep,name=targets,proto3" json:"targets,omitempty"`
 	HoldId  string   `protobuf:"bytes,4,opt,name=hold_id,json=holdId,proto3" json:"hold_id,omitempty"`
 	// All releases the hold on every sandbox that has it.
@@ -1442,7 +1444,7 @@ func (x *CloseRequest) GetNamespace() string {
 type DeleteRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// The native ID, if set, refuses any other sandbox of that name.
+	// If the native ID is set, the call refuses to delete a sandbox that has the name but another ID.
 	NativeId      string `protobuf:"bytes,2,opt,name=native_id,json=nativeId,proto3" json:"native_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -10,22 +10,22 @@ import (
 )
 
 var (
-	// A machine or a user goes on ssh's command line, where it must not pass for an option.
+	// A machine's or a user's name goes on ssh's command line, so it must not look like an option.
 	machineOrUser = regexp.MustCompile(`^[\w:][\w.:@-]*$`)
 	// A remote socket's path may go through the remote shell.
 	remotePath    = regexp.MustCompile(`^(/[\w./@+-]*)?$`)
 	libvirtScheme = regexp.MustCompile(`^(qemu|lxc|xen|ch|bhyve|vbox|test)(\+(unix|tcp|tls|ssh|libssh|libssh2))?$`)
 )
 
-// CheckHost accepts an endpoint and nothing more: a pull request must not be able to name
-// a program or a credential. Its errors never quote the host, which may hold a password.
+// CheckHost accepts a host only if it names an endpoint and nothing more, because a pull request must not be
+// able to name a program or a credential. Its errors never quote the host, which may contain a password.
 func (k Kind) CheckHost(host string) error {
 	if k.host == nil {
 		return fmt.Errorf("the %s driver runs on this machine only: remove it", k.Name)
 	}
 	u, err := url.Parse(host)
 	if err != nil || !strings.HasPrefix(host, u.Scheme+"://") || strings.Contains(host, "#") {
-		return k.host(&url.URL{}) // which says what to write
+		return k.host(&url.URL{}) // The error for an empty URL says what to write.
 	}
 	if _, ok := u.User.Password(); ok {
 		return errors.New("contains a password: remove it, and use an ssh agent or the engine's own configuration")

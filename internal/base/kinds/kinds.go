@@ -22,8 +22,8 @@ var table = []Kind{
 type Kind struct {
 	// Name is also the name of its folder, and of its default target.
 	Name string
-	// Fields are those that it takes, of the ones that not every driver does. A driver that
-	// takes command or workdir requires them.
+	// Fields lists the optional fields of the files that this driver takes. Fields that every driver takes
+	// are not listed. A driver that takes command or workdir requires them.
 	Fields []string
 	// ContextIsHost is set if a context names the host, so that a target cannot have both.
 	ContextIsHost bool
@@ -54,7 +54,7 @@ func Names() (names []string) {
 	return names
 }
 
-// CheckAllowed fails unless the driver is among the allowed ones. With none, all are allowed.
+// CheckAllowed fails unless the driver is in allowed. An empty list allows every driver.
 func CheckAllowed[Name ~string](driver Name, allowed []Name) error {
 	if len(allowed) == 0 || slices.Contains(allowed, driver) {
 		return nil

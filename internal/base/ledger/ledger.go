@@ -12,18 +12,18 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// key identifies one hold. Holds with one ID under different names stay apart, since one
-// command may place the same ID on many sandboxes and each is released by itself.
+// key identifies one hold. Holds with the same ID under different names are separate holds, because one
+// command may place the same ID on many sandboxes, and each is released separately.
 type key struct{ name, id, fault string }
 
-// Ledger is an index of one back end's records. The zero value is empty and read-only.
+// Ledger is an index of one engine's records. The zero value is empty and read-only.
 type Ledger struct {
 	holds      map[key]schema.Hold
 	byName     map[string][]key
 	byNativeID map[string][]key
 }
 
-// New indexes the sources. Between equally advanced copies, the later source wins.
+// New indexes the sources. If two copies of a hold are at the same stage, the later source wins.
 func New(sources ...[]schema.Record) Ledger {
 	l := Ledger{map[key]schema.Hold{}, map[string][]key{}, map[string][]key{}}
 	for _, records := range sources {
@@ -59,7 +59,7 @@ func (l Ledger) Binding(sb drivers.Sandbox) []schema.Record {
 	return records
 }
 
-// Tie returns the record as one that is about sb.
+// Tie returns the record with sb's native ID and image.
 func Tie(r schema.Record, sb drivers.Sandbox) schema.Record {
 	r.NativeID, r.Image = sb.NativeID, ""
 	if len(sb.Images) > 0 {
@@ -68,7 +68,7 @@ func Tie(r schema.Record, sb drivers.Sandbox) schema.Record {
 	return r
 }
 
-// First returns the first of the records that is in the given state.
+// First returns the first of the records that is at the given stage.
 func First(records []schema.Record, state schema.HoldState) (schema.Record, bool) {
 	i := slices.IndexFunc(records, func(r schema.Record) bool { return r.State == state })
 	if i < 0 {

@@ -1,5 +1,5 @@
-// Package partition is for back ends that are listed a part at a time. On Kubernetes a
-// partition is a namespace. Any other back end is one partition.
+// Package partition helps with engines that are listed one part at a time. On Kubernetes a partition is a
+// namespace. Any other engine has a single partition.
 package partition
 
 import (
@@ -12,13 +12,13 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// ID names a partition of one back end.
+// ID names a partition of one engine.
 type ID string
 
 const (
-	// whole is the one partition of a back end that has no namespaces.
+	// whole is the one partition of an engine that has no namespaces.
 	whole ID = "."
-	// All stands for every partition of a back end that has namespaces.
+	// All stands for every partition of an engine that has namespaces.
 	All ID = schema.AllNamespaces
 )
 
@@ -35,7 +35,7 @@ func CheckNamespace(name string) error {
 // Includes reports whether other is id, or a part of it.
 func (id ID) Includes(other ID) bool { return id == other || id == All }
 
-// Layout is how one driver's names fall into partitions.
+// Layout says which partition each of a driver's names belongs to.
 type Layout struct{ qualifier drivers.Qualifier }
 
 // LayoutOf returns the driver's layout. The driver may be nil.
@@ -44,7 +44,7 @@ func LayoutOf(driver drivers.Driver) Layout {
 	return Layout{qualifier}
 }
 
-// Divided reports whether the back end has namespaces.
+// Divided reports whether the engine has namespaces.
 func (l Layout) Divided() bool { return l.Home() != whole }
 
 // Qualify returns a name as the driver reports it.
@@ -58,7 +58,7 @@ func (l Layout) Qualify(name string) string {
 // Of returns the partition that has the named sandbox.
 func (l Layout) Of(name string) ID { return ID(path.Dir(l.Qualify(name))) }
 
-// Home returns the partition of a name that does not spell one out.
+// Home returns the default partition, which has the names that include no namespace.
 func (l Layout) Home() ID { return l.Of("name") }
 
 // OfMatch returns the partition that a match looks in.
@@ -72,7 +72,8 @@ func (l Layout) OfEntry(entry *schema.Sandbox) ID {
 	return l.Of(entry.Address.Name)
 }
 
-// SpellOut returns the entry in a form that means the same under any home partition.
+// SpellOut returns the entry with its partition written out, so that it no longer depends on the default
+// partition.
 func (l Layout) SpellOut(entry schema.Sandbox) *schema.Sandbox {
 	if entry.Match == nil {
 		entry.Address.Name = l.Qualify(entry.Address.Name)
@@ -84,13 +85,13 @@ func (l Layout) SpellOut(entry schema.Sandbox) *schema.Sandbox {
 	return &entry
 }
 
-// Set is some of a back end's partitions.
+// Set is some of an engine's partitions.
 type Set map[ID]bool
 
 // Has reports whether the set has the partition, or all of them.
 func (s Set) Has(id ID) bool { return s[id] || s[All] }
 
-// Namespaces returns the set in order. It is empty for a back end that has none.
+// Namespaces returns the set's namespaces, sorted. It is empty for an engine without namespaces.
 func (s Set) Namespaces() (namespaces []string) {
 	if s[All] {
 		return []string{schema.AllNamespaces}

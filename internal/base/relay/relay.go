@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// limit bounds the values that wait. It is above what a hold of 10,000 sandboxes sends at once.
+// limit is how many values may wait. It is more than a hold of 10,000 sandboxes sends at once.
 const limit = 50_000
 
 // Queue delivers values in order, one at a time. It has a goroutine only while values wait.
@@ -28,13 +28,13 @@ type entry[T any] struct {
 	droppedAfter int
 }
 
-// New returns a queue that calls deliver. Values that find the queue full are dropped, and
-// in their place it calls dropped.
+// New returns a queue that calls deliver for each value. A value that is sent while the queue is full is
+// dropped. The queue calls dropped at the point where those values would have been delivered.
 func New[T any](deliver func(T), dropped func(count int)) *Queue[T] {
 	return &Queue[T]{deliver: deliver, dropped: dropped}
 }
 
-// Send returns at once.
+// Send queues a value, and never blocks.
 func (q *Queue[T]) Send(value T) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -11,27 +11,29 @@ import (
 )
 
 const (
-	// longestRest bounds the pause between two tries.
+	// longestRest is the longest pause between two tries.
 	longestRest = 5 * time.Second
-	// leastPatience is how long a try may take, however short the lease.
+	// leastPatience is the shortest timeout of one try, however short the lease is.
 	leastPatience = 10 * time.Second
-	// shortest stands in for a length that nothing states. No lease is shorter.
+	// shortest is the length that is assumed if neither the request nor the answer gives one. No lease is
+	// shorter.
 	shortest = time.Second
 )
 
 // ErrLost is wrapped by the error of [Lease.Keep], along with the cause.
 var ErrLost = errors.New("the lease is lost")
 
-// Answer is what came of asking for a lease once.
+// Answer is the result of one request for a lease.
 type Answer struct {
-	// IdleAfterSeconds has that of each sandbox that was leased.
+	// IdleAfterSeconds has the idleAfter of each sandbox that was leased.
 	IdleAfterSeconds []float64
 	Err              error
-	// Code is that of the problem behind Err. It is empty if there is none, as when no reply came.
+	// Code is the code of the problem that caused Err. It is empty if there is no such problem, for example
+	// if no reply came.
 	Code string
 }
 
-// final reports whether it is of no use to ask again.
+// final reports whether asking again cannot help.
 func (a Answer) final() bool {
 	switch a.Code {
 	case "", "UNREACHABLE", "UNAVAILABLE", "BUSY", "FAILED", "INVALID_FILES":
@@ -40,11 +42,11 @@ func (a Answer) final() bool {
 	return true
 }
 
-// Lease is one that is asked for again and again. It goes by lengths of time alone, since the
-// server's clock may differ, and a reply may show someone else's longer lease.
+// Lease is a lease that is renewed again and again. It uses only durations and never the expiry time in a
+// reply, because the server's clock may differ, and a reply may show someone else's longer lease.
 type Lease struct {
 	Ask func(context.Context) Answer
-	// For is the length that Ask states, or zero if it leaves that to idleAfter.
+	// For is the length that Ask requests. It is zero if Ask leaves the length to the sandbox's idleAfter.
 	For time.Duration
 
 	// These describe the last request that was granted.
@@ -94,7 +96,8 @@ func (l *Lease) renew(ctx context.Context) error {
 		if answer.Err == nil || answer.final() {
 			return answer.Err
 		}
-		if failure == nil || ctx.Err() == nil { // A try that the deadline cut short explains less than the one before.
+		// If the deadline cut this try short, the previous try's error explains more.
+		if failure == nil || ctx.Err() == nil {
 			failure = answer.Err
 		}
 		if wait.For(ctx, min(l.length/10, longestRest)) != nil {
@@ -103,7 +106,7 @@ func (l *Lease) renew(ctx context.Context) error {
 	}
 }
 
-// try gives up on a connection that hangs, while there is still time for another.
+// try asks once, with a timeout that leaves time for another try if the connection hangs.
 func (l *Lease) try(ctx context.Context) Answer {
 	ctx, cancel := context.WithTimeout(ctx, max(l.length/6, leastPatience))
 	defer cancel()

@@ -2,8 +2,8 @@ package text
 
 import "strings"
 
-// cellBreakers could end a code span or its table cell. Renderers disagree on a backslash
-// before an escaped pipe and on long runs of backticks, so those are spelled out.
+// cellBreakers replaces text that could end a code span or its table cell. Renderers disagree about a
+// backslash before an escaped pipe, and about long runs of backticks, so those are written as hex escapes.
 var cellBreakers = strings.NewReplacer(`\|`, `\x5c\|`, `|`, `\|`, "``", "`\\x60")
 
 // Cell returns s as the content of a cell in a Markdown table. It is a code span, in which

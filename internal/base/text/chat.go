@@ -5,12 +5,13 @@ import (
 	"unicode"
 )
 
-// fullWidth is how far a character of ASCII is from its wide twin, which means nothing to a chat.
+// fullWidth is the distance from an ASCII character to its full-width form, which a chat does not treat as
+// markup.
 const fullWidth = '！' - '!'
 
-// Chat returns s as one line in which Slack, Mattermost and Discord find no mention, link, emoji
-// or markup. They share no way to escape a character, so it is replaced by one that looks alike.
-// The line must not begin with s, since a list or a heading would be left as it is.
+// Chat returns s as one line in which Slack, Mattermost and Discord find no mention, link, emoji or markup.
+// The three have no common way to escape a character, so Chat replaces it with one that looks alike. Do not
+// begin a line with the result, because Chat does not defuse a list or a heading.
 func Chat(s string) string {
 	runes := []rune(" " + Escape(s) + " ")
 	var b strings.Builder

@@ -21,8 +21,8 @@ var (
 	jsonCICommands = strings.NewReplacer("##[", `##\u005b`, "##vso[", `##vso\u005b`)
 )
 
-// Escape returns s as one inert line. Control, bidirectional and other invisible
-// characters, invalid UTF-8 and CI commands are spelled out as in a Go string.
+// Escape returns s as one line that no terminal or CI runner will act on. Control, bidirectional and other
+// invisible characters, invalid UTF-8 and CI commands are written as escapes, as in a Go string.
 func Escape(s string) string {
 	var b strings.Builder
 	for s != "" {
@@ -42,7 +42,7 @@ func Escape(s string) string {
 	return s
 }
 
-// JSON does the same for encoded JSON, without changing what it decodes to.
+// JSON does for encoded JSON what [Escape] does for text, without changing what the JSON decodes to.
 func JSON(encoded []byte) []byte {
 	var b bytes.Buffer
 	for _, r := range jsonCICommands.Replace(string(encoded)) {
@@ -57,7 +57,8 @@ func JSON(encoded []byte) []byte {
 	return b.Bytes()
 }
 
-// Fence returns lines that Escape has seen as a Markdown code block, which nothing in them can end.
+// Fence returns lines as a Markdown code block, which nothing in the lines can end. The lines must have been
+// through [Escape].
 func Fence(language string, lines []string) string {
 	body, fence := strings.Join(lines, "\n"), "```"
 	for strings.Contains(body, fence) {

@@ -19,7 +19,7 @@ func For(ctx context.Context, d time.Duration) error {
 	}
 }
 
-// Every calls do at once, and again each time it has rested, until ctx ends.
+// Every calls do at once, and then again after each pause of length rest, until ctx ends.
 func Every(ctx context.Context, rest time.Duration, do func()) {
 	for ctx.Err() == nil {
 		do()
@@ -30,7 +30,7 @@ func Every(ctx context.Context, rest time.Duration, do func()) {
 // leastRest is three times the pause after which a waiting writer tries the state's lock again.
 const leastRest = 6 * time.Millisecond
 
-// AfterTurn is for a long piece of work that takes the state's lock again and again. It rests
-// for as long as the last turn took. So the lock is free at least half of the time, which lets
-// in even a writer that tries seldom, as earlier versions do.
+// AfterTurn pauses a long job that takes the state's lock again and again. The pause is as long as the job's
+// last turn took, so the lock is free at least half of the time. That lets in even a writer that seldom
+// retries, as earlier versions of sandhold do.
 func AfterTurn(ctx context.Context, took time.Duration) { _ = For(ctx, max(leastRest, took)) }

@@ -67,9 +67,9 @@ const (
 
 // SandboxServiceClient is a client for the sandhold.v1.SandboxService service.
 type SandboxServiceClient interface {
-	// ListSandboxes looks at the back ends afresh. It needs the scope read.
+	// ListSandboxes asks the engines for the sandboxes' current status. It needs the scope read.
 	ListSandboxes(context.Context, *v1.ListSandboxesRequest) (*v1.ListSandboxesResponse, error)
-	// GetSandbox looks at one sandbox afresh. It needs the scope read.
+	// GetSandbox asks the engine for one sandbox's current status. It needs the scope read.
 	GetSandbox(context.Context, *v1.GetSandboxRequest) (*v1.GetSandboxResponse, error)
 	// WatchSandboxes streams what the watcher sees. It needs the scope read.
 	WatchSandboxes(context.Context, *v1.WatchSandboxesRequest) (*connect.ServerStreamForClient[v1.WatchSandboxesResponse], error)
@@ -81,11 +81,12 @@ type SandboxServiceClient interface {
 	Evidence(context.Context, *v1.EvidenceRequest) (*connect.ServerStreamForClient[v1.EvidenceResponse], error)
 	// Suspend stops sandboxes that the files do not declare Running. It needs the scope operate.
 	Suspend(context.Context, *v1.SuspendRequest) (*v1.Report, error)
-	// Resume starts sandboxes that are not held. It needs the scope operate, and release
-	// too where it has a Released hold to close.
+	// Resume starts sandboxes that are not held. It needs the scope operate. If it has to close a Released
+	// hold, it needs the scope release too.
 	Resume(context.Context, *v1.ResumeRequest) (*v1.Report, error)
-	// Lease keeps sandboxes Running until a time. It starts them and what they need, and waits
-	// until they run. To renew a lease, call it again: no call shortens one. It needs the scope lease.
+	// Lease keeps sandboxes Running until a time. It starts them and the sandboxes that they need, and waits
+	// until they run. To renew a lease, call Lease again. A call never shortens a lease. It needs the scope
+	// lease.
 	Lease(context.Context, *v1.LeaseRequest) (*v1.Report, error)
 	// Hold records a hold and stops its sandboxes. It succeeds once the hold is recorded:
 	// each sandbox's stop_confirmed says whether it was seen to stop. It needs the scope hold.
@@ -323,9 +324,9 @@ func (c *sandboxServiceClient) Delete(ctx context.Context, req *v1.DeleteRequest
 
 // SandboxServiceHandler is an implementation of the sandhold.v1.SandboxService service.
 type SandboxServiceHandler interface {
-	// ListSandboxes looks at the back ends afresh. It needs the scope read.
+	// ListSandboxes asks the engines for the sandboxes' current status. It needs the scope read.
 	ListSandboxes(context.Context, *v1.ListSandboxesRequest) (*v1.ListSandboxesResponse, error)
-	// GetSandbox looks at one sandbox afresh. It needs the scope read.
+	// GetSandbox asks the engine for one sandbox's current status. It needs the scope read.
 	GetSandbox(context.Context, *v1.GetSandboxRequest) (*v1.GetSandboxResponse, error)
 	// WatchSandboxes streams what the watcher sees. It needs the scope read.
 	WatchSandboxes(context.Context, *v1.WatchSandboxesRequest, *connect.ServerStream[v1.WatchSandboxesResponse]) error
@@ -337,11 +338,12 @@ type SandboxServiceHandler interface {
 	Evidence(context.Context, *v1.EvidenceRequest, *connect.ServerStream[v1.EvidenceResponse]) error
 	// Suspend stops sandboxes that the files do not declare Running. It needs the scope operate.
 	Suspend(context.Context, *v1.SuspendRequest) (*v1.Report, error)
-	// Resume starts sandboxes that are not held. It needs the scope operate, and release
-	// too where it has a Released hold to close.
+	// Resume starts sandboxes that are not held. It needs the scope operate. If it has to close a Released
+	// hold, it needs the scope release too.
 	Resume(context.Context, *v1.ResumeRequest) (*v1.Report, error)
-	// Lease keeps sandboxes Running until a time. It starts them and what they need, and waits
-	// until they run. To renew a lease, call it again: no call shortens one. It needs the scope lease.
+	// Lease keeps sandboxes Running until a time. It starts them and the sandboxes that they need, and waits
+	// until they run. To renew a lease, call Lease again. A call never shortens a lease. It needs the scope
+	// lease.
 	Lease(context.Context, *v1.LeaseRequest) (*v1.Report, error)
 	// Hold records a hold and stops its sandboxes. It succeeds once the hold is recorded:
 	// each sandbox's stop_confirmed says whether it was seen to stop. It needs the scope hold.

@@ -35,12 +35,12 @@ func readDaemonConfig(path string) (daemonConfig, error) {
 		config.text = "{}\n"
 	}
 	if err := json.Unmarshal([]byte(config.text), &config); err != nil {
-		return daemonConfig{}, fmt.Errorf("%s is not valid, so it is left alone: %w", path, err)
+		return daemonConfig{}, fmt.Errorf("%s is not valid, so sandhold does not edit it; correct the file and try again: %w", path, err)
 	}
 	return config, nil
 }
 
-// setPlugin lists or unlists the plugin in the file, and changes no other setting's text.
+// setPlugin adds the plugin to the file or removes it. The text of all other settings stays as it is.
 func setPlugin(path string, p plugin, listed bool) error {
 	config, err := readDaemonConfig(path)
 	if err != nil || slices.Contains(config.Plugins, p) == listed {

@@ -111,7 +111,8 @@ func errNoReader(path string) error {
 		others = append(others, fmt.Sprintf("%s reads %s", d, d.configFile))
 	}
 	if len(others) == 0 {
-		return fmt.Errorf("no running dockerd reads %s: start Docker on this machine, and try again", path)
+		return fmt.Errorf("no running dockerd reads %s: start Docker on this machine, and try again. "+
+			"The guard does not support rootless Docker, Docker Desktop, or a dockerd without a pidfile", path)
 	}
 	return fmt.Errorf("no running dockerd reads %s; %s. Pass the folder of that file to --config-dir. "+
 		"If the file is not named %s, pass a folder where %[3]s is a link to it", path, strings.Join(others, ", and "), configName)

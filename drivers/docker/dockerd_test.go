@@ -21,3 +21,9 @@ func TestDockerdsCommandLineIsReadAsDockerdReadsIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileThatTwoDaemonsReadGetsNoGuard(t *testing.T) {
+	if _, err := (installation{}).attachable([]dockerd{{pid: 7}, {pid: 8}}); err == nil || !strings.Contains(err.Error(), "--config-file") {
+		t.Errorf("the error is %v", err)
+	}
+}

@@ -20,16 +20,16 @@ import (
 const (
 	// settleTimeout bounds waiting for the plugin to start or the daemon to reload.
 	settleTimeout = 10 * time.Second
-	// probeTimeout bounds one look meanwhile. A daemon whose plugin is down answers nothing.
+	// probeTimeout limits each check during that wait. A daemon whose plugin is down does not answer.
 	probeTimeout = 3 * time.Second
 )
 
 var _ drivers.Guarder = (*driver)(nil)
 
-// installation is one daemon's guard, as the options would have it.
+// installation is the guard of one daemon, as the options describe it.
 //
-// A daemon that is told of a plugin which does not answer exits, and does not start
-// again. So daemon.json names the plugin last, once it answers, and drops it first.
+// If daemon.json names a plugin that does not answer, dockerd exits and does not start again. So an
+// install edits daemon.json last, once the plugin answers, and an uninstall edits it first.
 type installation struct {
 	driver     *driver
 	plugin     plugin
@@ -46,7 +46,7 @@ func (d *driver) installation(opts drivers.GuardOptions) (installation, error) {
 		return installation{}, err
 	}
 	if opts.ConfigDir == "" && p != usualPlugin {
-		return installation{}, fmt.Errorf("%s is not the machine's usual daemon: give --config-dir the folder of its daemon.json", d.Endpoint())
+		return installation{}, fmt.Errorf("%s is not Docker's default socket, so sandhold cannot tell where its daemon.json is; pass that folder to --config-dir", d.Endpoint())
 	}
 	dir, err := filepath.Abs(cmp.Or(opts.ConfigDir, usualConfigDir))
 	command := []string{opts.Executable, "guard", "run", "docker", d.Endpoint().String()}
@@ -93,12 +93,12 @@ func (d *driver) PlanInstall(ctx context.Context, opts drivers.GuardOptions) ([]
 	return append(steps, attach...), nil
 }
 
-// pluginSteps returns what it takes to have the plugin answer, now and after a reboot.
+// pluginSteps returns the steps that make the plugin answer, now and after a reboot.
 func (in installation) pluginSteps(ctx context.Context) ([]drivers.GuardStep, error) {
 	answers := in.answers(ctx) == nil
 	if in.systemctl == "" {
 		if !answers {
-			return nil, fmt.Errorf("there is no systemd here: have your supervisor keep %s running, from before dockerd starts, and install again",
+			return nil, fmt.Errorf("this machine has no systemd to run the guard. Have your supervisor start %s before dockerd and keep it running, then install again",
 				text.Command(in.command...))
 		}
 		return nil, nil
@@ -138,7 +138,7 @@ func (d *driver) PlanUninstall(ctx context.Context, opts drivers.GuardOptions) (
 	removals := moby.RemovalSteps(in.units[0].Path, in.units[1].Path)
 	if socket := in.plugin.socketUnit(); len(removals) == len(in.units) && in.systemctl != "" {
 		steps = append(steps, drivers.GuardStep{Summary: "stop and disable " + socket, Do: func(ctx context.Context) error {
-			// Linking makes the units known, however far an install or uninstall had come.
+			// Link the units first. An install or uninstall that was cut short may have left them unlinked.
 			return in.systemctl.run(ctx,
 				[]string{"link", in.units[0].Path, in.units[1].Path},
 				[]string{"stop", socket, in.plugin.serviceUnit()},
@@ -159,7 +159,7 @@ func (in installation) answers(ctx context.Context) error {
 	return err
 }
 
-// protectsStorage reports whether the guard that is there now does, running or not.
+// protectsStorage reports whether the installed guard protects storage. The guard need not be running.
 func (in installation) protectsStorage(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()

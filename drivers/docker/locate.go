@@ -68,7 +68,8 @@ func (c clientConfig) fromHost(host string) (moby.Endpoint, error) {
 		endpoint.TLS, err = loadTLS(cmp.Or(c.getenv(client.EnvOverrideCertPath), c.dir), endpoint.URL.Hostname(), verify)
 		return endpoint, err
 	}
-	// The state remembers only the host of a context, and must reach it with that alone.
+	// The state database remembers only a context's host, so the host alone must lead to the context's
+	// certificates.
 	contexts, err := c.contexts.List()
 	if err != nil {
 		return moby.Endpoint{}, fmt.Errorf("cannot read Docker's contexts: %w", err)

@@ -84,7 +84,7 @@ func (g guard) handler() http.Handler {
 	answer := func(path string, with func(*http.Request) any) {
 		mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
 			result := with(r)
-			_, _ = io.Copy(io.Discard, r.Body) // Else the daemon's write fails, and it backs off.
+			_, _ = io.Copy(io.Discard, r.Body) // If the body is left unread, the daemon's write fails and it waits before a retry.
 			_ = json.NewEncoder(w).Encode(result)
 		})
 	}

@@ -20,7 +20,7 @@ type authzRequest struct {
 	Body    []byte            `json:"RequestBody,omitempty"`
 }
 
-// verb is a kind of API call that the guard has a view on.
+// verb is a kind of API call that the guard may refuse.
 type verb string
 
 const (
@@ -40,17 +40,17 @@ const (
 	verbPruneVolumes    verb = "prune volumes"
 )
 
-// probeName is no container's: a name cannot have a colon.
+// probeName cannot be a real container's name, because names cannot contain a colon.
 const probeName = "sandhold:probe"
 
-// These mirror the daemon's router, which matches the decoded path, takes any digits and
-// dots for a version, and lets a name have slashes.
+// These patterns match what the daemon's router does. It matches the decoded path, takes any digits
+// and dots as a version, and allows slashes in a name.
 var (
 	versioned     = regexp.MustCompile(`(?s)^(?:/v([0-9.]+))?(/.*)$`)
 	containerVerb = regexp.MustCompile(`^/containers/(.*)/(start|restart|unpause|stop|kill|rename|update)$`)
 )
 
-// apiCall is a request, understood.
+// apiCall is a parsed request.
 type apiCall struct {
 	authzRequest
 	verb verb
@@ -58,7 +58,8 @@ type apiCall struct {
 	subject string
 	// version is empty when the client left it to the daemon.
 	version string
-	// params is nil when they may be in a form, which the daemon reads but does not pass on.
+	// params is nil if the parameters may be in a form body. The daemon reads such a body, but does not
+	// show it to plugins.
 	params url.Values
 }
 
@@ -111,7 +112,7 @@ func route(method, path string) (verb, string) {
 // newName is the name that a create or a rename gives.
 func (c apiCall) newName() string { return strings.TrimPrefix(c.params.Get("name"), "/") }
 
-// The methods below assume the worst of what they cannot read.
+// If the methods below cannot read a part of the call, they give the answer that leads to a refusal.
 
 // armsPolicy reports whether an update switches a restart policy on.
 func (c apiCall) armsPolicy() bool {

@@ -23,7 +23,7 @@ func loadTLS(dir, host string, verify bool) (*tls.Config, error) {
 		}
 		return &now.Certificates[0], nil
 	}
-	// The built-in check knows only the authority that was there at first, so ours replaces it.
+	// Go's built-in check would keep using the first ca.pem, so verifyEngine replaces that check.
 	settings.InsecureSkipVerify = true
 	if verify {
 		settings.VerifyConnection = func(connection tls.ConnectionState) error { return verifyEngine(dir, host, connection) }

@@ -11,8 +11,9 @@ import (
 	"github.com/sandhold/sandhold/drivers/internal/moby"
 )
 
-// VerifyGuard implements [drivers.Guarder]. It asks to read a container that cannot
-// exist: the daemon alone says so, while the guard reads the markers and then refuses.
+// VerifyGuard implements [drivers.Guarder]. It asks for a container that cannot exist. Without a
+// guard, the daemon answers that there is no such container. A guard reads the markers and then
+// refuses the call.
 func (d *driver) VerifyGuard(ctx context.Context) (drivers.GuardStatus, error) {
 	_, err := d.Resolve(ctx, probeName)
 	switch {
@@ -31,7 +32,7 @@ func (d *driver) VerifyGuard(ctx context.Context) (drivers.GuardStatus, error) {
 	}, nil
 }
 
-// probe puts the same question to the plugin itself, and returns its answer.
+// probe sends VerifyGuard's question straight to the plugin, and returns its answer.
 func (p plugin) probe(ctx context.Context) (string, error) {
 	endpoint, err := moby.ParseEndpoint("unix://" + p.socket())
 	if err != nil {

@@ -27,11 +27,11 @@ type guard struct {
 // veto returns why the call is refused, or "".
 func (g guard) veto(ctx context.Context, call apiCall) (string, error) {
 	if !g.concerns(call) {
-		return "", nil // Every read ends here, the guard's own included.
+		return "", nil // All reads are allowed here, including those that the guard itself makes.
 	}
 	veto, err := g.engine.Veto(ctx, func(markers []moby.Marker) (string, error) { return g.judge(ctx, call, markers) })
 	if err == nil && call.verb == verbProbe {
-		return probeAnswer(g.protectStorage), nil // It has shown that it can read the markers.
+		return probeAnswer(g.protectStorage), nil // The guard has just shown that it can read the markers.
 	}
 	return veto, err
 }
@@ -82,8 +82,8 @@ func (g guard) concerns(call apiCall) bool {
 		_, replaces := moby.ReplacedName(call.newName())
 		return g.protectStorage && replaces
 	case verbStop, verbKill, verbRemoveVolume:
-		// sandhold's own stops neither thaw nor delete, and must never wait for the guard.
-		// Of the markers, it removes only those of closed holds.
+		// sandhold's own calls pass unchecked, so that a hold never waits for the guard. Its stops never thaw
+		// or delete a container, and it removes only the markers of Closed holds.
 		return call.Headers["User-Agent"] != moby.UserAgent
 	default:
 		return true
@@ -101,7 +101,7 @@ func (g guard) containerVeto(call apiCall, sb drivers.Sandbox, records []schema.
 		return held
 	case verbRename:
 		if sb.Stopped() {
-			return held // It may take a held name, and then cannot start.
+			return held // A stopped container may take a held name. The guard then refuses to start it.
 		}
 		return cmp.Or(held, firstVeto(records, records, func(r schema.Record) bool {
 			return call.params == nil || r.Name == call.newName()
@@ -113,7 +113,7 @@ func (g guard) containerVeto(call apiCall, sb drivers.Sandbox, records []schema.
 	}
 }
 
-// withOtherWays adds to the refusal of a removal how to go on while the hold stays.
+// withOtherWays adds advice to the refusal of a removal: how to go on without releasing the hold.
 func withOtherWays(name, veto string) string {
 	if veto == "" {
 		return ""
@@ -124,8 +124,8 @@ func withOtherWays(name, veto string) string {
 		text.Escape(text.Command("sandhold", "delete", address.String()))
 }
 
-// markerVeto protects the markers of holds that are Active. One that is unreadable may be
-// removed by name, since nothing else ends it.
+// markerVeto protects the markers of Active holds. An unreadable marker may be removed by name,
+// because there is no other way to end its hold.
 func markerVeto(call apiCall, markers []moby.Marker) string {
 	doomed := slices.DeleteFunc(slices.Clone(markers), func(m moby.Marker) bool {
 		if call.verb == verbPruneVolumes {
@@ -138,7 +138,8 @@ func markerVeto(call apiCall, markers []moby.Marker) string {
 	})
 }
 
-// firstVeto returns the veto of the first chosen candidate that no record has moved on.
+// firstVeto returns the veto for the first chosen candidate whose hold is still Active. A hold is no
+// longer Active if any of the records has released or closed it.
 func firstVeto(candidates, records []schema.Record, chosen func(schema.Record) bool) string {
 	holds := ledger.New(records)
 	for _, r := range candidates {

@@ -17,17 +17,18 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// An archive is a marker with many Closed records, in format 1, so every version reads it.
-// It lacks the name label, so a reader that wants only the open holds can leave it out.
-// Its volume is named after its shelf and its content, and never changes.
+// An archive is a marker with many Closed records. It is in format 1, so every version of sandhold
+// reads it. It has no name label, so a reader that wants only the open holds can filter it out. Its
+// volume never changes, and is named after its shelf and its content.
 //
-// A record is on the shelf of its name. So that a renamed container finds it, the shelf of
-// the container's ID has a pointer to that shelf.
+// Archives are spread over shelves, so that a reader need not fetch them all. The hash of the
+// container's name picks a record's shelf. The hash of the container's ID picks a second shelf, which
+// gets a pointer to the first. That is how a renamed container finds its records.
 const (
 	archivePrefix = markerPrefix + "archive-"
 	pointersLabel = "io.github.sandhold.pointers"
 	shelves       = 64
-	// maxArchiveBytes is below the most that a marker may have.
+	// maxArchiveBytes is a little less than the size limit of a marker.
 	maxArchiveBytes = 250 << 10
 )
 
@@ -44,7 +45,7 @@ func shelfOfVolume(name string) shelf {
 	return shelf(number)
 }
 
-// pointerPrefix is how a container's pointers begin. The shelf follows.
+// pointerPrefix returns the start of each of a container's pointers. The rest of a pointer is a shelf.
 func pointerPrefix(nativeID string) string {
 	sum := sha256.Sum256([]byte(nativeID))
 	return fmt.Sprintf("%x>", sum[1:5])
@@ -59,7 +60,7 @@ func (h closedHold) record() schema.Record {
 	return schema.Record{Name: h.name, NativeID: h.nativeID, Hold: schema.Hold{ID: h.id, State: schema.Closed}}
 }
 
-// entries returns what it takes to archive the hold.
+// entries returns the hold's own entry, and a pointer to it if the container's ID is known.
 func (h closedHold) entries() []entry {
 	home := shelfOf(h.name)
 	entries := []entry{{shelf: home, hold: h}}
@@ -76,12 +77,12 @@ type entry struct {
 	pointer string
 }
 
-// size is what it adds to an archive's labels.
+// size is the number of bytes that the entry adds to an archive's labels.
 func (e entry) size() int {
 	if e.pointer != "" {
 		return len(e.pointer) + len(" ")
 	}
-	text, _ := json.Marshal(e.hold.record()) // Only a time could fail, and it has none.
+	text, _ := json.Marshal(e.hold.record()) // Only a time can fail to marshal, and the record has none.
 	return len(text) + len(",")
 }
 
@@ -117,7 +118,7 @@ func (a *archive) absorb(other *archive) (fits bool) {
 	return true
 }
 
-// volume returns the name and the labels that store it. It does not use
+// volume returns the name and the labels of the archive's volume. It does not use
 // drivers.EncodeMarker, which would keep only one of a hold's native IDs.
 func (a *archive) volume() (name string, labels map[string]string) {
 	var records []schema.Record
@@ -133,13 +134,14 @@ func (a *archive) volume() (name string, labels map[string]string) {
 	slices.SortFunc(records, func(x, y schema.Record) int {
 		return cmp.Or(cmp.Compare(x.Name, y.Name), cmp.Compare(x.ID, y.ID), cmp.Compare(x.NativeID, y.NativeID))
 	})
-	text, _ := json.Marshal(map[string]any{"format": 1, "holds": records}) // As in size.
+	text, _ := json.Marshal(map[string]any{"format": 1, "holds": records}) // This cannot fail: see entry.size.
 	labels = map[string]string{MarkerLabel: string(text), pointersLabel: strings.Join(pointers, " ")}
 	sum := sha256.Sum256([]byte(labels[MarkerLabel] + labels[pointersLabel]))
 	return fmt.Sprintf("%s%s-%x", archivePrefix, a.shelf, sum[:16]), labels
 }
 
-// readArchive returns the marker's content, if it is exactly what sandhold would write for that.
+// readArchive reads a marker as an archive. It accepts only a volume whose name and labels are exactly
+// what sandhold would write for that content.
 func readArchive(m Marker) (a *archive, ok bool) {
 	if !strings.HasPrefix(m.Volume, archivePrefix) {
 		return nil, false
@@ -157,8 +159,8 @@ func readArchive(m Marker) (a *archive, ok bool) {
 	return a, name == m.Volume && maps.Equal(labels, m.Labels)
 }
 
-// archivedRecords returns the content of the shelves that may have records of these names,
-// or of the container. That takes one request, and a second if it has had another name.
+// archivedRecords returns all records on the shelves that may concern these names or this container.
+// That takes one request, and a second one if the container once had another name.
 func (d *Driver) archivedRecords(ctx context.Context, names []string, nativeID string) ([]schema.Record, error) {
 	wanted := map[shelf]bool{}
 	for _, name := range names {

@@ -7,11 +7,11 @@ import (
 	"github.com/docker/docker/api/types/filters"
 )
 
-// census finds the containers that run in another's namespace. No engine lists those, so
-// it asks the kernel where it may, and else inspects every container that runs.
+// census finds the containers that run in another container's namespace. No engine lists those. The
+// census reads /proc if it can, and otherwise inspects every running container.
 type census struct {
 	driver *Driver
-	// Each is filled in at its first use.
+	// These two fields are filled in when they are first needed.
 	processes *processTable
 	guestsOf  map[hostedNamespace][]string
 }
@@ -22,8 +22,8 @@ type hostedNamespace struct {
 	kind namespace
 }
 
-// guests returns the IDs of those in a namespace that ends with host. Some may be of no
-// container, or of one that has stopped.
+// guests returns the IDs of the containers that use a namespace which ends when host stops. An ID may
+// turn out to belong to no container, or to a container that has stopped.
 func (c *census) guests(ctx context.Context, host Container, ns namespace) ([]string, error) {
 	if host.Stopped() || !host.modes.owns(ns) {
 		return nil, nil
@@ -74,7 +74,7 @@ func (c *census) askEngine(ctx context.Context) error {
 	return nil
 }
 
-// hostOf follows a container's ties to the one that made the namespace it uses.
+// hostOf follows a container's ties, and returns the container that made the namespace.
 func (d *Driver) hostOf(ctx context.Context, id string, ns namespace) (string, error) {
 	// Ties by name can form a loop.
 	for seen := map[string]bool{}; id != "" && !seen[id]; {

@@ -10,11 +10,12 @@ import (
 	"strings"
 )
 
-// mostCgroups bounds the search below a container's cgroup, where the container may make its own.
+// mostCgroups limits the search below a container's cgroup, since the container can create cgroups
+// there.
 const mostCgroups = 256
 
-// cgroupMembers returns the processes of the container whose first one is pid. It fails
-// unless the engine's process IDs are ours, and the container has a cgroup that we can read.
+// cgroupMembers returns the processes of the container whose first process is pid. It finds them only
+// if the engine sees the same process IDs as we do, and we can read the container's cgroup.
 func cgroupMembers(id string, pid int) (pids []int, found bool) {
 	cgroups, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
 	for line := range strings.Lines(string(cgroups)) {

@@ -18,8 +18,8 @@ const (
 	composeImageLabel     = "com.docker.compose.image"
 )
 
-// deployPatience is how long an unstarted replacement shows that Compose is at work. A
-// deploy that fails leaves its replacements behind for good.
+// deployPatience is how long an unstarted replacement counts as a sign that Compose is deploying. The
+// limit is needed because a failed deploy leaves its replacements behind.
 const deployPatience = 10 * time.Minute
 
 var replacementName = regexp.MustCompile(`^[0-9a-f]{12}_(.+)$`)
@@ -87,7 +87,7 @@ func dependencies(c Container) []dependency {
 	return all
 }
 
-// composeJobs are the services that others wait for to complete, such as migrations.
+// composeJobs are the services that must complete before other services start, such as migrations.
 type composeJobs map[service]bool
 
 func (jobs composeJobs) learnFrom(c Container) {

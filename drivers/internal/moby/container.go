@@ -15,23 +15,23 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// defaultGrace is what both engines give a container that sets no stop timeout. It also
-// stands in for an unlimited one, since every stop has a deadline.
+// defaultGrace is what both engines give a container that sets no stop timeout. It also replaces an
+// unlimited timeout, since every stop needs a deadline.
 const defaultGrace = 10 * time.Second
 
-// Container is a sandbox, with what only this kind of engine has.
+// Container is a sandbox, with the extra facts that Docker and Podman have.
 type Container struct {
 	drivers.Sandbox
-	// Policy and Ties take an inspection.
+	// Policy and Ties are set only by an inspection, not by a list.
 	Policy container.RestartPolicy
 	Ties   []Tie
 
 	imageID string
-	// ownLabels lacks those that it only has from its image, where that could matter.
+	// ownLabels leaves out the labels inherited from the image, if those could matter. See readLabels.
 	ownLabels map[string]string
-	// unstartedSince is when it was created, if it has never been started.
+	// unstartedSince is when the container was created. It is zero once the container has been started.
 	unstartedSince time.Time
-	// pid is that of its first process, as the engine's machine knows it.
+	// pid is the ID of the container's first process on the engine's machine.
 	pid   int
 	modes namespaceModes
 }
@@ -50,7 +50,7 @@ func FromSummary(s Summary) Container {
 }
 
 func fromDetails(details container.InspectResponse) Container {
-	created, _ := time.Parse(time.RFC3339Nano, details.Created) // One that is unreadable counts as long ago.
+	created, _ := time.Parse(time.RFC3339Nano, details.Created) // An unreadable time counts as long ago.
 	state, config, host := details.State, details.Config, details.HostConfig
 	c := describe(details.ID, state.Status, config.Labels, config.Image, details.Image, created)
 	c.Name = strings.TrimPrefix(details.Name, "/")
@@ -61,7 +61,7 @@ func fromDetails(details container.InspectResponse) Container {
 		c.StoppedAt = stoppedAt(state)
 	}
 	if c.Phase == schema.Running {
-		started, _ := time.Parse(time.RFC3339Nano, state.StartedAt) // One that is unreadable is not known.
+		started, _ := time.Parse(time.RFC3339Nano, state.StartedAt) // An unreadable time is zero, which means unknown.
 		c.StartedAt = started.UTC()
 	}
 	c.Storage = storage(details)
@@ -89,7 +89,7 @@ func describe(id, status string, labels map[string]string, image, imageDigest st
 	c.Idle = c.Phase == schema.Failed || c.Phase == schema.Deleting
 	c.Images = slices.Compact(slices.DeleteFunc([]string{image, c.imageID}, func(s string) bool { return s == "" }))
 	if created.Unix() > 0 {
-		c.Created = created.Truncate(time.Second).UTC() // A list tells no more.
+		c.Created = created.Truncate(time.Second).UTC() // A list gives only whole seconds.
 	}
 	if status == container.StateCreated {
 		c.unstartedSince = created
@@ -97,8 +97,8 @@ func describe(id, status string, labels map[string]string, image, imageDigest st
 	return c
 }
 
-// stoppedAt is zero unless the engine saw the end of the last run. Podman does not when its
-// machine loses power, and then still tells of the run before.
+// stoppedAt is zero unless the engine saw the last run end. After a power loss Podman has not seen
+// that, and still reports the end of the run before.
 func stoppedAt(state *container.State) time.Time {
 	started, _ := time.Parse(time.RFC3339Nano, state.StartedAt)
 	finished, _ := time.Parse(time.RFC3339Nano, state.FinishedAt)
@@ -130,7 +130,7 @@ func Phase(status string) schema.Phase {
 	}
 }
 
-// Detail returns an engine's word for a state, unless its phase says the same.
+// Detail returns the engine's word for a container's state, or "" if the phase is the same word.
 func Detail(status string) string {
 	if strings.EqualFold(status, Phase(status).String()) {
 		return ""

@@ -18,10 +18,10 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// A single marker has its hold's details in a label. An archive does not, since guards read
-// archives and nothing ever leaves one. The details of archived holds are in drawers: a few
-// volumes of bounded size that are no markers.
-// Like an archive, a drawer's volume is named after its content and never changes.
+// A single marker has its hold's details in a label. An archive has no details, because guards read
+// archives and archives only ever grow. The details of archived holds go to drawers instead: a few
+// volumes of limited size that are not markers. Like an archive, a drawer's volume is named after its
+// content and never changes.
 const (
 	detailsLabel = "io.github.sandhold.details"
 	drawerPrefix = "sandhold-details-"
@@ -30,9 +30,9 @@ const (
 	drawers     = 8
 )
 
-// drawer returns how the names of the volumes with the shelf's details begin.
+// drawer returns the name prefix of the volumes that have the details for this shelf.
 func (s shelf) drawer() string {
-	number, _ := strconv.Atoi(string(s)) // What is no shelf has no details to find.
+	number, _ := strconv.Atoi(string(s)) // An invalid shelf has no details, so any drawer will do.
 	return fmt.Sprintf("%s%d-", drawerPrefix, number%drawers)
 }
 
@@ -40,7 +40,8 @@ func (d *Driver) listDrawers(ctx context.Context) ([]*volume.Volume, error) {
 	return d.listVolumes(ctx, filters.Arg("name", drawerPrefix))
 }
 
-// inDrawer returns the volumes whose names begin so, in order, and the details in each.
+// inDrawer returns the sorted names of the drawer volumes that have the prefix, and the details in
+// each.
 func inDrawer(volumes []*volume.Volume, prefix string) (names, details []string) {
 	byName := func(a, b *volume.Volume) int { return cmp.Compare(a.Name, b.Name) }
 	for _, v := range slices.SortedFunc(slices.Values(volumes), byName) {
@@ -62,9 +63,10 @@ func (d *Driver) recordsWithDetails(ctx context.Context, markers []Marker) ([]sc
 	return drivers.AddDetails(Records(markers), details...), err
 }
 
-// writeDrawers adds the details of the spent markers to their drawers, where they displace
-// the oldest. A drawer that the engine refuses is returned as stuck, and costs only those
-// details: a Podman that is full needs the markers removed, or it could store no new hold.
+// writeDrawers adds the details of the spent markers to their drawers, and drops the oldest details to
+// make room. If the engine refuses to write a drawer, that error is returned as stuck and only those
+// details are lost. Tidying must go on, because a Podman that is full cannot store a new hold until
+// the markers are removed.
 func (d *Driver) writeDrawers(ctx context.Context, spent []Marker) (stuck, err error) {
 	volumes, err := d.listDrawers(ctx)
 	if err != nil {
@@ -73,7 +75,7 @@ func (d *Driver) writeDrawers(ctx context.Context, spent []Marker) (stuck, err e
 	arriving := map[string][]schema.Record{}
 	for _, r := range Records(spent) {
 		drawer := shelfOf(r.Name).drawer()
-		r.State = schema.Closed // Another of its markers, or an archive, says so.
+		r.State = schema.Closed // The marker is spent, so another copy of this hold is Closed.
 		arriving[drawer] = append(arriving[drawer], r)
 	}
 	for _, drawer := range slices.Sorted(maps.Keys(arriving)) {

@@ -14,7 +14,7 @@ import (
 // UserAgent marks sandhold's own requests.
 const UserAgent = "sandhold"
 
-// Product is how errors speak of an engine.
+// Product has the words that error messages use for an engine.
 type Product struct {
 	Name string
 	// StartHint says how to bring up an engine that is not listening.
@@ -29,10 +29,10 @@ type Driver struct {
 	// agreed is the client for the API version that was negotiated last. See [Call].
 	agreed atomic.Pointer[client.Client]
 
-	// imageLabels are by image ID, and modes by container ID. Neither ever changes.
+	// imageLabels is keyed by image ID, and modes by container ID. The cached facts never change.
 	imageLabels memo[map[string]string]
 	modes       memo[namespaceModes]
-	// jobs is what the latest Observe found. Only a listing shows who waits for a container.
+	// jobs is what the latest Observe found. Inspecting one container cannot show who waits for it.
 	jobs atomic.Pointer[composeJobs]
 }
 

@@ -60,6 +60,17 @@ func TestObserveIsThreeListsInTheEnginesVersion(t *testing.T) {
 	}
 }
 
+func TestABadRequestIsNotRepeatedInTheSameVersion(t *testing.T) {
+	requests := 0
+	d := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		requests++
+		http.Error(w, "invalid filter", http.StatusBadRequest)
+	})
+	if _, err := d.List(t.Context()); requests != 1 || !errors.Is(err, drivers.ErrNoEffect) {
+		t.Errorf("%d requests give %v", requests, err)
+	}
+}
+
 func TestOnlyTheEnginesOwnNotFoundIsMissing(t *testing.T) {
 	for body, want := range map[string]schema.Phase{"No such container: a": schema.Missing, "page not found": schema.Unknown} {
 		d := serve(t, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, http.StatusNotFound) })

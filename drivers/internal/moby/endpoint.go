@@ -51,7 +51,7 @@ func ParseEndpoint(host string) (Endpoint, error) {
 	return Endpoint{URL: url.URL{Scheme: u.Scheme, User: u.User, Host: u.Host, Path: strings.TrimRight(u.Path, "/")}}, nil
 }
 
-// maxLinks ends a loop of symbolic links, where Linux ends it too.
+// maxLinks ends a loop of symbolic links. Linux has the same limit.
 const maxLinks = 40
 
 // RealPath follows symbolic links as far as they exist. An engine that is down removes its
@@ -78,7 +78,7 @@ func realPath(path string, links int) string {
 // Socket returns the path of a unix endpoint.
 func (e Endpoint) Socket() (path string, local bool) { return e.URL.Path, e.URL.Scheme == "unix" }
 
-// String returns the one spelling of the endpoint, which [ParseEndpoint] reads back.
+// String returns the endpoint in its canonical form, which [ParseEndpoint] can read.
 func (e Endpoint) String() string {
 	if path, local := e.Socket(); local {
 		return "unix://" + path
@@ -124,8 +124,8 @@ func (e Endpoint) dial(ctx context.Context, network, address string) (net.Conn, 
 	return conn, nil
 }
 
-// dialError shows that a request was never sent. It hides its cause from the client,
-// which would replace it with a guess about Docker.
+// dialError shows that a request was never sent. It has no Unwrap method, because Docker's client
+// would replace a cause that it can see with its own guess.
 type dialError struct{ cause error }
 
 func (e *dialError) Error() string { return "cannot connect" }

@@ -15,7 +15,8 @@ import (
 	"github.com/sandhold/sandhold/drivers"
 )
 
-// explain words the failure of one request, and marks those that changed nothing.
+// explain turns the failure of one request into a message for people. It marks the error with
+// [drivers.NoEffect] if the request cannot have changed anything.
 func (d *Driver) explain(err error) error {
 	if err == nil {
 		return nil
@@ -77,7 +78,7 @@ func Unreachable(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED)
 }
 
-// partial takes back an error's claim that nothing changed, if an earlier request did.
+// partial removes the [drivers.NoEffect] mark from an error if an earlier request changed something.
 func partial(changed bool, err error) error {
 	if changed && errors.Is(err, drivers.ErrNoEffect) {
 		return errors.New(err.Error())

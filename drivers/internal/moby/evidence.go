@@ -23,9 +23,9 @@ func (d *Driver) Stakes() drivers.Stakes {
 	return drivers.Stakes{Saves: exhibit.ProcessList, Loses: "memory, open connections and files on a tmpfs"}
 }
 
-// ProcessList is [drivers.Witness.Perishable]. It reads /proc if the engine is on this machine,
-// since the engine's own listing starts a program, and would often come after a kill.
-// Otherwise it asks the engine, with the arguments that this one takes for ps.
+// ProcessList does the work of [drivers.Witness.Perishable]. If the engine is on this machine it reads
+// /proc, because the engine's own listing starts a program and would often finish only after the kill.
+// Otherwise it asks the engine to run ps with psArguments.
 func (d *Driver) ProcessList(sb drivers.Sandbox, psArguments ...string) []drivers.Exhibit {
 	return []drivers.Exhibit{exhibit.Processes(func(ctx context.Context) (table exhibit.Table, err error) {
 		details, err := d.details(ctx, sb)
@@ -45,7 +45,7 @@ func (d *Driver) ProcessList(sb drivers.Sandbox, psArguments ...string) []driver
 func (d *Driver) details(ctx context.Context, sb drivers.Sandbox) (container.InspectResponse, error) {
 	details, err := Call(ctx, d, func(c *client.Client) (container.InspectResponse, error) { return c.ContainerInspect(ctx, sb.NativeID) })
 	if err == nil && (details.ContainerJSONBase == nil || details.State == nil || details.Config == nil) {
-		err = fmt.Errorf("%s describes container %s only in part", d.product.Name, sb.Name)
+		err = fmt.Errorf("%s gave an incomplete description of container %s", d.product.Name, sb.Name)
 	}
 	return details, err
 }

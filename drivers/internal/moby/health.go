@@ -11,7 +11,8 @@ import (
 	"github.com/sandhold/sandhold/drivers"
 )
 
-// resultDelay is the time that Podman 4 gets to store a check's result. It sends the event first.
+// resultDelay gives Podman 4 time to store the result of a health check. It sends the event before it
+// does.
 const resultDelay = 200 * time.Millisecond
 
 func health(state *container.State) drivers.Health {
@@ -30,8 +31,8 @@ func health(state *container.State) drivers.Health {
 	}
 }
 
-// isCheck reports whether the event is Podman's, which comes at every check of health.
-// Docker's comes only at a change, and has the new status after a colon.
+// isCheck reports whether this is the event that Podman sends at every health check. Docker sends an
+// event only when the health changes, and puts the new status after a colon.
 func isCheck(m events.Message) bool { return m.Action == events.ActionHealthStatus }
 
 // sendHealth inspects a container that has just been checked.
@@ -40,7 +41,7 @@ func (d *Driver) sendHealth(ctx context.Context, id string, slots *semaphore.Wei
 	case <-time.After(resultDelay):
 	case <-ctx.Done():
 	}
-	if c, err := d.resolveInTurn(ctx, id, slots); err == nil { // Otherwise the next check tells.
+	if c, err := d.resolveInTurn(ctx, id, slots); err == nil { // After an error, the next check tries again.
 		send(ctx, checked, c)
 	}
 }
@@ -51,7 +52,7 @@ type results map[string]drivers.Health
 // update reports whether the container's result is new.
 func (r results) update(c Container) bool {
 	if c.Health != drivers.HealthPassing && c.Health != drivers.HealthFailing {
-		delete(r, c.NativeID) // It has started or stopped, which other events tell.
+		delete(r, c.NativeID) // The container has started or stopped, and other events report that.
 		return false
 	}
 	before := r[c.NativeID]

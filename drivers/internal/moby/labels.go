@@ -20,7 +20,7 @@ func (d *Driver) readLabels(ctx context.Context, c *Container) error {
 	surelyComposed := c.imageID != "" && c.Labels[composeImageLabel] == c.imageID
 	if owner(c.Labels) != "" || composed(c.Labels) && !surelyComposed {
 		inherited, err := d.labelsOfImage(ctx, c.imageID)
-		if err != nil && !answered(err) { // It must remain in reach whatever has become of its image.
+		if err != nil && !answered(err) { // A missing or hidden image must not keep sandhold from the container.
 			return err
 		}
 		imageGone = errdefs.IsNotFound(err)
@@ -58,7 +58,7 @@ func owner(labels map[string]string) string {
 		return "Docker Swarm"
 	case labels["io.kubernetes.pod.uid"] != "":
 		return "Kubernetes"
-	case unit != "" && !strings.HasPrefix(unit, "podman-compose@"): // podman-compose labels all, unit or not.
+	case unit != "" && !strings.HasPrefix(unit, "podman-compose@"): // podman-compose sets this label even without a unit.
 		return "systemd unit " + unit
 	default:
 		return ""

@@ -17,8 +17,8 @@ import (
 
 var errGone = drivers.NoEffect(errors.New("the container no longer exists"))
 
-// Suspend implements [drivers.Driver]. It looks first, whatever sb says, since the same
-// request thaws a container that was paused meanwhile and deletes one that has --rm.
+// Suspend implements [drivers.Driver]. It inspects the container again and does not trust sb, because
+// a stop thaws a container that was frozen meanwhile, and deletes a container that has --rm.
 func (d *Driver) Suspend(ctx context.Context, sb drivers.Sandbox, grace time.Duration) error {
 	c, err := d.Find(ctx, sb.Ref)
 	if err != nil || c.Stopped() {
@@ -45,7 +45,7 @@ func (d *Driver) Kill(ctx context.Context, c Container) error {
 func (d *Driver) end(ctx context.Context, c Container, request func(*client.Client) error) error {
 	switch {
 	case c.Owner != "":
-		return drivers.NoEffect(fmt.Errorf("%s runs this container: stop it there", c.Owner))
+		return drivers.NoEffect(fmt.Errorf("%s runs this container, so sandhold does not stop it; stop it there instead", c.Owner))
 	case c.Transient != "":
 		return drivers.NoEffect(fmt.Errorf("a stop would delete the container: %s", c.Transient))
 	}
@@ -86,7 +86,7 @@ func (d *Driver) Resume(ctx context.Context, sb drivers.Sandbox) error {
 	return partial(changed, err)
 }
 
-// Delete implements [drivers.Driver]. Of the volumes, the engine removes the anonymous ones.
+// Delete implements [drivers.Driver]. The engine also removes the container's anonymous volumes.
 func (d *Driver) Delete(ctx context.Context, sb drivers.Sandbox) error {
 	return d.DeleteBy(ctx, sb, func(id string) error {
 		return d.Do(ctx, func(api *client.Client) error {
@@ -109,8 +109,9 @@ func (d *Driver) DeleteBy(ctx context.Context, sb drivers.Sandbox, remove func(i
 	return partial(true, errors.Join(d.forgetPolicy(ctx, c.NativeID), d.forgetNotes(ctx, c.Sandbox)))
 }
 
-// unlessIn drops the error of a request that someone else beat to its goal. The status
-// of such an answer differs by engine and version, so only the container can tell.
+// unlessIn drops a request's error if the container is in one of the goal phases anyway, because
+// someone else got there first. Engines and versions give different statuses for that case, so
+// unlessIn looks at the container.
 func (d *Driver) unlessIn(ctx context.Context, c Container, err error, goals ...schema.Phase) error {
 	if answered(err) {
 		if now, _ := d.Find(ctx, c.Ref); slices.Contains(goals, now.Phase) {

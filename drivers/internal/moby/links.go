@@ -22,7 +22,8 @@ func (d *Driver) Links(ctx context.Context, of []drivers.Sandbox) ([]drivers.Lin
 	return d.LinksBy(ctx, of, d.Find)
 }
 
-// Needs implements [drivers.NeedLister]. It spares the census, which looks at every process or container.
+// Needs implements [drivers.NeedLister]. Unlike Links it skips the census, which looks at every
+// process or container.
 func (d *Driver) Needs(ctx context.Context, of []drivers.Sandbox) ([]drivers.Link, error) {
 	return d.NeedsBy(ctx, of, d.Find)
 }
@@ -61,7 +62,7 @@ func (d *Driver) searchLinks(ctx context.Context, of []drivers.Sandbox, find Fin
 	return search.links, nil
 }
 
-// linkSearch is one call of Links. It reads each container once.
+// linkSearch holds what one call of Links has found so far. It reads each container only once.
 type linkSearch struct {
 	driver *Driver
 	find   Finder
@@ -73,7 +74,8 @@ type linkSearch struct {
 	positions map[[2]drivers.Ref]int // in links, by dependent and needed
 }
 
-// addNeeds adds what the containers need, and what the engine would start along with that.
+// addNeeds adds a link to each container that the given ones need. If the engine would start a needed
+// container by itself, that container's needs are added too.
 func (s *linkSearch) addNeeds(ctx context.Context, given []Container) error {
 	pending := newWorklist(given)
 	for c := range pending.all {
@@ -102,7 +104,8 @@ func (s *linkSearch) addNeeds(ctx context.Context, given []Container) error {
 	return nil
 }
 
-// addLosses adds who would suffer if the containers stopped, and who if those were killed.
+// addLosses adds a link from each container that a stop of the given ones would kill or cut off. For a
+// container that would be killed, it goes on to the containers that depend on that one.
 func (s *linkSearch) addLosses(ctx context.Context, given []Container) error {
 	census := census{driver: s.driver}
 	pending := newWorklist(given)
@@ -151,7 +154,7 @@ func (s *linkSearch) addGuest(guest, host Container, ns namespace) {
 	s.add(drivers.Link{Dependent: guest.Sandbox, Needed: host.Sandbox, Cause: ns.flag, Loss: ns.loss})
 }
 
-// add keeps one link for each pair, with the cause of the gravest loss.
+// add keeps one link for each pair of containers. The link names the cause of the worst loss.
 func (s *linkSearch) add(link drivers.Link) {
 	if link.Dependent.Ref == link.Needed.Ref {
 		return
@@ -189,8 +192,8 @@ func (s *linkSearch) container(ctx context.Context, to string) (Container, error
 	return c, err
 }
 
-// replicas returns the containers of a service. It may have none, and then nothing needs it:
-// the label does not tell an optional dependency from a required one.
+// replicas returns the containers of a service. A service without containers is not an error, because
+// Compose's label does not say whether a dependency is optional.
 func (s *linkSearch) replicas(ctx context.Context, of service) ([]Container, error) {
 	members, known := s.projects[of.project]
 	if !known {
@@ -218,7 +221,7 @@ func (s *linkSearch) replicas(ctx context.Context, of service) ([]Container, err
 	return replicas, nil
 }
 
-// identify returns the ID that the engine takes a tie to mean, or "" if there is none.
+// identify resolves a tie's name or ID as the engine would. It returns "" if no container matches.
 func (d *Driver) identify(ctx context.Context, to string) (string, error) {
 	if fullID.MatchString(to) {
 		return to, nil
@@ -230,7 +233,7 @@ func (d *Driver) identify(ctx context.Context, to string) (string, error) {
 	return c.NativeID, err
 }
 
-// worklist yields each container once, also those that are added meanwhile.
+// worklist yields each container once, including containers that are added during the loop.
 type worklist struct {
 	queue []Container
 	added map[string]bool

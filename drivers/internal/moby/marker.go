@@ -17,7 +17,8 @@ import (
 
 const (
 	markerPrefix = "sandhold-hold-"
-	// MarkerLabel holds the record. The other two say whose it is even if it is unreadable.
+	// MarkerLabel has the record. The next two labels name its container, even if the record is
+	// unreadable.
 	MarkerLabel = "io.github.sandhold.marker"
 	nameLabel   = "io.github.sandhold.name"
 	idLabel     = "io.github.sandhold.container"
@@ -41,8 +42,8 @@ func Records(markers []Marker) []schema.Record {
 	return records
 }
 
-// Markers implements [drivers.Driver]. It returns all that is not archived, since a hold
-// that binds sb by ID may have been released under another name and another ID.
+// Markers implements [drivers.Driver]. It returns every record that is not archived, not only those of
+// sb. A hold that binds sb by its ID may have been released under another name and another ID.
 func (d *Driver) Markers(ctx context.Context, sb drivers.Sandbox) ([]schema.Record, error) {
 	recent, err := d.recentMarkers(ctx)
 	if err != nil {
@@ -63,12 +64,13 @@ func (d *Driver) Markers(ctx context.Context, sb drivers.Sandbox) ([]schema.Reco
 	return append(records, archived...), nil
 }
 
-// recentMarkers returns all but the archives: every open hold, and a few closed ones.
+// recentMarkers returns every marker except the archives. That covers all open holds and a few Closed
+// ones.
 func (d *Driver) recentMarkers(ctx context.Context) ([]Marker, error) {
 	return d.listMarkers(ctx, nameLabel)
 }
 
-// allMarkers returns the archives too.
+// allMarkers returns every marker, including the archives.
 func (d *Driver) allMarkers(ctx context.Context) ([]Marker, error) {
 	return d.listMarkers(ctx, MarkerLabel)
 }
@@ -96,8 +98,8 @@ func readMarker(v volume.Volume) Marker {
 	return Marker{Volume: v.Name, Labels: v.Labels, Records: drivers.AddDetails(records, v.Labels[detailsLabel])}
 }
 
-// Mark implements [drivers.Driver]. Active records go first, so that a kill halfway
-// never leaves one hold ended and its successor unwritten.
+// Mark implements [drivers.Driver]. It writes Active records first. Otherwise a kill halfway could
+// leave an old hold released and the hold that replaces it unwritten.
 func (d *Driver) Mark(ctx context.Context, sb drivers.Sandbox, records []schema.Record) error {
 	byState := func(a, b schema.Record) int { return cmp.Compare(a.State, b.State) }
 	for i, r := range slices.SortedStableFunc(slices.Values(records), byState) {
@@ -129,7 +131,7 @@ func (d *Driver) mark(ctx context.Context, r schema.Record) error {
 	return nil
 }
 
-// markerName differs for each sandbox name, native ID, hold ID and state.
+// markerName differs for each sandbox name, native ID, hold ID and stage.
 func markerName(r schema.Record) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", r.Name, r.NativeID, r.ID))
 	return fmt.Sprintf("%s%s-%s-%x", markerPrefix, r.ID, strings.ToLower(r.State.String()), sum[:10])

@@ -15,23 +15,23 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// A note is a volume, sandhold-note-ID.NAME-SUM. It belongs to the container's name, so it
-// outlasts a redeploy. It has no label of a marker, so no reader of markers ever sees it.
+// A note is a volume named sandhold-note-ID.NAME-SUM. It belongs to the container's name, so it
+// outlasts a redeploy. It has none of a marker's labels, so code that reads markers never sees it.
 const (
 	notePrefix   = "sandhold-note-"
 	noteLabel    = "io.github.sandhold.note"
 	expiresLabel = "io.github.sandhold.expires"
 
-	// maxNotedName keeps a volume's name, which is also a folder's, within 255 bytes.
+	// maxNotedName keeps a volume's name within 255 bytes, since the engine names a folder after it.
 	maxNotedName = 190
-	// noteListings is how often a reader lists the notes, if they change under it each time.
+	// noteListings is the most times that a reader lists the notes, if they keep changing during the list.
 	noteListings = 3
 )
 
 func noteVolume(name, id string) string { return notePrefix + id + "." + name + noteSuffix(name) }
 
-// noteSuffix is short to search for. It also keeps one volume's name from beginning
-// another's, which Podman would take it to mean.
+// noteSuffix gives a short text by which to search for a container's notes. It also keeps one volume's
+// name from being a prefix of another's, which matters because Podman accepts a prefix for a name.
 func noteSuffix(name string) string {
 	sum := sha256.Sum256([]byte(name))
 	return fmt.Sprintf("-%x", sum[:4])
@@ -50,8 +50,8 @@ func (d *Driver) Notes(ctx context.Context, sb drivers.Sandbox) ([]drivers.Note,
 	return slices.DeleteFunc(found, func(note drivers.Note) bool { return note.Name != sb.Name }), err
 }
 
-// listNotes returns the notes whose volumes have the text in their names. It lists again if
-// one goes meanwhile, since the note that took its place may have come too late for the list.
+// listNotes returns the notes whose volume names contain the text. If a note disappears during the
+// list, it lists again, because the list may have missed a note that replaced it.
 func (d *Driver) listNotes(ctx context.Context, containing string) (found []drivers.Note, err error) {
 	for range noteListings {
 		var whole bool
@@ -62,8 +62,8 @@ func (d *Driver) listNotes(ctx context.Context, containing string) (found []driv
 	return found, err
 }
 
-// listNotesOnce does not filter by label. Docker takes the names at one instant and the labels
-// later, so such a filter would hide that a volume has gone in between.
+// listNotesOnce does not filter by label. Docker reads the names first and the labels later, so a
+// label filter would hide that a volume was removed in between.
 func (d *Driver) listNotesOnce(ctx context.Context, containing string) (found []drivers.Note, whole bool, err error) {
 	volumes, err := d.listVolumes(ctx, filters.Arg("name", containing))
 	if err != nil {
@@ -76,7 +76,7 @@ func (d *Driver) listNotesOnce(ctx context.Context, containing string) (found []
 			continue
 		}
 		labels := listed.Labels
-		if _, labelled := labels[noteLabel]; !labelled { // It is coming, going or damaged.
+		if _, labelled := labels[noteLabel]; !labelled { // The volume is being created or removed, or is damaged.
 			v, exists, err := d.Volume(ctx, listed.Name)
 			if err != nil {
 				return nil, false, err
@@ -87,7 +87,7 @@ func (d *Driver) listNotesOnce(ctx context.Context, containing string) (found []
 			labels = v.Labels
 		}
 		note.Text = labels[noteLabel]
-		note.Expires, _ = time.Parse(time.RFC3339Nano, labels[expiresLabel]) // Without one, it is kept.
+		note.Expires, _ = time.Parse(time.RFC3339Nano, labels[expiresLabel]) // A note without a readable expiry is kept.
 		found = append(found, note)
 	}
 	return found, whole, nil
@@ -123,7 +123,7 @@ func (d *Driver) addNote(ctx context.Context, name string, note drivers.Note) er
 	return err
 }
 
-// forgetNotes removes the notes of a container that was deleted, unless another has its name now.
+// forgetNotes removes the notes of a deleted container, unless another container now has its name.
 func (d *Driver) forgetNotes(ctx context.Context, deleted drivers.Sandbox) error {
 	left, err := d.Notes(ctx, deleted)
 	if err != nil || len(left) == 0 {

@@ -24,7 +24,7 @@ func (d *Driver) Observe(ctx context.Context, _ []string) (drivers.Snapshot, err
 	return d.Snapshot(ctx, func(ctx context.Context) ([]Summary, error) { return d.List(ctx) })
 }
 
-// Snapshot lists the markers and the notes while list does the containers.
+// Snapshot lists the markers and the notes, and at the same time calls list for the containers.
 func (d *Driver) Snapshot(ctx context.Context, list func(context.Context) ([]Summary, error)) (drivers.Snapshot, error) {
 	if _, err := d.client(ctx); err != nil { // One ping here saves each of the three lists its own.
 		return drivers.Snapshot{}, err
@@ -81,7 +81,7 @@ func (d *Driver) Inspect(ctx context.Context, ref drivers.Ref) (drivers.Sandbox,
 	return c.Sandbox, err
 }
 
-// Find is Inspect, with what only this kind of engine has.
+// Find is like Inspect, but returns a [Container].
 func (d *Driver) Find(ctx context.Context, ref drivers.Ref) (Container, error) {
 	missing := Container{Sandbox: drivers.Sandbox{Ref: ref, Phase: schema.Missing}}
 	id := ref.NativeID
@@ -119,8 +119,8 @@ func (d *Driver) Find(ctx context.Context, ref drivers.Ref) (Container, error) {
 	return c, nil
 }
 
-// Resolve returns the container that the engine takes a name, ID or prefix to mean. Unlike
-// Find, it draws no conclusions from labels.
+// Resolve returns the container that the engine finds for a name, an ID or a prefix of an ID. Unlike
+// Find, it does not work out an owner or a project from the labels.
 func (d *Driver) Resolve(ctx context.Context, given string) (Container, error) {
 	details, err := Call(ctx, d, func(c *client.Client) (container.InspectResponse, error) {
 		return c.ContainerInspect(ctx, given)
@@ -129,7 +129,7 @@ func (d *Driver) Resolve(ctx context.Context, given string) (Container, error) {
 		return Container{}, err
 	}
 	if details.ContainerJSONBase == nil || details.State == nil || details.Config == nil || details.HostConfig == nil {
-		return Container{}, fmt.Errorf("%s describes container %s only in part", d.product.Name, given)
+		return Container{}, fmt.Errorf("%s gave an incomplete description of container %s", d.product.Name, given)
 	}
 	return fromDetails(details), nil
 }
@@ -137,7 +137,7 @@ func (d *Driver) Resolve(ctx context.Context, given string) (Container, error) {
 // ResolveImage implements [drivers.ImageResolver].
 func (d *Driver) ResolveImage(ctx context.Context, name string) (string, error) {
 	if _, err := reference.ParseAnyReference(name); err != nil {
-		return "", nil // No image has that name, and in a path it could mean something else.
+		return "", nil // No image can have this name, and in a URL it could lead to another route.
 	}
 	found, err := Call(ctx, d, func(c *client.Client) (image.InspectResponse, error) { return c.ImageInspect(ctx, name) })
 	switch {

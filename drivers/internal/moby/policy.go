@@ -17,9 +17,9 @@ import (
 	"github.com/sandhold/sandhold/drivers"
 )
 
-// A container's restart policy is saved in the label of a volume. While the container
-// has a policy, that one counts and the saved one may be replaced or dropped; only while
-// it has none does the saved one count. So no kill between two requests loses it.
+// A container's restart policy is saved in the label of a volume. The saved policy counts only while
+// the container has no policy of its own, and sandhold replaces or removes the volume only while the
+// container has one. So the policy is not lost if sandhold is killed between two requests.
 const (
 	policyPrefix = "sandhold-restart-"
 	policyLabel  = "io.github.sandhold.restart-policy"
@@ -98,7 +98,8 @@ func (d *Driver) savePolicy(ctx context.Context, c Container) error {
 	return partial(true, err)
 }
 
-// restorePolicy gives the container its saved policy, unless it has one, and forgets it.
+// restorePolicy gives the container its saved policy, unless the container already has a policy.
+// Either way it removes the saved one.
 func (d *Driver) restorePolicy(ctx context.Context, c Container) (changed bool, err error) {
 	v, found, err := d.Volume(ctx, policyPrefix+c.NativeID)
 	saved, ours := v.Labels[policyLabel]
@@ -154,8 +155,8 @@ func (d *Driver) forgetOrphanedPolicies(ctx context.Context) error {
 	return d.removeVolumes(ctx, orphans)
 }
 
-// setPolicy outlasts the instant in which a crashing container has died but the engine
-// still takes it for running. The runtime then fails the update.
+// setPolicy retries for a short while. When a container crashes, the engine takes it for running for
+// an instant longer, and an update fails during that instant.
 func (d *Driver) setPolicy(ctx context.Context, c Container, policy container.RestartPolicy) error {
 	_, err := backoff.Retry(ctx, func() (container.UpdateResponse, error) {
 		response, err := Call(ctx, d, func(api *client.Client) (container.UpdateResponse, error) {
@@ -169,7 +170,8 @@ func (d *Driver) setPolicy(ctx context.Context, c Container, policy container.Re
 	return err
 }
 
-// runtimeRefusedUpdate knows Docker's words for that, and Podman's.
+// runtimeRefusedUpdate recognizes Docker's and Podman's messages for the failure that setPolicy
+// retries.
 func runtimeRefusedUpdate(err error) bool {
 	return errdefs.IsInternal(err) &&
 		(strings.Contains(err.Error(), "Cannot update container") || strings.Contains(err.Error(), "updating container: "))

@@ -14,16 +14,17 @@ import (
 // containerID finds IDs in the path of a cgroup, as both engines name them.
 var containerID = regexp.MustCompile(`[0-9a-f]{64}`)
 
-// processTable tells from Linux's /proc which containers share a namespace. That takes
-// root, on the engine's own machine.
+// processTable reads Linux's /proc to find which containers share a namespace. It works only as root
+// on the engine's own machine.
 type processTable struct {
 	root string
 	// members has the process IDs in each namespace, by kind. A nil entry could not be read.
 	members map[namespace]map[string][]string
 }
 
-// guests returns the IDs in the cgroups of the other processes that share a namespace with
-// a container's first process. It is not sure if any of them is hidden or has no such ID.
+// guests finds the other processes that share a namespace with a container's first process, and
+// returns the container IDs in their cgroups. sure is false if any of those processes is hidden from
+// us, or is in no container's cgroup.
 func (t *processTable) guests(id string, pid int, ns namespace) (guests []string, sure bool) {
 	first := strconv.Itoa(pid)
 	// Behind a forwarded socket, or in a container, the engine's process IDs are not ours.

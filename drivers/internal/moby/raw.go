@@ -17,7 +17,8 @@ import (
 // maxErrorBytes is as much of an error as Docker's client reads.
 const maxErrorBytes = 1 << 20
 
-// Raw makes a request that the Docker API lacks. The body and the result are JSON, or nil.
+// Raw makes a request that Docker's client has no method for. The body and the result are JSON, or
+// nil.
 func (d *Driver) Raw(ctx context.Context, method, path string, body, result any) (http.Header, error) {
 	header, err := d.raw(ctx, method, path, body, func(answer *json.Decoder) error {
 		if result == nil {
@@ -49,7 +50,7 @@ func (d *Driver) raw(ctx context.Context, method, path string, body any, read fu
 
 	if response.StatusCode >= http.StatusBadRequest {
 		var failure types.ErrorResponse
-		_ = json.NewDecoder(io.LimitReader(response.Body, maxErrorBytes)).Decode(&failure) // Else the status has to do.
+		_ = json.NewDecoder(io.LimitReader(response.Body, maxErrorBytes)).Decode(&failure) // Without a message, the status is used.
 		message := cmp.Or(strings.TrimSpace(failure.Message), response.Status)
 		return nil, fmt.Errorf("%s (%w)", message, errhttp.ToNative(response.StatusCode))
 	}

@@ -19,9 +19,10 @@ func (d *Driver) Tidy(ctx context.Context) error {
 	return errors.Join(d.forgetExpiredNotes(ctx), d.forgetOrphanedPolicies(ctx), d.archiveClosedHolds(ctx))
 }
 
-// archiveClosedHolds needs no lock. It removes a volume only after it has seen another that
-// says strictly more: a Closed marker for an Active or Released one, an archive for a marker,
-// a larger archive for a smaller. So two that tidy at once never remove each other's last copy.
+// archiveClosedHolds needs no lock, because it removes a volume only after it has seen another volume
+// that says strictly more. A Closed marker replaces an Active or Released one, an archive replaces a
+// marker, and a larger archive replaces a smaller one. So two runs that tidy at once never remove the
+// last copy of a hold.
 func (d *Driver) archiveClosedHolds(ctx context.Context) error {
 	recent, err := d.recentMarkers(ctx)
 	if err != nil || len(spentMarkers(recent)) < tidyAt {
@@ -46,8 +47,8 @@ func (d *Driver) archiveClosedHolds(ctx context.Context) error {
 	return cmp.Or(d.removeVolumes(ctx, volumeNames(rest)), stuck, stuckArchive, stuckDrawer)
 }
 
-// spentMarkers returns sandhold's own single markers of holds that are Closed in any copy,
-// the Active ones first and the Closed ones last.
+// spentMarkers returns the single markers that sandhold wrote for holds which are Closed in any copy.
+// It sorts them by stage, with Active first and Closed last.
 func spentMarkers(markers []Marker) []Marker {
 	type hold struct{ name, id string }
 	closed := map[hold]bool{}
@@ -69,7 +70,8 @@ func spentMarkers(markers []Marker) []Marker {
 	return spent
 }
 
-// splitSuperseded sets apart the markers that have a Closed one for the same container.
+// splitSuperseded picks out the Active and Released markers whose hold also has a Closed marker for
+// the same container.
 func splitSuperseded(spent []Marker) (superseded, rest []Marker) {
 	closed := map[closedHold]bool{}
 	for _, r := range Records(spent) {
@@ -87,8 +89,8 @@ func splitSuperseded(spent []Marker) (superseded, rest []Marker) {
 	return superseded, rest
 }
 
-// writeArchives merges the spent markers and the archives among all, shelf by shelf. An
-// outdated archive that the engine will not remove does no harm, and is returned as stuck.
+// writeArchives merges the spent markers into the existing archives, shelf by shelf. If the engine
+// will not remove an outdated archive, that does no harm, and the error is returned as stuck.
 func (d *Driver) writeArchives(ctx context.Context, all, spent []Marker) (stuck, err error) {
 	parts := map[shelf][]*archive{}
 	stored := map[shelf][]string{}
@@ -135,7 +137,8 @@ next:
 	return packed
 }
 
-// ensureArchives gives each of a shelf's packed archives a volume, and returns its other volumes.
+// ensureArchives makes sure that each packed archive has a volume. It returns the shelf's other
+// volumes, which are now outdated.
 func (d *Driver) ensureArchives(ctx context.Context, stored []string, packed []*archive) (outdated []string, err error) {
 	for _, a := range packed {
 		name, labels := a.volume()
@@ -146,7 +149,7 @@ func (d *Driver) ensureArchives(ctx context.Context, stored []string, packed []*
 	return stored, nil
 }
 
-// ensureAmong creates the volume unless it is one of those stored, and returns the others.
+// ensureAmong creates the volume unless stored lists it. It returns stored without that volume.
 func (d *Driver) ensureAmong(ctx context.Context, stored []string, name string, labels map[string]string) (others []string, err error) {
 	if i := slices.Index(stored, name); i >= 0 {
 		return slices.Delete(stored, i, i+1), nil

@@ -8,12 +8,12 @@ import (
 	"github.com/sandhold/sandhold/drivers"
 )
 
-// Tie is a container's need of another, as the engine records it.
+// Tie says that a container needs another container, as the engine records it.
 type Tie struct {
-	// To is the other's ID, or else a name that the engine looks up at each start.
+	// To is the other container's ID, or a name that the engine looks up at each start.
 	To    string
 	Cause string
-	// Starts is set if the engine starts the other by itself.
+	// Starts is set if the engine starts the other container by itself.
 	Starts bool
 }
 
@@ -40,7 +40,7 @@ func modesOf(host *container.HostConfig) namespaceModes {
 	return namespaceModes{pidNamespace: string(host.PidMode), networkNamespace: string(host.NetworkMode)}
 }
 
-// joined returns the container whose namespace is used, if it is another's.
+// joined returns the other container, if the namespace is borrowed from one.
 func (m namespaceModes) joined(ns namespace) (other string, ok bool) {
 	return strings.CutPrefix(m[ns], "container:")
 }
@@ -51,8 +51,8 @@ func (m namespaceModes) owns(ns namespace) bool {
 	return !joins && m[ns] != "host" && !strings.HasPrefix(m[ns], "ns:")
 }
 
-// tiesOf returns the ties that the Docker API shows, the gravest first. --volumes-from is
-// not one: it works whether or not the other container runs.
+// tiesOf returns the ties that the Docker API shows, with the worst loss first. --volumes-from is not
+// a tie, since it works whether or not the other container runs.
 func tiesOf(host *container.HostConfig) []Tie {
 	ties := NamespaceTie(pidNamespace.flag, string(host.PidMode))
 	ties = append(ties, NamespaceTie(networkNamespace.flag, string(host.NetworkMode))...)

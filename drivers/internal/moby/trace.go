@@ -38,7 +38,7 @@ func (d *Driver) Trace(ctx context.Context, clue drivers.Clue, _ []string) ([]dr
 	return nil, nil
 }
 
-// withID lists, since the engine would take the digits for a name first.
+// withID uses a list, because an inspection would prefer a container whose name is those digits.
 func (d *Driver) withID(ctx context.Context, prefix string) (found []drivers.Ref, _ error) {
 	summaries, err := d.List(ctx, filters.Arg("id", prefix))
 	for _, summary := range summaries {
@@ -49,8 +49,8 @@ func (d *Driver) withID(ctx context.Context, prefix string) (found []drivers.Ref
 	return found, err
 }
 
-// withProcess returns the container whose first process is in one cgroup with the given one.
-// A cgroup's name is not enough, since a container may name one after another container.
+// withProcess returns the container whose first process shares a cgroup with the given process. A
+// cgroup's name is not proof enough, since one container can name a cgroup after another.
 func (d *Driver) withProcess(ctx context.Context, pid int) (found []drivers.Ref, _ error) {
 	around, tried := local.Containers(pid), map[string]bool{}
 	for _, cgroup := range around {

@@ -9,8 +9,9 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// Veto returns what a guard's judge makes of the markers: a refusal, or "". The archives
-// have only Closed holds, which refuse nothing, so they are read only to confirm a refusal.
+// Veto passes the markers to a guard's judge, and returns the judge's refusal, or "". Archives have
+// only Closed holds, so they can lift a refusal but never cause one. Veto therefore reads them only
+// when the other markers lead to a refusal.
 func (d *Driver) Veto(ctx context.Context, judge func([]Marker) (string, error)) (string, error) {
 	recent, err := d.recentMarkers(ctx)
 	if err != nil {
@@ -38,7 +39,8 @@ func StartVeto(driver schema.Driver, sb drivers.Sandbox, records []schema.Record
 	return StartVeto(driver, drivers.Sandbox{Ref: drivers.Ref{Name: replaced}}, records)
 }
 
-// refuseReplacement keeps sandhold from the one start that only StartVeto knows to be held.
+// refuseReplacement keeps sandhold from starting Compose's replacement for a held container. The rules
+// do not catch that case, because the replacement has another name and another ID.
 func (d *Driver) refuseReplacement(ctx context.Context, c Container) error {
 	replaced, isReplacement := ReplacedName(c.Name)
 	if !isReplacement {

@@ -12,14 +12,14 @@ import (
 	"github.com/sandhold/sandhold/drivers"
 )
 
-// EnsureVolume creates a volume unless one has the name. Labels never change, so those
-// of the result may be someone else's.
+// EnsureVolume creates a volume unless one with that name exists. An existing volume keeps its labels,
+// so the caller must check the labels of the result.
 func (d *Driver) EnsureVolume(ctx context.Context, name string, labels map[string]string) (volume.Volume, error) {
 	v, err := Call(ctx, d, func(c *client.Client) (volume.Volume, error) {
 		return c.VolumeCreate(ctx, volume.CreateOptions{Name: name, Labels: labels})
 	})
 	if err != nil {
-		// Of two creations at once, Podman fails the second.
+		// If two clients create the volume at once, Podman fails the second.
 		if v, found, _ := d.Volume(ctx, name); found {
 			return v, nil
 		}
@@ -36,7 +36,7 @@ func (d *Driver) Volume(ctx context.Context, name string) (v volume.Volume, foun
 	return v, err == nil && v.Name == name, err // Podman also answers to a prefix.
 }
 
-// listVolumes takes only one filter, since Podman 4 takes two as alternatives and Docker does not.
+// listVolumes takes only one filter. Given two, Podman 4 matches either and Docker requires both.
 func (d *Driver) listVolumes(ctx context.Context, by filters.KeyValuePair) ([]*volume.Volume, error) {
 	list, err := Call(ctx, d, func(c *client.Client) (volume.ListResponse, error) {
 		return c.VolumeList(ctx, volume.ListOptions{Filters: filters.NewArgs(by)})
@@ -51,7 +51,7 @@ func (d *Driver) RemoveVolume(ctx context.Context, name string) error {
 		return nil
 	}
 	if answered(err) {
-		// Of two removals at once, Podman fails the second as an internal error.
+		// If two clients remove the volume at once, Podman gives the second an internal error.
 		if _, found, unsure := d.Volume(ctx, name); !found && unsure == nil {
 			return nil
 		}

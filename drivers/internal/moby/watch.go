@@ -22,7 +22,7 @@ func (d *Driver) Watch(ctx context.Context, _ []string, changed func(drivers.Ref
 	return d.WatchExcept(ctx, func(events.Message) bool { return false }, changed)
 }
 
-// WatchExcept is Watch, but silent about the events that ignore picks.
+// WatchExcept is like Watch, but skips the events for which ignore returns true.
 func (d *Driver) WatchExcept(ctx context.Context, ignore func(events.Message) bool, changed func(drivers.Ref)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -78,8 +78,8 @@ func (d *Driver) WatchExcept(ctx context.Context, ignore func(events.Message) bo
 	}
 }
 
-// comesEarly reports whether Docker may send the event before its list shows the change.
-// 20.10 does so for all of these, and 28 still does for the last two.
+// comesEarly reports whether Docker may send the event before its list shows the change. Docker 20.10
+// does so for all three of these events, and Docker 28 still does for the last two.
 func comesEarly(m events.Message) bool {
 	return m.Action == events.ActionDie || m.Action == events.ActionPause || m.Action == events.ActionUnPause
 }
@@ -106,8 +106,8 @@ func send[T any](ctx context.Context, to chan<- T, value T) {
 	}
 }
 
-// subject returns whom an event concerns, if it can change a phase, a policy, health or a
-// marker, or adds an announced note.
+// subject returns the container that an event concerns. An event matters if it can change a phase, a
+// restart policy, health or a marker, or if it adds a note that watchers must hear of.
 func subject(m events.Message) (ref drivers.Ref, matters bool) {
 	name := m.Actor.Attributes["name"]
 	if m.Type == events.VolumeEventType {

@@ -51,7 +51,7 @@ func (d *driver) PlanInstall(ctx context.Context, opts drivers.GuardOptions) ([]
 	switch {
 	case content != hook.Content || !executable:
 		return []drivers.GuardStep{{
-			Summary: "write the hook " + hook.Path + ", and reload libvirt if it does not run the hook yet; guests keep running",
+			Summary: "write the hook " + hook.Path + ", and reload libvirt if needed; guests keep running",
 			Do:      func(ctx context.Context) error { return d.installHook(ctx, hook) },
 		}}, nil
 	case !status.Verified:

@@ -60,7 +60,7 @@ func TestAFailedFirstInstallLeavesNothingBehind(t *testing.T) {
 	f.define("vm")
 	f.mark("vm", schema.Released) // A hook without its program would refuse this domain.
 	opts := drivers.GuardOptions{Executable: f.engine.Path("absent"), ConfigDir: f.engine.Path("etc")}
-	f.failInstall(t.Context(), opts, "is missing", "left no hook behind")
+	f.failInstall(t.Context(), opts, "the hook /etc/libvirt/hooks/qemu.d/sandhold exited with status 1", "is missing", "left no hook behind")
 	f.virsh("start", "vm")
 
 	interrupted, cancel := context.WithCancel(t.Context())

@@ -66,16 +66,21 @@ func (d *driver) probe(ctx context.Context) (probeResult, error) {
 	})
 }
 
-// hookEnvironment matches the start of libvirt's report on a hook, which lists the hook's variables.
-var hookEnvironment = regexp.MustCompile(`^.*?Child process \((\w+=\S* )*`)
+// hookReport takes apart libvirt's long report on a hook: its path, its exit status and what it printed.
+var hookReport = regexp.MustCompile(`(?s)(\S+) sandhold-guard-probe-\S+ migrate begin -\) unexpected exit status (\d+):? ?(.*)`)
 
 func explainHookFailure(err error) string {
-	const cannotExecute = "exit status 126:" // A shell exits with 126 if it finds a program but may not run it.
-	report := hookEnvironment.ReplaceAllString(strings.TrimSpace(err.Error()), "(")
-	if !strings.Contains(report, cannotExecute) {
-		return "a hook of libvirt's failed " + report
+	const cannotExecute = "126" // A shell exits with this status if it finds a program but may not run it.
+	report := strings.TrimSpace(err.Error())
+	parts := hookReport.FindStringSubmatch(report)
+	if parts == nil {
+		return "a hook of libvirt's failed: " + report
 	}
-	return fmt.Sprintf("a hook of libvirt's may not run a program %s; AppArmor or SELinux is the usual cause. "+
-		"libvirt's AppArmor profile allows %[2]s but not /usr/local/bin, so copy sandhold to %[2]s and install the guard "+
-		"with --executable %[2]s/sandhold", report, allowedFolder)
+	hook, status, printed := parts[1], parts[2], parts[3]
+	failure := fmt.Sprintf("the hook %s exited with status %s (%s)", hook, status, printed)
+	if status != cannotExecute {
+		return failure
+	}
+	return fmt.Sprintf("%s; AppArmor or SELinux is the usual cause. libvirt's AppArmor profile lets a hook run programs in %[2]s "+
+		"but not in /usr/local/bin, so copy sandhold to %[2]s and install the guard with --executable %[2]s/sandhold", failure, allowedFolder)
 }

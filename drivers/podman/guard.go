@@ -111,6 +111,9 @@ func (d *driver) installHook(ctx context.Context, opts drivers.GuardOptions, hoo
 	if err == nil && !status.Verified {
 		err = fmt.Errorf("%s; check that %s is in hooks_dir of containers.conf", status.Detail, filepath.Dir(hook.Path))
 	}
+	if err == nil {
+		err = d.checkOthersPass(ctx)
+	}
 	if err != nil {
 		return errors.Join(err, os.Remove(hook.Path))
 	}

@@ -6,9 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
+	"log/syslog"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -18,23 +17,28 @@ import (
 )
 
 const (
+	// hookTimeout is how long the hook waits for the service before it refuses a start.
 	hookTimeout = 10 * time.Second
-	// probeKey is the annotation and the label of a container that only tests the guard.
-	// Its value is that container's name.
+	// probeKey is the annotation and the label of a probe, which is a container that only
+	// tests the guard. The value is the probe's name.
 	probeKey = "io.github.sandhold.probe"
+	// managerKey is the annotation that says which tool runs a container. Podman sets it to
+	// "libpod", unless the container was given another value.
+	managerKey = "io.container.manager"
 )
 
+// errProbe is the hook's answer to a probe. Other versions of sandhold look for these words.
 var errProbe = errors.New("sandhold: the guard is in force")
 
-// hookState is what an OCI runtime tells a hook.
+// hookState is what an OCI runtime tells a hook about the container.
 type hookState struct {
 	ID          string            `json:"id"`
-	Bundle      string            `json:"bundle"`
 	Annotations map[string]string `json:"annotations"`
 }
 
 // RunGuard is the OCI hook. Its one argument is the service's endpoint, and stdin has the
-// container's state. An error refuses the start, as does any failure to read the markers.
+// container's state. An error refuses the start. The hook refuses a held container, and also
+// any container of Podman's whose name or markers it cannot read.
 func RunGuard(ctx context.Context, args []string, stdin io.Reader, _ func(string) string) error {
 	if len(args) != 1 {
 		return errors.New("the Podman guard takes one argument: unix:///PATH of the service")
@@ -43,7 +47,7 @@ func RunGuard(ctx context.Context, args []string, stdin io.Reader, _ func(string
 	if err != nil {
 		return err
 	}
-	// Every user's Podman reads the system's hooks, but root's markers are not about their containers.
+	// Every user's Podman runs root's hook, but root's holds do not apply to other users' containers.
 	if uidMap, _ := os.ReadFile("/proc/self/uid_map"); endpoint.String() == rootfulHost && rootless(string(uidMap)) {
 		return nil
 	}
@@ -53,69 +57,60 @@ func RunGuard(ctx context.Context, args []string, stdin io.Reader, _ func(string
 	}
 	ctx, cancel := context.WithTimeout(ctx, hookTimeout)
 	defer cancel()
-	return judge(ctx, endpoint, state)
+	refusal := judge(ctx, endpoint, state)
+	if refusal != nil && !errors.Is(refusal, errProbe) {
+		logRefusal(refusal)
+	}
+	return refusal
 }
 
+// judge returns why the container must not start, or nil.
 func judge(ctx context.Context, endpoint moby.Endpoint, state hookState) error {
+	probe := state.Annotations[probeKey]
+	name, found := nameFromConmon(state.ID)
+	switch {
+	case found:
+	case state.ID == "" && probe != "": // An install runs the hook once by itself, with no container.
+		name = probe
+	case state.Annotations[managerKey] == "libpod":
+		return cannotTell(fmt.Errorf("cannot find the name of container %s, because no conmon of Podman's runs this hook", state.ID))
+	default: // CRI-O and Buildah can read the same folder of hooks. Their containers are never held.
+		return nil
+	}
+
 	engine, err := connect(endpoint)
 	if err != nil {
 		return err
 	}
 	defer engine.Close()
-	// Podman has the container locked, and would not answer about it. Volumes are free.
-	name, err := storedName(state)
-	if err != nil {
-		return fmt.Errorf("sandhold: cannot tell whether this container is held: %w", err)
-	}
 	sb := drivers.Sandbox{Ref: drivers.Ref{Name: name, NativeID: state.ID}}
 	veto, err := engine.Veto(ctx, func(markers []moby.Marker) (string, error) {
 		return moby.StartVeto(schema.Podman, sb, moby.Records(markers)), nil
 	})
-	if err != nil {
-		return fmt.Errorf("sandhold: cannot tell whether this container is held: %w", err)
-	}
-	if veto != "" {
+	switch {
+	case err != nil:
+		return cannotTell(err)
+	case veto != "":
 		return errors.New(veto)
-	}
-	// Any container can have the annotation, so it only ever adds a refusal. If the probe's
-	// name was not found, holds do not follow names here, and the guard must not count as verified.
-	if probe := state.Annotations[probeKey]; probe != "" && (state.Bundle == "" || sb.Name == probe) {
+	case name == probe: // Any container can have this annotation, so it may add a refusal but never lift one.
 		return errProbe
 	}
 	return nil
 }
 
-// storedName finds the container in the index of Podman's storage, which lies above the
-// bundle, DRIVER-containers/ID/userdata, and is replaced atomically.
-func storedName(state hookState) (string, error) {
-	if state.Bundle == "" {
-		return "", nil
-	}
-	dir := filepath.Dir(filepath.Dir(state.Bundle))
-	for _, index := range []string{"containers.json", "volatile-containers.json"} {
-		text, err := os.ReadFile(filepath.Join(dir, index))
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return "", err
-		}
-		var containers []struct {
-			ID    string
-			Names []string
-		}
-		if err := json.Unmarshal(text, &containers); err != nil {
-			return "", fmt.Errorf("%s in %s: %w", index, dir, err)
-		}
-		for _, c := range containers {
-			if c.ID == state.ID && len(c.Names) > 0 {
-				return c.Names[0], nil
-			}
-		}
-	}
-	return "", nil // Buildah runs these hooks too, with bundles elsewhere.
+func cannotTell(cause error) error {
+	return fmt.Errorf("sandhold: cannot tell whether this container is held: %w", cause)
 }
 
-// rootless reports whether a uid_map is that of rootless Podman, whose root is one user.
+// logRefusal writes to the system's log, if there is one, because crun discards what a hook prints.
+func logRefusal(refusal error) {
+	if log, err := syslog.New(syslog.LOG_WARNING|syslog.LOG_USER, "sandhold"); err == nil {
+		fmt.Fprint(log, strings.TrimPrefix(refusal.Error(), "sandhold: "))
+		_ = log.Close()
+	}
+}
+
+// rootless reports whether a uid_map is that of rootless Podman, which maps root to a range of one user.
 func rootless(uidMap string) bool {
 	fields := strings.Fields(uidMap)
 	return len(fields) >= 3 && fields[0] == "0" && fields[2] == "1"
@@ -124,7 +119,7 @@ func rootless(uidMap string) bool {
 func localEndpoint(host string) (moby.Endpoint, error) {
 	endpoint, err := moby.ParseEndpoint(host)
 	if _, local := endpoint.Socket(); err == nil && !local {
-		err = fmt.Errorf("the guard runs beside Podman: install it on that machine, not through %s", endpoint)
+		err = fmt.Errorf("the guard must run on the same machine as Podman: install it on that machine, not through %s", endpoint)
 	}
 	return endpoint, err
 }

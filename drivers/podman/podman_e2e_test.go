@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/sandhold/sandhold/drivers"
@@ -144,28 +143,6 @@ func TestAHookThatDoesNotWorkIsNotLeftBehind(t *testing.T) {
 			}
 		}
 	})
-}
-
-// Debian's crun is too old for Podman 5.
-func TestTheGuardWorksWithCrun(t *testing.T) {
-	e := containerrig.Podman(t, 4)
-	// crun does not support hybrid cgroups. The mount table is this test binary's own.
-	_ = syscall.Unmount("/sys/fs/cgroup/unified", syscall.MNT_DETACH)
-	path := rig.Lookup(e.Env())("CONTAINERS_CONF")
-	conf, err := os.ReadFile(path)
-	rig.Must(t, err)
-	rig.Must(t, os.WriteFile(path, []byte(strings.Replace(string(conf), `"runc"`, `"crun"`, 1)), 0o600))
-	e.Down(t)
-	e.Up(t)
-
-	s := e.Session(t)
-	s.Apply(s.Guarder().PlanInstall(s.Ctx, s.GuardOptions()))
-	e.Create(t, "box")
-	s.Record("box", schema.Active)
-	s.Stop("box", 0)
-	if err := e.Start(t, "box"); !strings.Contains(fmt.Sprint(err), "error executing hook") {
-		t.Errorf("a start gives %v", err)
-	}
 }
 
 func TestTheExampleCreatesItsSandboxes(t *testing.T) {

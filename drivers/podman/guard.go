@@ -17,19 +17,52 @@ import (
 	"github.com/sandhold/sandhold/drivers/internal/moby"
 )
 
-// systemHooks is the one folder that Podman reads hooks from unless hooks_dir is set.
-const systemHooks = "/usr/share/containers/oci/hooks.d"
+const (
+	// systemHooks is the only folder that Podman reads hooks from, unless hooks_dir is set.
+	systemHooks = "/usr/share/containers/oci/hooks.d"
+	hookFile    = "sandhold.json"
+)
 
 var _ drivers.Guarder = (*driver)(nil)
 
-// GuardFiles implements [drivers.Guarder].
-func (d *driver) GuardFiles(opts drivers.GuardOptions) ([]drivers.GuardFile, error) {
-	if opts.ProtectStorage {
-		return nil, errors.New("no hook runs before Podman removes a container, so this guard cannot protect storage")
+// place is where a guard's files go.
+type place struct {
+	// hook is the path of the file that makes Podman run sandhold.
+	hook string
+	// user is set if the guard must also add the hook's folder to a rootless user's settings.
+	user userConfig
+}
+
+func (d *driver) place(opts drivers.GuardOptions) (place, error) {
+	host := d.Endpoint().String()
+	if _, err := localEndpoint(host); err != nil {
+		return place{}, err
 	}
-	path, err := d.hookPath(opts)
+	if opts.ConfigDir != "" || host == rootfulHost {
+		hook, err := filepath.Abs(filepath.Join(cmp.Or(opts.ConfigDir, systemHooks), hookFile))
+		return place{hook: hook}, err
+	}
+	if own, _ := moby.ParseEndpoint(usualHost(d.getenv, d.uid)); host != own.String() {
+		return place{}, fmt.Errorf("%s is not the usual Podman service of root or of this user: run sandhold as the user "+
+			"who owns that service, or give --config-dir a folder that is in hooks_dir of its containers.conf", host)
+	}
+	user, err := findUserConfig(d.getenv)
+	return place{hook: filepath.Join(user.hooks(), hookFile), user: user}, err
+}
+
+// GuardFiles implements [drivers.Guarder]. The first file is the hook.
+func (d *driver) GuardFiles(opts drivers.GuardOptions) ([]drivers.GuardFile, error) {
+	_, files, err := d.guardFiles(opts)
+	return files, err
+}
+
+func (d *driver) guardFiles(opts drivers.GuardOptions) (place, []drivers.GuardFile, error) {
+	if opts.ProtectStorage {
+		return place{}, nil, errors.New("no hook runs before Podman removes a container, so this guard cannot protect storage")
+	}
+	at, err := d.place(opts)
 	if err != nil {
-		return nil, err
+		return place{}, nil, err
 	}
 	content, err := json.MarshalIndent(map[string]any{
 		"version": "1.0.0",
@@ -37,33 +70,25 @@ func (d *driver) GuardFiles(opts drivers.GuardOptions) ([]drivers.GuardFile, err
 		"when":    map[string]bool{"always": true},
 		"hook":    map[string]any{"path": opts.Executable, "args": d.hookCommand(opts), "timeout": 2 * hookTimeout / time.Second},
 	}, "", "  ")
-	note := "Also run podman volume create " + guardVolume + ", and keep the service enabled: without it no container starts."
-	return []drivers.GuardFile{{Path: path, Content: string(content) + "\n", Note: note}}, err
+	note := "Also run podman volume create " + guardVolume + ". Keep podman.socket enabled: without the service, no container starts."
+	files := []drivers.GuardFile{{Path: at.hook, Content: string(content) + "\n", Note: note}}
+	if at.user != "" {
+		files = append(files, at.user.dropIn())
+	}
+	return at, files, err
 }
 
 func (d *driver) hookCommand(opts drivers.GuardOptions) []string {
 	return []string{opts.Executable, "guard", "run", "podman", d.Endpoint().String()}
 }
 
-func (d *driver) hookPath(opts drivers.GuardOptions) (string, error) {
-	host := d.Endpoint().String()
-	if _, err := localEndpoint(host); err != nil {
-		return "", err
-	}
-	if opts.ConfigDir == "" && host != rootfulHost {
-		return "", fmt.Errorf("%s is not root's usual service: give --config-dir a folder that is in hooks_dir of its containers.conf", host)
-	}
-	return filepath.Abs(filepath.Join(cmp.Or(opts.ConfigDir, systemHooks), "sandhold.json"))
-}
-
 // PlanInstall implements [drivers.Guarder].
 func (d *driver) PlanInstall(ctx context.Context, opts drivers.GuardOptions) ([]drivers.GuardStep, error) {
-	files, err := d.GuardFiles(opts)
+	at, files, err := d.guardFiles(opts)
 	if err != nil {
 		return nil, err
 	}
-	hook := files[0]
-	if opts.ConfigDir == "" {
+	if opts.ConfigDir == "" && at.user == "" {
 		if err := runnableByAll(opts.Executable); err != nil {
 			return nil, err
 		}
@@ -73,6 +98,11 @@ func (d *driver) PlanInstall(ctx context.Context, opts drivers.GuardOptions) ([]
 		return nil, err
 	}
 	var steps []drivers.GuardStep
+	if at.user != "" {
+		if steps, err = d.planDropIn(ctx, at.user); err != nil {
+			return nil, err
+		}
+	}
 	if !found {
 		steps = append(steps, drivers.GuardStep{
 			Summary: "create volume " + guardVolume + ", for verifying the guard",
@@ -82,7 +112,7 @@ func (d *driver) PlanInstall(ctx context.Context, opts drivers.GuardOptions) ([]
 			},
 		})
 	}
-	if !moby.InPlace(hook) {
+	if hook := files[0]; !moby.InPlace(hook) {
 		steps = append(steps, drivers.GuardStep{
 			Summary: "write " + hook.Path + ", and verify that Podman runs it",
 			Do:      func(ctx context.Context) error { return d.installHook(ctx, opts, hook) },
@@ -91,7 +121,8 @@ func (d *driver) PlanInstall(ctx context.Context, opts drivers.GuardOptions) ([]
 	return steps, nil
 }
 
-// installHook leaves no hook behind that fails, since that would refuse every container.
+// installHook writes the hook and tests it. A hook that fails its test is removed again,
+// because a broken hook would keep every container from starting.
 func (d *driver) installHook(ctx context.Context, opts drivers.GuardOptions, hook drivers.GuardFile) error {
 	probe, err := json.Marshal(hookState{Annotations: map[string]string{probeKey: "trial"}})
 	if err != nil {
@@ -109,7 +140,8 @@ func (d *driver) installHook(ctx context.Context, opts drivers.GuardOptions, hoo
 	}
 	status, err := d.VerifyGuard(ctx)
 	if err == nil && !status.Verified {
-		err = fmt.Errorf("%s; check that %s is in hooks_dir of containers.conf", status.Detail, filepath.Dir(hook.Path))
+		err = fmt.Errorf("%s; check that %s is in hooks_dir of containers.conf, and restart Podman's service if that setting is new",
+			status.Detail, filepath.Dir(hook.Path))
 	}
 	if err == nil {
 		err = d.checkOthersPass(ctx)
@@ -120,7 +152,8 @@ func (d *driver) installHook(ctx context.Context, opts drivers.GuardOptions, hoo
 	return nil
 }
 
-// runnableByAll checks a program that every user's containers will need in order to start.
+// runnableByAll checks that every user may run the program. Every user's Podman runs the
+// hooks in systemHooks, and starts no container if a hook cannot run.
 func runnableByAll(program string) error {
 	path, err := filepath.EvalSymlinks(program)
 	if err != nil {
@@ -129,21 +162,25 @@ func runnableByAll(program string) error {
 	for _, path := range []string{program, path} {
 		for ; path != filepath.Dir(path); path = filepath.Dir(path) {
 			if info, err := os.Stat(path); err == nil && info.Mode()&0o001 == 0 {
-				return fmt.Errorf("every user's Podman would run %s, but %s is closed to them: run a copy in /usr/local/bin", program, path)
+				return fmt.Errorf("every user's Podman would run %s, but %s is closed to other users: "+
+					"copy sandhold to /usr/local/bin, and install the guard with that copy", program, path)
 			}
 		}
 	}
 	return nil
 }
 
-// PlanUninstall implements [drivers.Guarder]. While the service is down the volume
-// stays, which does no harm.
+// PlanUninstall implements [drivers.Guarder]. If the service is down, the guard's volume
+// stays behind, which does no harm.
 func (d *driver) PlanUninstall(ctx context.Context, opts drivers.GuardOptions) ([]drivers.GuardStep, error) {
-	path, err := d.hookPath(opts)
+	at, err := d.place(opts)
 	if err != nil {
 		return nil, err
 	}
-	steps := moby.RemovalSteps(path)
+	steps := moby.RemovalSteps(at.hook)
+	if at.user != "" {
+		steps = append(steps, at.user.planRemoval()...)
+	}
 	ctx, cancel := context.WithTimeout(ctx, hookTimeout/2)
 	defer cancel()
 	if _, found, _ := d.Volume(ctx, guardVolume); found {

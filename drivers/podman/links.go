@@ -18,15 +18,16 @@ func (d *driver) Needs(ctx context.Context, of []drivers.Sandbox) ([]drivers.Lin
 	return d.NeedsBy(ctx, of, d.find)
 }
 
-// nativeTies is what only Podman's own API tells of a container's ties.
+// nativeTies are the facts about a container's ties that only Podman's own API reports.
 type nativeTies struct {
-	// Dependencies are the IDs of all that Podman starts along with the container.
+	// Dependencies are the IDs of the containers that Podman starts along with this container.
 	Dependencies []string
 	Pod          string
 	HostConfig   struct{ UTSMode, UsernsMode, CgroupMode string }
 }
 
-// complete returns one tie for each dependency, and takes the causes from known.
+// complete returns one tie for each dependency. The known ties, which come from the Docker
+// API, tell which flag caused a dependency.
 func (n nativeTies) complete(known []moby.Tie) []moby.Tie {
 	known = slices.Concat(known,
 		moby.NamespaceTie("--uts", n.HostConfig.UTSMode),

@@ -12,18 +12,22 @@ import (
 
 const rootfulHost = "unix:///run/podman/podman.sock"
 
-// locate never asks whether a socket exists: a service that is down must not turn the
-// target into another one, which has other containers and other holds.
+// usualHost is where podman.socket listens for this user.
+func usualHost(getenv func(string) string, uid int) string {
+	if uid == 0 {
+		return rootfulHost
+	}
+	return "unix://" + cmp.Or(getenv("XDG_RUNTIME_DIR"), fmt.Sprintf("/run/user/%d", uid)) + "/podman/podman.sock"
+}
+
+// locate finds the target's service. It never checks whether a socket exists. If it fell back
+// on another socket while a service is down, sandhold would act on other containers and holds.
 func locate(target schema.Target, getenv func(string) string, uid int) (moby.Endpoint, error) {
 	if target.Context != "" || target.Host == "" && getenv("CONTAINER_CONNECTION") != "" {
-		return moby.Endpoint{}, errors.New("named Podman connections are not read: " +
+		return moby.Endpoint{}, errors.New("sandhold does not read Podman's named connections: " +
 			"set the target's host to the URI that podman system connection list shows")
 	}
-	usual := rootfulHost
-	if uid != 0 {
-		usual = "unix://" + cmp.Or(getenv("XDG_RUNTIME_DIR"), fmt.Sprintf("/run/user/%d", uid)) + "/podman/podman.sock"
-	}
-	endpoint, err := moby.ParseEndpoint(cmp.Or(target.Host, getenv("CONTAINER_HOST"), usual))
+	endpoint, err := moby.ParseEndpoint(cmp.Or(target.Host, getenv("CONTAINER_HOST"), usualHost(getenv, uid)))
 	if err != nil || endpoint.URL.Scheme != "ssh" {
 		return endpoint, err
 	}

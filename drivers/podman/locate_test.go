@@ -62,7 +62,7 @@ func TestAGuardThatCouldNotWorkIsRefused(t *testing.T) {
 	}{
 		"cannot protect storage": {rootfulHost, drivers.GuardOptions{ProtectStorage: true}},
 		"on that machine":        {"tcp://lab:8080", drivers.GuardOptions{ConfigDir: "hooks"}},
-		"--config-dir":           {"unix:///run/user/1000/podman/podman.sock", drivers.GuardOptions{}},
+		"--config-dir":           {"unix:///elsewhere/podman.sock", drivers.GuardOptions{}},
 	} {
 		d, err := Open(schema.Target{Host: c.host}, rig.Lookup(nil))
 		rig.Must(t, err)

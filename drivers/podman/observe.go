@@ -15,10 +15,12 @@ import (
 )
 
 const (
-	// libpod is Podman's own API. Only there does Podman 5 tell "stopping" from "running",
-	// and "stopped" from "exited".
+	// libpod is the path of Podman's own API. Through the Docker API, Podman 5 does not tell
+	// "stopping" from "running", or "stopped" from "exited".
 	libpod = "/v4.0.0/libpod"
-	// stopped is the state between a container's exit and Podman's deciding on a restart.
+	// versionHeader has Podman's version, in every answer of the service.
+	versionHeader = "Libpod-Api-Version"
+	// stopped is the state of a container that has exited, until Podman decides whether to restart it.
 	stopped = "stopped"
 	// updatesPolicy is the first version that can change a restart policy.
 	updatesPolicy = "5.1"
@@ -30,7 +32,7 @@ func (d *driver) Observe(ctx context.Context, _ []string) (drivers.Snapshot, err
 	snapshot, err := d.Snapshot(ctx, func(ctx context.Context) ([]moby.Summary, error) {
 		summaries, err := d.list(ctx)
 		for _, summary := range summaries {
-			if summary.State == stopped { // It lasts a moment, and the list does not say what follows.
+			if summary.State == stopped { // Only an inspection tells whether a restart is coming.
 				unsettled[summary.ID] = true
 			}
 		}
@@ -40,7 +42,7 @@ func (d *driver) Observe(ctx context.Context, _ []string) (drivers.Snapshot, err
 		return drivers.Snapshot{}, err
 	}
 	for i, sb := range snapshot.Sandboxes {
-		if !unsettled[sb.NativeID] {
+		if !unsettled[sb.NativeID] && !freshFromUnit(sb) {
 			continue
 		}
 		snapshot.Sandboxes[i], err = d.Inspect(ctx, sb.Ref)
@@ -67,7 +69,7 @@ func (d *driver) list(ctx context.Context) ([]moby.Summary, error) {
 	}
 	var summaries []moby.Summary
 	for _, e := range entries {
-		// Any container can dress as a probe, but a real one is never started.
+		// Any container can be given a probe's name, but a real probe is never started.
 		neverStarted := e.StartedAt <= 0 && moby.Phase(e.State) != schema.Running
 		if neverStarted && len(e.Names) == 1 && looksLikeProbe(e.Names[0], e.Image) {
 			continue
@@ -86,7 +88,7 @@ func (d *driver) Inspect(ctx context.Context, ref drivers.Ref) (drivers.Sandbox,
 	return c.Sandbox, err
 }
 
-// find corrects what Podman says through the Docker API.
+// find inspects a container through the Docker API, and corrects the result with Podman's own API.
 func (d *driver) find(ctx context.Context, ref drivers.Ref) (moby.Container, error) {
 	c, err := d.Find(ctx, ref)
 	if err != nil || c.Phase == schema.Missing {
@@ -102,9 +104,10 @@ func (d *driver) find(ctx context.Context, ref drivers.Ref) (moby.Container, err
 			StoppedByUser bool
 		}
 	}
+	missing := moby.Container{Sandbox: drivers.Sandbox{Ref: ref, Phase: schema.Missing}}
 	header, err := d.Raw(ctx, http.MethodGet, libpod+"/containers/"+c.NativeID+"/json", nil, &native)
 	if moby.NoSuch("container", err) {
-		return moby.Container{Sandbox: drivers.Sandbox{Ref: ref, Phase: schema.Missing}}, nil
+		return missing, nil
 	} else if err != nil {
 		return moby.Container{}, err
 	}
@@ -112,16 +115,20 @@ func (d *driver) find(ctx context.Context, ref drivers.Ref) (moby.Container, err
 	state := native.State
 	c.Phase, c.Detail = moby.Phase(state.Status), detail(state.Status, state.ExitCode)
 	c.Idle = c.Phase == schema.Deleting
-	// A policy that was just switched off may have one more restart under way.
+	if state.StartedAt.IsZero() && freshFromUnit(c.Sandbox) {
+		return missing, nil
+	}
+	// If the restart policy was switched off just now, one more restart may be under way.
 	if state.Status == stopped && !state.StoppedByUser && (c.Revival != "" || native.RestartCount > 0) {
 		c.Phase, c.Detail = schema.Starting, fmt.Sprintf("restarting after exit status %d", state.ExitCode)
 	}
 	c.Completed = c.Phase == schema.Suspended && state.ExitCode == 0 && !state.StartedAt.IsZero()
 	c.Ties = native.complete(c.Ties)
-	if version := header.Get("Libpod-Api-Version"); c.Revival != "" && versions.LessThan(version, updatesPolicy) {
-		if !c.Policy.IsOnFailure() { // That one ends with a stop, and plays no part at boot.
+	warnOfUnit(&c.Sandbox)
+	if version := header.Get(versionHeader); c.Revival != "" && versions.LessThan(version, updatesPolicy) {
+		if !c.Policy.IsOnFailure() { // A stop ends an on-failure policy, and nothing applies it at boot.
 			c.Warnings = append(c.Warnings, fmt.Sprintf(
-				"Podman %s cannot switch off its %s, so podman-restart.service may start it at boot", version, c.Revival))
+				"Podman %s cannot switch off this container's %s, so podman-restart.service may start the container at boot", version, c.Revival))
 		}
 		c.Revival = ""
 	}

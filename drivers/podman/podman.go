@@ -11,12 +11,19 @@ import (
 
 type driver struct {
 	*moby.Driver
+	// getenv and uid are those of the user who runs sandhold.
+	getenv func(string) string
+	uid    int
 }
 
 // Open returns a driver for the Podman service at the target's host, else at
 // CONTAINER_HOST, else at this user's usual socket. It does not contact the service.
 func Open(target schema.Target, getenv func(string) string) (drivers.Driver, error) {
-	endpoint, err := locate(target, getenv, os.Geteuid())
+	return open(target, getenv, os.Geteuid())
+}
+
+func open(target schema.Target, getenv func(string) string, uid int) (drivers.Driver, error) {
+	endpoint, err := locate(target, getenv, uid)
 	if err != nil {
 		return nil, err
 	}
@@ -24,7 +31,7 @@ func Open(target schema.Target, getenv func(string) string) (drivers.Driver, err
 	if err != nil {
 		return nil, err
 	}
-	return &driver{engine}, nil
+	return &driver{Driver: engine, getenv: getenv, uid: uid}, nil
 }
 
 func connect(endpoint moby.Endpoint) (*moby.Driver, error) {

@@ -41,6 +41,7 @@ linters:
             - github.com/sandhold/sandhold/internal/base/duration$
             - github.com/sandhold/sandhold/internal/base/ledger$
             - github.com/sandhold/sandhold/internal/base/text$
+            - github.com/sandhold/sandhold/internal/base/words$
             - github.com/sandhold/sandhold/reconcile/internal/notes$
             - github.com/sandhold/sandhold/reconcile/report$
             - github.com/sandhold/sandhold/schema$

@@ -63,7 +63,7 @@ func (r *Reconciler) Visible(ctx context.Context, desired schema.Desired, view [
 }
 
 // errBounded refuses an operation that reaches all sandboxes without a survey, and so cannot be confined.
-var errBounded = errors.New("this cannot be done within bounds")
+var errBounded = errors.New("a caller that is confined to some sandboxes cannot do this")
 
 // validate is [Validate] for use inside an operation. A problem in the files may mention any
 // sandbox, so within bounds validate says only whether the files are broken.
@@ -77,7 +77,7 @@ func (r *Reconciler) validate(desired schema.Desired) *Report {
 // filesError returns desired.Err. Within bounds, it returns an error without the details.
 func (r *Reconciler) filesError(desired schema.Desired) error {
 	if desired.Err != nil && r.bounds.Confines() {
-		return report.Problemf(CodeInvalidFiles, "the files cannot be read in full; whoever keeps them can see why")
+		return report.Problemf(CodeInvalidFiles, "the server's files have errors; ask whoever runs the server")
 	}
 	return desired.Err
 }
@@ -88,7 +88,7 @@ func (r *Reconciler) filesError(desired schema.Desired) error {
 func (r *Reconciler) withholdCauses(done *Report) *Report {
 	for i, p := range done.Problems {
 		if r.bounds.ByLabel() && p.Code == CodeFailed && p.Name != "" {
-			done.Problems[i].Message = "the change failed, for a cause that may name other sandboxes; whoever may read the whole history can see it"
+			done.Problems[i].Message = "the change failed; the cause may name other sandboxes, so ask someone who may read the whole history"
 		}
 	}
 	return done

@@ -92,7 +92,7 @@ func TestWithinBoundsTheHistoryNamesNoNeighbour(t *testing.T) {
 	inPair(t, "requires", schema.Suspended, "", func(p *pair, m *laptop) {
 		p.resumeApp(m).want("resume done")
 		events, _, err := p.confinedTo(m, "box").History(m.ctx, p.both(), Scope{}, schema.HistoryFilter{})
-		if err != nil || len(events) != 1 || events[0].Reason != "its back end starts it along with another sandbox" {
+		if err != nil || len(events) != 1 || events[0].Reason != "its engine starts it along with another sandbox" {
 			t.Errorf("got %+v, %v", events, err)
 		}
 	})

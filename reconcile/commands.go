@@ -110,7 +110,7 @@ func (r *Reconciler) Status(ctx context.Context, desired schema.Desired, req Sta
 		if req.Check || req.Namespace != "" { // Run in the wrong folder, a check or a search must fail, and not say that all is well.
 			code = CodeNotFound
 		}
-		all = report.Merge(all, problem(code, "no target was looked at, since neither files nor the state name one: pass -f or --target"))
+		all = report.Merge(all, problem(code, "no target was looked at, since there are no files and the state database remembers none; pass -f or --target"))
 	}
 	return conclude(r.validate(desired), all)
 }
@@ -156,7 +156,7 @@ func withEnforcement(ctx context.Context, b batch.Batch, done *Report) *Report {
 func (r *Reconciler) eachChosen(ctx context.Context, desired schema.Desired, scope survey.Scope, do func(*survey.Survey, []*rules.Facts) *Report) *Report {
 	switch selects := scope.Labels != nil || scope.Match != nil || scope.Everything || scope.PID != 0; {
 	case len(scope.Names) == 0 && !selects:
-		return problem(CodeInvalid, "name a sandbox")
+		return problem(CodeInvalid, "no sandbox was named; give a NAME, or choose sandboxes with a flag such as -l")
 	case scope.Match != nil && scope.Match.Empty():
 		return problem(CodeInvalid, "a match needs an image or a label")
 	case scope.Match != nil && scope.Match.Except != nil && !soundException(*scope.Match.Except):

@@ -97,7 +97,7 @@ func TestASavedPlanIsNotStaleForWhatElseHappened(t *testing.T) {
 	y.force("moved", schema.Paused)
 	plan, _ = y.LoadPlan(t.Context(), &saved, reconcile.Options{})
 	report, err := y.Apply(t.Context(), plan)
-	if err == nil || err.Error() != "moved: the plan is stale: it was Running, and is now Paused; plan again" || len(report.Changes) != 2 {
+	if err == nil || err.Error() != "moved: the plan is stale: it was Running, and is now Frozen; plan again" || len(report.Changes) != 2 {
 		t.Errorf("%v\n%+v", err, report.Changes)
 	}
 	y.expect("todo", schema.Suspended)

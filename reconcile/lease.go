@@ -44,7 +44,7 @@ func (r *Reconciler) lease(ctx context.Context, desired schema.Desired, req Leas
 		Files: rules.Files{Broken: desired.Err != nil}, Request: r.commandRequest, Run: r.run, Patience: r.config.Timeouts.Resume,
 	}
 	if req.End && (req.For != nil || !req.Until.IsZero()) {
-		return problem(CodeInvalid, "end the lease or say how long it lasts, not both"), nil
+		return problem(CodeInvalid, "either end the lease or say how long it lasts, but not both"), nil
 	} else if err := taker.Terms.Check(r.now()); err != nil {
 		return Failed(err), nil
 	}
@@ -61,7 +61,7 @@ func (r *Reconciler) lease(ctx context.Context, desired schema.Desired, req Leas
 		return done
 	})
 	if !req.End && done.Err() == nil && !slices.ContainsFunc(done.Sandboxes, func(s Status) bool { return s.Lease != nil && s.Wanted != nil }) {
-		done = report.Merge(done, problem(CodeNotFound, "nothing was leased, since every sandbox that was chosen was passed over"))
+		done = report.Merge(done, problem(CodeNotFound, "nothing was leased, since every chosen sandbox was skipped"))
 	}
 	if desired.Err != nil {
 		blameFiles(done)

@@ -109,7 +109,7 @@ func TestAStopThatKeepsFailingIsToldOnceAndEachViolationAnew(t *testing.T) {
 	y.hears(notified, "Held box", "Sandbox box may still be running under H1: stop not confirmed: stuck")
 	for range 2 {
 		y.force("box", schema.Running)
-		y.hears(notified, "Violation on box: started outside sandhold while held by H1")
+		y.hears(notified, "Violation on box: another client started it while held by H1")
 		awaitStop()
 	}
 }

@@ -158,5 +158,5 @@ func (m *leaseModel) settled(sb drivers.Sandbox) {
 
 func (m *leaseModel) wrote() {
 	defer m.locked()()
-	m.require(!m.quiet, 6, "a second apply wrote to the back end")
+	m.require(!m.quiet, 6, "a second apply wrote to the engine")
 }

@@ -94,7 +94,7 @@ func (t *Timeline) parseCursor(text string) (c cursor, err error) {
 }
 
 func noSuchPlace(text string) error {
-	return report.Problemf(CodeInvalid, "%.80q is not a place in this history", text)
+	return report.Problemf(CodeInvalid, "%.80q is not a page token of this history", text)
 }
 
 // Page returns up to size events, oldest first. Pass "" as from for the first page, and then

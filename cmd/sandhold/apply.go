@@ -17,13 +17,15 @@ func (a *app) applyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply [PLANFILE]",
 		Short: "Bring the sandboxes to what the files declare",
-		Long: `Plans, asks, and then for each sandbox: saves the intent, makes the change, and waits to
-see it. Holds go first. If the files are broken it only enforces the recorded holds.
+		Long: `Shows the plan and asks for approval. Then, for each sandbox, it saves its
+intent, makes the change, and waits until the engine shows the result. Holds go
+first. If the files have errors, apply only enforces the holds on record.
 
-With a PLANFILE from plan --out it makes those changes and no others, without asking.
-A row that has gone stale is refused, and the others go ahead.`,
+Given a PLANFILE from plan --out, it makes exactly those changes, without
+asking. If a sandbox has changed since the plan was saved, apply refuses that
+row and carries out the others.`,
 		Example: `  sandhold apply
-  sandhold apply --auto-approve --max-changes 20
+  sandhold apply -y --max-changes 20
   sandhold apply plan.json`,
 		Args: arguments(0, 1),
 	}
@@ -52,7 +54,7 @@ A row that has gone stale is refused, and the others go ahead.`,
 		}}}, err
 	})
 	flags.add(cmd.Flags())
-	cmd.Flags().BoolVar(&approved, "auto-approve", false, "do not ask")
+	approvalFlag(cmd, &approved)
 	return cmd
 }
 
@@ -66,7 +68,10 @@ func (a *app) applyAsking(ctx context.Context, w *workspace, opts reconcile.Opti
 	if slices.ContainsFunc(plan.Changes, func(c reconcile.Change) bool { return c.Outcome == "" }) {
 		p := a.printer(a.stderr)
 		p.Plan(&plan.Report)
-		p.Problems(plan.Problems)
+		if len(plan.Problems) > 0 { // They come last here, so that they are in sight beside the question.
+			p.Gap()
+			p.Problems(plan.Problems)
+		}
 		if err := a.confirm(ctx, "Make these changes?"); err != nil {
 			return nil, err
 		}

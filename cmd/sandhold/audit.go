@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sandhold/sandhold/internal/base/relay"
+	"github.com/sandhold/sandhold/internal/base/words"
 	"github.com/sandhold/sandhold/internal/front/render"
 	"github.com/sandhold/sandhold/schema"
 )
@@ -48,7 +49,7 @@ func (l *auditLog) write(e schema.Event) {
 }
 
 func (l *auditLog) missed(count int) {
-	l.fail(fmt.Errorf("%s did not take %s in time", l.path, render.Count(count, "event", "events")))
+	l.fail(fmt.Errorf("%s did not take %s in time", l.path, words.Count(count, "event", "events")))
 }
 
 func (l *auditLog) fail(cause error) {

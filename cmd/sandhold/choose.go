@@ -17,7 +17,7 @@ type namespaceFlags struct {
 }
 
 func (n *namespaceFlags) add(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().StringVarP(&n.one, "namespace", "n", "", "keep to this Kubernetes `namespace`")
+	cmd.Flags().StringVarP(&n.one, "namespace", "n", "", "look only in this Kubernetes `namespace`")
 	cmd.Flags().BoolVarP(&n.all, "all-namespaces", "A", false, "look in every Kubernetes namespace, and fail if one is forbidden")
 	return cmd
 }
@@ -50,10 +50,10 @@ var (
 func addMatchFlags(flags *pflag.FlagSet) func() *schema.Match {
 	var match, except schema.Match
 	add := func(m *schema.Match, names []string, verb string) {
-		flags.StringVar(&m.Image, names[0], "", verb+" every sandbox of this image, by tag, digest or ID")
+		flags.StringVar(&m.Image, names[0], "", verb+" every sandbox of this `image`, by tag, digest or ID")
 		for i, labels := range []*map[string]string{&m.Labels, &m.ClaimLabels, &m.PodLabels, &m.NamespaceLabels} {
-			bearer := []string{"its back end", "its SandboxClaim", "its pod", "its namespace"}[i]
-			flags.StringToStringVar(labels, names[i+1], nil, fmt.Sprintf("%s every sandbox with these labels on %s", verb, bearer))
+			bearer := []string{"the sandbox itself", "its SandboxClaim", "its pod", "its namespace"}[i]
+			flags.StringToStringVar(labels, names[i+1], nil, fmt.Sprintf("%s every sandbox with these labels (`K=V`) on %s", verb, bearer))
 		}
 	}
 	add(&match, matchFlags, "hold")

@@ -75,6 +75,6 @@ func (a *app) quickly(cmd *cobra.Command, look func(*workspace)) {
 
 // targetFlag adds --target.
 func (a *app) targetFlag(cmd *cobra.Command, into *[]string, usage string) {
-	cmd.Flags().StringArrayVar(into, "target", nil, usage+"; repeatable")
+	cmd.Flags().StringArrayVar(into, "target", nil, strings.Replace(usage, "target", "`target`", 1)+"; repeatable")
 	_ = cmd.RegisterFlagCompletionFunc("target", a.completeTargets)
 }

@@ -194,7 +194,7 @@ func TestAHistoryOfSeveralPagesIsPrintedAsOne(t *testing.T) {
 		t.Errorf("the JSON begins %.400s, want %.400s", got, whole.String())
 	}
 	lines := strings.Split(m.expect(exitDone, "history", "the-longest-name"), "\n")
-	if len(lines) != len(events)+1 || lines[1] != "1970-01-01 00:00:00   docker/a           suspend   done      -       <why>" {
+	if len(lines) != len(events)+1 || lines[1] != "1970-01-01 00:00:00  docker/a          suspend  -   <why>" {
 		t.Errorf("%d lines, beginning with %q", len(lines), lines[:2])
 	}
 }

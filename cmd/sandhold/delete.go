@@ -15,10 +15,13 @@ func (a *app) deleteCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "delete NAME",
 		Short: "Remove a sandbox and its storage",
-		Long: `Removes the sandbox and the storage that is its alone. It works on a held sandbox, and
-keeps the hold, which then binds any sandbox that takes the name.`,
+		Long: `Destroys the sandbox, and the storage that nothing else uses. This cannot be
+undone, so it asks first.
+
+A held sandbox can be deleted. The hold stays, and applies to any new sandbox
+that gets the same name.`,
 		Example: `  sandhold delete scratch
-  sandhold delete docker/agent-7 --auto-approve`,
+  sandhold delete docker/agent-7 -y`,
 		Args:              arguments(1, 1),
 		ValidArgsFunction: a.completeNames,
 		RunE: a.hereOrRemote(func(ctx context.Context, w operations, desired schema.Desired, names []string) (outcome, error) {
@@ -38,7 +41,7 @@ keeps the hold, which then binds any sandbox that takes the name.`,
 			exact := shown.Key == req.Name || strings.Contains(req.Name, "/") // Status searches for a bare name, and Delete refuses one.
 			if req.NativeID = shown.NativeID; shown.Phase != schema.Missing && len(report.Sandboxes) == 1 && exact {
 				a.printer(a.stderr).Details(shown)
-				if err := a.confirm(ctx, "Destroy it and its own storage?"); err != nil {
+				if err := a.confirm(ctx, "Destroy this sandbox and its own storage?"); err != nil {
 					return outcome{}, err
 				}
 			} else {
@@ -47,6 +50,6 @@ keeps the hold, which then binds any sandbox that takes the name.`,
 			return plainOutcome(w.Delete(ctx, desired, req))
 		}),
 	}
-	cmd.Flags().BoolVar(&approved, "auto-approve", false, "do not ask")
+	approvalFlag(cmd, &approved)
 	return cmd
 }

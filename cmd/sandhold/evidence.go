@@ -21,12 +21,16 @@ func (a *app) evidenceCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "evidence NAME --out FILE.tar.gz",
 		Short: "Bundle what is known of a held sandbox",
-		Long: `Writes one archive with what each hold on this machine saved before its stop, the back end's
-description, the image digests, the log, the changed paths and the history. Its manifest.json
-has each file's SHA-256, and says what is missing or cut short, and why.
+		Long: `Writes one archive for an investigation. It has what each hold saved before its
+stop, the engine's description of the sandbox, the image digests, the log, the
+changed paths and the history. The file manifest.json gives each file's SHA-256,
+and says what is missing or cut short, and why.
 
-It changes nothing, runs nothing inside the sandbox, and replaces no file. The values of
-environment variables are left out, but logs are as the sandbox wrote them.`,
+Run it on the machine that placed the hold, because only that machine has what
+the hold saved. It changes nothing, and runs nothing inside the sandbox.
+
+The values of environment variables are left out. Logs are not filtered, so they
+can contain secrets.`,
 		Example: `  sandhold evidence research --out research.tar.gz
   sandhold evidence docker/agent-7 --out INC-4711.tar.gz`,
 		Args:              arguments(1, 1),

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"maps"
@@ -44,7 +45,19 @@ func (a *app) checkFlags(cmd *cobra.Command, args []string) error {
 			return usageError(cmd, "%s", fault)
 		}
 	}
-	return use.checkCombinations(cmd, given)
+	return cmp.Or(use.checkCombinations(cmd, given), checkRequired(cmd))
+}
+
+// checkRequired comes before cobra's own check, to say what the missing flag is for.
+func checkRequired(cmd *cobra.Command) (err error) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if _, required := flag.Annotations[cobra.BashCompOneRequiredFlag]; required && !flag.Changed {
+			_, purpose := pflag.UnquoteUsage(flag)
+			purpose, _, _ = strings.Cut(purpose, ";")
+			err = usageError(cmd, "%s needs --%s (%s)", commandName(cmd), flag.Name, purpose)
+		}
+	})
+	return err
 }
 
 func (use flagUse) checkCombinations(cmd *cobra.Command, given map[string][]string) error {

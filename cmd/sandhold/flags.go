@@ -76,12 +76,18 @@ func (w withDays) Set(value string) error {
 // allowDays lets every duration flag of the commands take days, which pflag's own do not.
 func allowDays(root *cobra.Command) {
 	eachFlag(root, func(_ *cobra.Command, flag *pflag.Flag) {
-		if flag.Value.Type() != "duration" {
-			return
+		if flag.Value.Type() == "duration" {
+			flag.Value = withDays{flag.Value}
 		}
-		flag.Value = withDays{flag.Value}
-		if flag.DefValue == "0s" {
-			flag.DefValue = "0" // The help leaves out the default of another type only if it is spelled so.
+	})
+}
+
+// hideEmptyDefaults keeps "(default 0s)" and "(default [])" out of the help. pflag leaves out
+// the default of a type that it does not know only if that is spelled "0" or "".
+func hideEmptyDefaults(root *cobra.Command) {
+	eachFlag(root, func(_ *cobra.Command, flag *pflag.Flag) {
+		if kind := flag.Value.Type(); kind == "duration" && flag.DefValue == "0s" || kind == "stringToString" {
+			flag.DefValue = "0"
 		}
 	})
 }
@@ -154,11 +160,11 @@ type planFlags struct {
 
 func (f *planFlags) add(flags *pflag.FlagSet) {
 	holdsDirFlag(flags, &f.HoldsDir)
-	flags.UintVar(&f.maxChanges, "max-changes", 0, "with more changes than this, refuse all but those for holds")
+	flags.UintVar(&f.maxChanges, "max-changes", 0, "if the plan has more changes than this, carry out only the holds")
 }
 
 func holdsDirFlag(flags *pflag.FlagSet, into *string) {
-	flags.StringVar(into, "holds-dir", "", "count a release only if its file is in this `folder`")
+	flags.StringVar(into, "holds-dir", "", "accept a release from a file only if the file is in this `folder`")
 }
 
 func (f *planFlags) options(a *app, flags *pflag.FlagSet) reconcile.Options {

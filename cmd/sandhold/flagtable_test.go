@@ -124,7 +124,7 @@ func TestALimitThatWouldBeDroppedIsRefused(t *testing.T) {
 		hold + "--target docker --image= --match name=a":        "--image is empty",
 		hold + "b --namespace x":                                "there is no target with namespaces",
 		hold + "-l team=ml --namespace x":                       "none of the targets has namespaces",
-		hold + "--target docker --namespace x":                  "name a sandbox",
+		hold + "--target docker --namespace x":                  "no sandbox was named",
 		hold + "--target docker --except-image agent:1":         "--except-image needs --image or --match",
 		hold + "--pod-labels a=b":                               "--pod-labels needs --target",
 		hold + "b --except-labels a=b":                          "--except-labels does not go with the argument",

@@ -14,10 +14,11 @@ func (a *app) forgetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "forget TARGET",
 		Short: "Remove a retired target from the state",
-		Long: `The state remembers every target that it has worked on, and without sound files sandhold looks
-at them all. This removes one, with its keys. Holds and history stay, and no back end is contacted.
+		Long: `The state database remembers every target that sandhold has worked on. When the
+files are missing or broken, sandhold looks at all of those targets.
 
-It is refused while the state has an Active hold there.`,
+forget removes one target and its keys. It keeps the holds and the history, and
+contacts no engine. It refuses while the state has an Active hold on the target.`,
 		Example: `  sandhold forget old-cluster
   sandhold forget docker --endpoint tcp://10.0.0.7:2376`,
 		Args: arguments(1, 1),
@@ -28,6 +29,6 @@ It is refused while the state has an Active hold there.`,
 			}}}, err
 		}),
 	}
-	cmd.Flags().StringVar(&endpoint, "endpoint", "", "which one to forget, if the name has stood for several")
+	cmd.Flags().StringVar(&endpoint, "endpoint", "", "the `address` to forget, if the target has had several")
 	return cmd
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/sandhold/sandhold/reconcile"
 )
 
-// guardPatience bounds each call to a back end about its guard, some of which reload a daemon.
+// guardPatience bounds each call to an engine about its guard, some of which reload a daemon.
 const guardPatience = time.Minute
 
 // guardRun is one guard command on one target.
@@ -33,10 +33,14 @@ func (a *app) guardCommand() *cobra.Command {
 	g := &guardRun{app: a}
 	cmd := &cobra.Command{
 		Use:   "guard",
-		Short: "Make a back end itself refuse to start held sandboxes",
-		Long: `A guard binds every client: an authorization plugin on Docker, an OCI hook on Podman, an
-admission policy on Kubernetes, a qemu hook on libvirt. Except on Kubernetes, install it
-on the engine's own machine, as a user who may change the engine's configuration.`,
+		Short: "Make an engine itself refuse to start held sandboxes",
+		Long: `Without a guard, another client such as docker or kubectl can start a held
+sandbox, and sandhold can only stop it again. With a guard, the engine refuses.
+
+The guard is an authorization plugin on Docker, an OCI hook on Podman, an
+admission policy on Kubernetes, and a qemu hook on libvirt. Except on
+Kubernetes, install it on the engine's own machine, as a user who may change the
+engine's configuration.`,
 		Example: `  sudo sandhold guard install docker
   sandhold guard print kubernetes --protect-storage
   sandhold guard status docker`,
@@ -63,7 +67,7 @@ on the engine's own machine, as a user who may change the engine's configuration
 			sub.Flags().StringVar(&g.opts.Executable, "executable", "", "the `path` at which the engine finds sandhold (default this one)")
 		}
 		if sub != emit {
-			sub.Flags().BoolVar(&g.approved, "auto-approve", false, "do not ask")
+			approvalFlag(sub, &g.approved)
 		}
 	}
 	cmd.AddCommand(a.guardHookCommand())
@@ -80,7 +84,7 @@ func (a *app) guardHookCommand() *cobra.Command {
 				return fmt.Errorf("the %s driver has no guard to run", args[0])
 			}
 			if err := hook(cmd.Context(), args[1:], a.stdin, a.getenv); err != nil {
-				a.printer(a.stderr).Linef("%v", err) // The engine shows this line to its client.
+				a.printer(a.stderr).Verbatim(err.Error()) // The engine shows this line to its client.
 				a.code = exitError
 			}
 			return nil
@@ -140,8 +144,9 @@ func (g *guardRun) uninstall(ctx context.Context) error {
 		return err
 	}
 	g.conclude(reconcile.Failed(nil), view{result: guardResult{Steps: done}, text: func(p render.Printer) {
-		showSteps(p, done)
-		p.Linef("%s has no guard. Other clients can start held sandboxes, until apply or watch stops them.", g.target)
+		p.Linef("%s has no guard now, so other clients can start a held sandbox.", g.target)
+		p.Linef("sandhold watch, or the next apply, would stop it again.")
+		showSteps(p, "Changed:", done)
 	}})
 	return nil
 }
@@ -157,7 +162,7 @@ func (g *guardRun) change(ctx context.Context, plan func(context.Context, driver
 		summaries = append(summaries, step.Summary)
 	}
 	if len(steps) > 0 && !g.approved {
-		showSteps(g.printer(g.stderr), summaries)
+		showSteps(g.printer(g.stderr), "To be changed:", summaries)
 		if err := g.canAsk(""); err != nil {
 			return nil, err
 		}
@@ -167,19 +172,20 @@ func (g *guardRun) change(ctx context.Context, plan func(context.Context, driver
 	}
 	for i, step := range steps {
 		if _, err := patiently(ctx, func(ctx context.Context) (any, error) { return nil, step.Do(ctx) }); err != nil {
-			return nil, fmt.Errorf("step %d of %d (%s) failed: %w; run it again, or uninstall", i+1, len(steps), step.Summary, err)
+			return nil, fmt.Errorf("step %d of %d (%s) failed: %w; run the command again, or run sandhold guard uninstall", i+1, len(steps), step.Summary, err)
 		}
 	}
 	return summaries, nil
 }
 
-func showSteps(p render.Printer, summaries []string) {
-	for _, summary := range summaries {
-		p.Linef("  ~ %s", summary)
-	}
-	if summaries != nil && len(summaries) == 0 {
+// showSteps prints nothing for nil, which stands for a command that never changes anything.
+func showSteps(p render.Printer, heading string, summaries []string) {
+	if len(summaries) > 0 {
+		p.Paragraph(heading)
+	} else if summaries != nil {
 		p.Linef("No changes.")
 	}
+	p.Bullets("~", summaries)
 }
 
 func (g *guardRun) status(ctx context.Context) error { return g.verify(ctx, nil) }
@@ -193,13 +199,17 @@ func (g *guardRun) verify(ctx context.Context, done []string) error {
 	if !status.Verified {
 		unverified = fmt.Errorf("no guard is verified on %s: %s", g.target, status.Detail)
 	}
+	if !status.Verified && done == nil && err == nil {
+		unverified = fmt.Errorf("%w; to install one, run: %s", unverified, text.Command("sandhold", "guard", "install", g.target))
+	}
 	g.conclude(reconcile.Failed(unverified), view{result: guardResult{Steps: done, Guard: &status}, text: func(p render.Printer) {
-		if showSteps(p, done); status.Verified {
+		if status.Verified {
 			p.Linef("The guard on %s is in force: %s.", g.target, status.Detail)
 		}
 		if status.ProtectsStorage {
 			p.Linef("It also refuses removing a held sandbox.")
 		}
+		showSteps(p, "Changed:", done)
 	}})
 	return nil
 }
@@ -213,7 +223,7 @@ func (g *guardRun) print(context.Context) error {
 		for _, file := range files { // As YAML documents, so that kubectl apply -f - takes Kubernetes' guard.
 			fmt.Fprintf(p.Out, "---\n# %s\n", text.Escape(file.Path))
 			if file.Note != "" {
-				p.Linef("# %s", file.Note)
+				p.Verbatim("# " + file.Note)
 			}
 			fmt.Fprintln(p.Out, strings.TrimSuffix(file.Content, "\n"))
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sandhold/sandhold/internal/base/words"
 	"github.com/sandhold/sandhold/internal/front/render"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
@@ -21,9 +22,11 @@ func (a *app) historyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history [NAME]",
 		Short: "Show who did what, when, why, and how it ended",
-		Long: `Shows this state's events, joined with the holds and releases that other machines left in
-the markers. For one sandbox it reads as a timeline. With -o markdown it is a table to
-paste into a report.`,
+		Long: `Lists the events in this machine's state database. It adds the holds, releases
+and closes that other machines have recorded on the engines.
+
+For one sandbox it prints a timeline. With -o markdown it prints a table that
+you can paste into a report.`,
 		Example: `  sandhold history research
   sandhold history --hold-id INC-4711 -o json
   sandhold history --hold-id INC-4711 -o markdown
@@ -36,7 +39,7 @@ paste into a report.`,
 		if !pruneBefore.IsZero() {
 			pruned, err := w.Prune(ctx, pruneBefore)
 			say := func(p render.Printer) {
-				p.Linef("Pruned %s. Holds and their events are kept.", render.Count(int(pruned), "event", "events"))
+				p.Linef("Pruned %s. Holds and their events are kept.", words.Count(int(pruned), "event", "events"))
 			}
 			return outcome{reconcile.Failed(nil), view{result: map[string]int64{"pruned": pruned}, text: say, markdown: say}}, err
 		}
@@ -60,9 +63,9 @@ paste into a report.`,
 	flags := cmd.Flags()
 	a.momentFlag(flags, &filter.Since, "since", ago, "only events from this `time` on, or this long ago")
 	a.momentFlag(flags, &filter.Until, "until", ago, "only events before this `time`, or this long ago")
-	flags.StringVar(&filter.HoldID, "hold-id", "", "only the events of this hold")
+	flags.StringVar(&filter.HoldID, "hold-id", "", "only the events of the hold with this `ID`")
 	a.targetFlag(cmd, &targets, "only the events on this target")
-	a.momentFlag(flags, &pruneBefore, "prune-before", ago, "remove the transitions before this `time`; holds are never removed")
+	a.momentFlag(flags, &pruneBefore, "prune-before", ago, "remove the suspends, resumes and deletes before this `time`; holds are never removed")
 	return cmd
 }
 

@@ -2,19 +2,13 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"path"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/internal/front/render"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
-	"github.com/sandhold/sandhold/schema/load"
 )
 
 func (a *app) holdCommand() *cobra.Command {
@@ -23,25 +17,28 @@ func (a *app) holdCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "hold NAME... --reason TEXT",
 		Short: "Stop sandboxes now, and keep them down until released",
-		Long: `Records the hold in the state, then in a marker on the back end where other machines see
-it, then switches off what would restart the sandbox, and stops it.
+		Long: `Stops each sandbox, and keeps sandhold from starting it again. Other clients
+are refused too if a guard is installed: see sandhold guard --help.
 
-Its storage is kept. Its memory is lost, and on Kubernetes so is the pod with its own file
-system. The hold first saves the process list, or the pod and its logs: see evidence.
+A stop keeps the sandbox's storage, and loses its processes and memory. On
+Kubernetes it also loses the pod's own file system. Just before the stop, the
+process list or the pod's logs are saved: see sandhold evidence --help.
 
-NAME may also be what an alert gives: a bare name, a container ID, or pod/NAME with -n.
+NAME can be a key from your files, an address, a bare name, a container ID, or
+pod/NAME with -n. No files are needed, and broken files are no obstacle.
 
-It works when the files are broken or absent, and a hold by address does not wait for slow
-ones. Run again with the same reason, it finishes the same hold. It exits 3 if the hold is
-recorded but the stop was not seen.`,
+The hold is saved first in the state database, and then in a marker on the
+engine, where other machines see it. Exit code 3 means that the hold is saved,
+but its stop or its marker was not confirmed. Run the same command again: with
+the same reason, it finishes the same hold.`,
 		Example: `  sandhold hold research --reason "unexpected outbound traffic"
   sandhold hold docker/agent-7 --reason "deleting data" --grace 0
   sandhold hold e132ae1469f6 --reason "deleting data"
   sandhold hold pod/agent-7 -n ml --reason "deleting data"
-  sandhold hold --all --target docker --reason "leaked key"
   sandhold hold research --reason "keep its memory" --freeze
-  sandhold hold --target docker --image agent:1.4 --reason "bad build" --dry-run
-  sandhold hold --target prod -A --claim-labels team=ml --except-claim-labels pinned=true --reason "leaked key"`,
+  sandhold hold --all --target docker --reason "leaked key"
+  sandhold hold --target docker --image agent:1.4 --reason "bad" --dry-run
+  sandhold hold --target prod -A --claim-labels team=ml --reason "leaked key"`,
 		ValidArgsFunction: a.completeNames,
 	}
 	flags := cmd.Flags()
@@ -68,91 +65,28 @@ recorded but the stop was not seen.`,
 			switch {
 			case blind(report):
 			case !req.DryRun:
-				p.Outcome(report)
+				placed := placedBy(req, report)
+				p.Outcome(report, a.howToRelease(req, placed)...)
 				p.Searched(report, false)
-				a.adviseAfterHold(p, req, report)
+				if !req.All && report.Err() == nil {
+					showHoldAsFile(p, placed)
+				}
 			default:
+				p.Linef("This is a dry run, so nothing is held.")
 				p.Plan(report)
 				p.Searched(report, false)
-				p.Linef("This was a dry run: nothing is held.")
 			}
 		}}}, nil
 	})
-	flags.StringVar(&req.Reason, "reason", "", "why; anyone who can see the sandbox can read it")
-	flags.StringVar(&req.ID, "hold-id", "", "the hold's ID, such as a ticket number (default a new one)")
-	flags.DurationVar(&grace, "grace", 0, "time to exit before it is killed; 0 kills (default its grace period)")
-	flags.BoolVar(&req.Freeze, "freeze", false, "pause in place of stopping, to keep its memory")
-	flags.BoolVar(&req.DryRun, "dry-run", false, "show what would be held")
+	flags.StringVar(&req.Reason, "reason", "", "why you hold it; anyone who can see the sandbox can read this `text`")
+	flags.StringVar(&req.ID, "hold-id", "", "give the hold this `ID`, such as a ticket number (default a random ID)")
+	flags.DurationVar(&grace, "grace", 0, "how long the sandbox gets to exit before it is killed; 0 kills at once (default its own grace period)")
+	flags.BoolVar(&req.Freeze, "freeze", false, "freeze the sandbox instead of stopping it, which keeps its memory")
+	flags.BoolVar(&req.DryRun, "dry-run", false, "show what would be held, and hold nothing")
 	flags.BoolVar(&req.All, "all", false, "hold every sandbox that is on the --target now")
-	flags.Var((*pidFlag)(&req.PID), "pid", "hold the sandbox that has this process, on the engine's machine")
+	flags.Var((*pidFlag)(&req.PID), "pid", "hold the sandbox that this process runs in; use it on the engine's machine")
 	flags.BoolVar(&req.NoEvidence, "no-evidence", false, "do not save the process list and the logs that the stop destroys")
-	a.targetFlag(cmd, &req.Targets, "where --all, --image and the labels look")
+	a.targetFlag(cmd, &req.Targets, "the target on which --all, --image and the label flags look")
 	_ = cmd.MarkFlagRequired("reason")
 	return cmd
-}
-
-// adviseAfterHold prints how to release the hold, and how to put it in the files.
-func (a *app) adviseAfterHold(p render.Printer, req reconcile.HoldRequest, report *reconcile.Report) {
-	var ids []string
-	names := map[string][]string{}
-	var entries []schema.Sandbox
-	reason := text.Fit(strings.TrimSpace(req.Reason), schema.MaxReasonBytes)
-	for _, s := range report.Sandboxes {
-		i := slices.IndexFunc(s.Holds, func(h reconcile.Hold) bool {
-			return h.State == schema.Active && (h.ID == req.ID || req.ID == "" && h.Reason == reason)
-		})
-		if i < 0 || s.Holds[i].DeclaredAt != "" {
-			continue
-		}
-		hold := s.Holds[i].Hold
-		if names[hold.ID] = append(names[hold.ID], s.Name); len(names[hold.ID]) == 1 {
-			ids = append(ids, hold.ID)
-		}
-		entry := schema.Sandbox{Key: s.Key, Holds: []schema.DeclaredHold{{Hold: hold}}}
-		if s.Key == "" {
-			entry.Key, entry.Address = strings.ReplaceAll(s.Address.String(), "/", "-"), s.Address
-		}
-		// Only the process driver's endpoint is a path. Its entry would need the command too.
-		if s.Key != "" || !path.IsAbs(s.Endpoint) {
-			entries = append(entries, entry)
-		}
-	}
-	if len(ids) == 0 {
-		return
-	}
-
-	fmt.Fprintln(p.Out, "\nTo release, which starts nothing:")
-	for _, id := range ids {
-		words := slices.Concat([]string{"sandhold", "release"}, names[id], []string{"--hold-id", id})
-		if len(req.Names) == 0 && req.PID == 0 {
-			words = slices.Concat([]string{"sandhold", "release", "--hold-id", id, "--all"}, repeated("--target", req.Targets), a.namespace.words())
-		}
-		p.Linef("  %s", text.Command(slices.Concat(words, a.placeFlags())...))
-	}
-	if yaml, err := load.Encode(load.YAML, schema.Desired{Sandboxes: entries}); err == nil && len(entries) > 0 && !req.All {
-		p.Linef("")
-		p.Linef("To keep it in git, commit this as %s; it is then released there:", path.Join("sandboxes", "holds", ids[0]+".yaml"))
-		for line := range strings.Lines(string(yaml)) {
-			p.Linef("  %s", strings.TrimSuffix(line, "\n"))
-		}
-		if slices.ContainsFunc(report.Sandboxes, func(s reconcile.Status) bool { return s.Key == "" && len(s.Groups) > 0 }) {
-			p.Linef("An entry of its own takes a sandbox out of its group's mode, so delete the file once the hold is closed.")
-		}
-	}
-}
-
-// placeFlags repeats the flags by which this run found its files and its state.
-func (a *app) placeFlags() []string {
-	words := slices.Concat(repeated("-f", a.files), repeated("-t", a.tags), a.remote.words())
-	if a.statePath != "" {
-		words = append(words, "--state", a.statePath)
-	}
-	return words
-}
-
-func repeated(flag string, values []string) (words []string) {
-	for _, value := range values {
-		words = append(words, flag, value)
-	}
-	return words
 }

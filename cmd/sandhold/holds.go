@@ -15,9 +15,9 @@ func (a *app) holdsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "holds",
 		Short: "List the holds that are Active or Released",
-		Long: `Prints one line for each open hold: its ID, its sandbox, its state, its age, who placed it,
-whether the stop is confirmed, and why it was placed. It reads the holds from the back
-ends too, so it shows a colleague's as well as your own.`,
+		Long: `Prints a line for each hold that is not Closed yet: its ID, its sandbox, its
+stage, whether the stop is confirmed, its age, who placed it, and why. It reads
+the markers on the engines too, so it also shows holds that others have placed.`,
 		Example: `  sandhold holds
   sandhold holds -A --target prod`,
 		Args: arguments(0, 0),
@@ -32,6 +32,6 @@ ends too, so it shows a colleague's as well as your own.`,
 			}}}, nil
 		}),
 	}
-	a.targetFlag(cmd, &req.Targets, "look at this target, in place of those of the files and the state")
+	a.targetFlag(cmd, &req.Targets, "look only at this target (default all in the files and the state)")
 	return cmd
 }

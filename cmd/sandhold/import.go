@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sandhold/sandhold/internal/base/words"
 	"github.com/sandhold/sandhold/internal/front/render"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema/load"
@@ -18,11 +19,13 @@ func (a *app) importCommand() *cobra.Command {
 	var withMode bool
 	cmd := &cobra.Command{
 		Use:   "import TARGET",
-		Short: "Write entries for the sandboxes on a target that the files lack",
-		Long: `Prints a file that declares what is live, so that planning it shows no changes. Without
---with-mode the entries have no mode, and only holds and expiry apply to them.
+		Short: "Write entries for a target's undeclared sandboxes",
+		Long: `Prints a file that declares the sandboxes on the target that your files lack.
+A plan with that file shows no changes.
 
-Each Compose service becomes one group, so that scaling it needs no edit.`,
+Without --with-mode, the entries have no mode, so sandhold starts and stops them
+only for holds and expiry. Each Compose service becomes one group, so you can
+scale the service without editing the file.`,
 		Example: `  sandhold import docker --with-mode --out sandboxes/docker.yaml
   sandhold import kubernetes -A --format cue`,
 		Args:              arguments(1, 1),
@@ -48,14 +51,14 @@ Each Compose service becomes one group, so that scaling it needs no edit.`,
 			if out == "" {
 				_, _ = p.Out.Write(file) // The printer's stream reports its errors at the end.
 			} else {
-				p.Linef("Wrote %s to %s.", render.Count(len(imported.Sandboxes), "entry", "entries"), out)
+				p.Linef("Wrote %s to %s.", words.Count(len(imported.Sandboxes), "entry", "entries"), out)
 			}
 			a.printer(a.stderr).Searched(found, len(imported.Sandboxes) == 0)
 		}}}, err
 	})
 	cmd.Flags().StringVar(&language, "format", string(load.YAML), "yaml or cue")
 	cmd.Flags().BoolVar(&withMode, "with-mode", false, "declare each sandbox's present mode too")
-	cmd.Flags().StringVar(&out, "out", "", "write this new `file`, in place of printing")
+	cmd.Flags().StringVar(&out, "out", "", "write to this new `file` instead of printing")
 	return cmd
 }
 

@@ -18,13 +18,16 @@ func (a *app) leaseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "lease NAME... [-- COMMAND...]",
 		Short: "Wake sandboxes, and keep them Running for a time",
-		Long: `Starts the sandboxes and what they need, and keeps them Running until the lease ends,
-whatever their idleAfter or schedule says. A lease never shortens another. It is refused
-for a sandbox that is held, Released, expired or declared Suspended.
+		Long: `Starts the sandboxes and those that they depend on. They stay Running until the
+lease ends, whatever their idleAfter or schedule says. A new lease never
+shortens an existing one.
 
-With a COMMAND, it runs that once the sandboxes run, renews the lease for as long as COMMAND
-lives, and exits with COMMAND's code. The lease is then left to run out.`,
-		Example: `  sandhold lease dev-7                                # for its idleAfter
+A lease is refused if the sandbox has an Active or Released hold, has expired,
+or is declared Suspended.
+
+With a COMMAND, sandhold wakes the sandboxes, runs COMMAND, and renews the lease
+until COMMAND ends. It exits with COMMAND's code, and lets the lease run out.`,
+		Example: `  sandhold lease dev-7  # for as long as its idleAfter
   sandhold lease dev-7 --for 3h --reason "long build"
   sandhold lease dev-7 --end
   sandhold lease dev-7 -- ./run-agent.sh --task 12`,
@@ -51,7 +54,7 @@ lives, and exits with COMMAND's code. The lease is then left to run out.`,
 	flags := cmd.Flags()
 	flags.DurationVar(&length, "for", 0, "how long the lease lasts, from 1s to 7d (default the sandbox's idleAfter)")
 	a.momentFlag(flags, &req.Until, "until", hence, "the `time` at which the lease ends")
-	flags.StringVar(&req.Reason, "reason", "", "why, for status and plan to show")
+	flags.StringVar(&req.Reason, "reason", "", "why you need it, as `text` for status and plan to show")
 	flags.BoolVar(&req.End, "end", false, "end the lease, whoever took it; the next apply or watch suspends the sandbox if that is due")
 	return cmd
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sandhold/sandhold/internal/front/render"
+	"github.com/sandhold/sandhold/internal/base/words"
 	"github.com/sandhold/sandhold/internal/front/webhook"
 	"github.com/sandhold/sandhold/reconcile"
 )
@@ -39,5 +39,5 @@ func (n *notifier) flush() *reconcile.Problem {
 		return nil
 	}
 	return &reconcile.Problem{Severity: reconcile.Warning, Code: reconcile.CodeNotice,
-		Message: fmt.Sprintf("%s not sent to SANDHOLD_NOTIFY_URL: %v", render.Count(unsent, "notification was", "notifications were"), cause)}
+		Message: fmt.Sprintf("%s not sent to SANDHOLD_NOTIFY_URL: %v", words.Count(unsent, "notification was", "notifications were"), cause)}
 }

@@ -2,14 +2,10 @@ package main
 
 import (
 	"bufio"
-	"context"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"strings"
-
-	"golang.org/x/term"
 
 	"github.com/sandhold/sandhold/internal/front/render"
 	"github.com/sandhold/sandhold/reconcile"
@@ -57,77 +53,68 @@ type view struct {
 	// events are read while they are printed.
 	events *eventStream
 	result any
+	// cutShort is set if a signal or --timeout has left work undone. It is the first error shown.
+	cutShort error
 }
 
 // conclude prints a run's result, and sets its exit code.
 func (a *app) conclude(report *reconcile.Report, v view) { a.concludeAs(a.format, report, v) }
 
+// screenful is the length, in lines, of a result that may push the errors above it out of sight.
+const screenful = 20
+
+// concludeAs prints the errors, then the result, and then the warnings.
 func (a *app) concludeAs(f format, report *reconcile.Report, v view) {
 	a.concluded.Do(func() {
 		a.code = exitCode(report)
-		out := bufio.NewWriter(a.stdout)
-		printer := a.printer(a.stdout)
-		printer.Out = out
-		var err error
-		switch {
-		case f == asJSON && v.events != nil:
-			err = render.JSONWithEvents(out, document{render.FormatVersion, report, v.result}, v.events.all)
-		case f == asJSON:
-			err = render.JSON(out, document{render.FormatVersion, report, v.result}, true)
-		case f == asMarkdown && v.markdown != nil:
-			v.markdown(printer)
-		case f == asMarkdown:
-			printer.Markdown(report, v.heading)
-		case v.text != nil:
-			v.text(printer)
+		stderr := a.printer(a.stderr)
+		errs, warnings := render.SplitWarnings(report.Problems)
+		errs = append(reconcile.Failed(v.cutShort).Problems, errs...)
+		stderr.Problems(errs)
+
+		stdout := &lineCounter{Writer: a.stdout}
+		unwritten := a.show(stdout, f, report, v)
+		stderr.Problems(warnings)
+		if len(errs) > 0 && stdout.lines > screenful && isTerminal(a.stdout) {
+			stderr.Paragraph("There were errors. They are at the top of this output.")
 		}
-		if v.events != nil {
-			err = errors.Join(err, v.events.err)
+		if unwritten != nil {
+			failed := reconcile.Failed(fmt.Errorf("the output was not written: %w", unwritten))
+			stderr.Problems(failed.Problems)
+			a.code = exitCode(&reconcile.Report{Problems: append(failed.Problems, report.Problems...)})
 		}
-		err = errors.Join(err, out.Flush())
-		if err != nil {
-			report.Problems = append(report.Problems, reconcile.Failed(fmt.Errorf("the output was not written: %w", err)).Problems...)
-			a.code = exitCode(report)
-		}
-		a.printer(a.stderr).Problems(report.Problems)
 	})
 }
 
-func (a *app) printer(w io.Writer) render.Printer {
-	return render.Printer{Out: w, Now: a.now(), Color: a.fancy(w) && !a.noColor && a.getenv("NO_COLOR") == ""}
-}
-
-func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-// fancy reports whether w can show colour and redraw lines.
-func (a *app) fancy(w io.Writer) bool { return isTerminal(w) && a.getenv("TERM") != "dumb" }
-
-// canAsk says why there is nobody to confirm with, if so.
-func (a *app) canAsk(alternative string) error {
-	if !isTerminal(a.stdin) {
-		return fmt.Errorf("there is no terminal to ask on: pass --auto-approve%s", alternative)
+// show writes the result in the format that was asked for.
+func (a *app) show(stdout io.Writer, f format, report *reconcile.Report, v view) (err error) {
+	out := bufio.NewWriter(stdout)
+	printer := a.printer(a.stdout)
+	printer.Out = out
+	switch {
+	case f == asJSON && v.events != nil:
+		err = render.JSONWithEvents(out, document{render.FormatVersion, report, v.result}, v.events.all)
+	case f == asJSON:
+		err = render.JSON(out, document{render.FormatVersion, report, v.result}, true)
+	case f == asMarkdown && v.markdown != nil:
+		v.markdown(printer)
+	case f == asMarkdown:
+		printer.Markdown(report, v.heading)
+	case v.text != nil:
+		v.text(printer)
 	}
-	return nil
+	if v.events != nil {
+		err = errors.Join(err, v.events.err)
+	}
+	return errors.Join(err, out.Flush())
 }
 
-// confirm asks on stderr, and fails unless the answer is yes.
-func (a *app) confirm(ctx context.Context, question string) error {
-	fmt.Fprintf(a.stderr, "\n%s [y/N] ", question)
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(a.stdin).ReadString('\n') // The end of input is a no.
-		answer <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case <-ctx.Done():
-	case word := <-answer:
-		if word == "y" || word == "yes" {
-			fmt.Fprintln(a.stderr)
-			return nil
-		}
-	}
-	return errors.New("not approved, so nothing was changed")
+type lineCounter struct {
+	io.Writer
+	lines int
+}
+
+func (c *lineCounter) Write(written []byte) (int, error) {
+	c.lines += bytes.Count(written, []byte("\n"))
+	return c.Writer.Write(written)
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
@@ -21,12 +20,17 @@ func (a *app) planCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan",
 		Short: "Show what apply would change, and why",
-		Long: `Compares the files with the state and with what the back ends show. It writes nothing,
-not even a state file.`,
+		Long: `Compares your files with the state database and with what the engines show.
+It changes nothing, and does not even create a state database.
+
+Each row starts with a symbol:
+  +  resume               !  place, release or close a hold
+  -  suspend or freeze    ~  update a marker or a setting
+  x  delete               =  held or released, and stays as it is`,
 		Example: `  sandhold plan
-  sandhold plan --out plan.json -o markdown    # for a pull request
-  sandhold plan --detailed-exitcode            # exit 2 on drift
-  sandhold plan --at 2027-01-04T09:00:00+01:00 # what the schedules will do`,
+  sandhold plan --out plan.json -o markdown     # for a pull request
+  sandhold plan --detailed-exitcode             # exit 2 if anything differs
+  sandhold plan --at 2027-01-04T09:00:00+01:00  # what the schedules will do`,
 		Args: arguments(0, 0),
 	}
 	var pending bool
@@ -52,7 +56,7 @@ not even a state file.`,
 				p.Searched(&plan.Report, false)
 			}
 			if out != "" && unsaved == nil {
-				p.Linef("To make exactly these changes: %s", text.Command("sandhold", "apply", out))
+				p.Advise(render.Advice{Purpose: "To make exactly these changes:", Commands: []string{text.Command("sandhold", "apply", out)}})
 			}
 		}}}, nil
 	})
@@ -72,8 +76,7 @@ not even a state file.`,
 
 // blind reports whether a run failed before it learnt anything, so that "No changes" would mislead.
 func blind(report *reconcile.Report) bool {
-	return len(report.Changes)+len(report.Sandboxes)+report.Unchanged == 0 &&
-		slices.ContainsFunc(report.Problems, func(p reconcile.Problem) bool { return p.Severity != reconcile.Warning })
+	return len(report.Changes)+len(report.Sandboxes)+report.Unchanged == 0 && report.Err() != nil
 }
 
 func savePlan(plan *reconcile.Plan, path string) error {

@@ -40,7 +40,7 @@ type operations interface {
 type remoteFlags struct{ address, caFile string }
 
 func (r *remoteFlags) add(flags *pflag.FlagSet) {
-	flags.StringVar(&r.address, "server", "", "go through the watch that listens at this `address`, with $SANDHOLD_TOKEN (default $SANDHOLD_SERVER)")
+	flags.StringVar(&r.address, "server", "", "send the command to the sandhold watch at this `address`, with $SANDHOLD_TOKEN (default $SANDHOLD_SERVER)")
 	flags.StringVar(&r.caFile, "server-ca", "", "trust the server's certificate by this PEM `file` (default $SANDHOLD_SERVER_CA, or the system's roots)")
 }
 
@@ -81,7 +81,7 @@ func (a *app) hereOrRemoteWith(
 		}
 		result, err := do(cmd.Context(), server, schema.Desired{}, args)
 		if err == nil {
-			a.conclude(result.report, result.view)
+			a.finish(cmd, result)
 		}
 		return err
 	}

@@ -140,7 +140,7 @@ func TestThePrintedCommandsWorkThroughTheServer(t *testing.T) {
 	for _, verb := range []string{"release", "resume"} {
 		line = regexp.MustCompile(`sandhold (` + verb + ` .*)`).FindStringSubmatch(client.expect(exitDone, line, "sandhold "+verb))[1]
 	}
-	client.expect(exitDone, line, "Suspended → Running")
+	client.expect(exitDone, line, "docker/a is Running")
 	m.expect(exitDone, "history docker/a", "ana")
 }
 

@@ -14,11 +14,12 @@ func (a *app) resumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resume NAME...",
 		Short: "Start sandboxes, closing their Released holds",
-		Long: `The explicit act that starts a sandbox after a release. It is refused while a hold is
-Active, once the sandbox has expired, and where a file declares it Suspended.
+		Long: `Starts each sandbox, and closes its Released holds. It refuses if a hold is
+still Active, if the sandbox has expired, or if a file declares it Suspended.
 
-With --hold-id it undoes that Released hold. It closes the hold on every sandbox that has
-it, or on those that you name, and starts only those that were running when it was placed.`,
+With --hold-id, it undoes one Released hold. It closes that hold on every
+sandbox that has it, or on the sandboxes that you name. It then starts only the
+sandboxes that were running when the hold was placed.`,
 		Example: `  sandhold resume research
   sandhold resume -l team=ml
   sandhold resume --hold-id INC-4711`,
@@ -31,8 +32,8 @@ it, or on those that you name, and starts only those that were running when it w
 			return plainOutcome(w.Resume(ctx, desired, req))
 		}),
 	}
-	cmd.Flags().StringVar(&req.HoldID, "hold-id", "", "close this Released hold, and start what it stopped")
-	a.targetFlag(cmd, &req.Targets, "where --hold-id looks, in place of the targets of the files and the state")
+	cmd.Flags().StringVar(&req.HoldID, "hold-id", "", "close the Released hold with this `ID`, and start what it stopped")
+	a.targetFlag(cmd, &req.Targets, "the target on which --hold-id looks (default all in the files and the state)")
 	_ = cmd.RegisterFlagCompletionFunc("hold-id", a.completeHoldIDs)
 	return cmd
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -13,6 +14,9 @@ import (
 
 	"github.com/sandhold/sandhold/reconcile"
 )
+
+// helpWidth is the width that all help fits.
+const helpWidth = 80
 
 // app is one run of the command line.
 type app struct {
@@ -70,16 +74,22 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "sandhold",
 		Short: "Keep agent sandboxes in their declared mode, and held ones down",
-		Long: `sandhold keeps agent sandboxes in the mode that your files declare, Running or Suspended,
-and never starts one that is held.
+		Long: `sandhold keeps agent sandboxes in the mode that your files declare, Running or
+Suspended. When one misbehaves, a hold stops it, and sandhold does not start it
+again until someone has released and closed that hold.
 
-NAME is a key from the files, or an address: TARGET/NAME or TARGET/NAMESPACE/NAME.
+Where a command takes a NAME, give a key from your files, or an address:
+TARGET/NAME, or on Kubernetes TARGET/NAMESPACE/NAME.
 
-Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 refused;
-2 changes pending (plan --detailed-exitcode); 0 done.`,
-		Example: `  sandhold plan                                    # what would change, and why
-  sandhold apply                                   # make it so
-  sandhold hold docker/agent-7 --reason "leaking"  # stop it now, and keep it down`,
+Exit codes. If several apply, the first one in this list is used.
+  3  a hold is recorded, but its stop or its marker is not confirmed
+  1  an error
+  4  refused, for example because the sandbox is held
+  2  changes are pending (only with plan --detailed-exitcode)
+  0  done`,
+		Example: `  sandhold plan                             # show what would change, and why
+  sandhold apply                            # make those changes
+  sandhold hold agent-7 --reason "leaking"  # stop it now, and keep it down`,
 		Args:          subcommandsOnly,
 		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 		Version:       buildVersion(),
@@ -101,23 +111,24 @@ Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usageError(cmd, "%v", err) })
+	root.SetFlagErrorFunc(flagError)
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), "FlagUsages ", fmt.Sprintf("FlagUsagesWrapped %d ", helpWidth)))
 
 	a.format = asText
 	flags := root.PersistentFlags()
-	flags.StringArrayVarP(&a.files, "file", "f", nil, "file or folder of desired state, or - for stdin; repeatable (default sandboxes.* and sandboxes/)")
-	flags.StringArrayVarP(&a.tags, "tag", "t", nil, "value for a CUE @tag, as KEY=VALUE; repeatable")
-	flags.StringVar(&a.statePath, "state", "", "state database (default $SANDHOLD_STATE, or $XDG_STATE_HOME/sandhold/state.db)")
+	flags.StringArrayVarP(&a.files, "file", "f", nil, "read the file or folder at this `path`, or - for stdin; repeatable (default sandboxes.* and sandboxes/)")
+	flags.StringArrayVarP(&a.tags, "tag", "t", nil, "give a CUE @tag its value, as `KEY=VALUE`; repeatable")
+	flags.StringVar(&a.statePath, "state", "", "the state database's `file` (default $SANDHOLD_STATE, or $XDG_STATE_HOME/sandhold/state.db)")
 	flags.VarP(&a.format, "output", "o", "text or json; for plan, apply and history also markdown")
 	flags.VarP(&a.selector, "selector", "l", "choose entries of the files by their labels, such as team=ml,tier!=prod")
 	flags.Var(&a.drivers, "drivers", "use only these `drivers`, such as docker,podman; recorded holds are enforced on all (default all)")
-	flags.StringVar(&a.actor, "actor", "", "who is acting, for the record (default $SANDHOLD_ACTOR, or the CI or OS user)")
-	flags.StringVar(&a.auditPath, "audit-log", "", "append each event to this file as a line of JSON")
-	flags.IntVar(&a.parallelism, "parallelism", 0, "sandboxes changed at once on each target, apart from held ones (default 32 stops or 8 starts)")
+	flags.StringVar(&a.actor, "actor", "", "the `name` to record in the history (default $SANDHOLD_ACTOR, or the CI or OS user)")
+	flags.StringVar(&a.auditPath, "audit-log", "", "append each event to this `file` as a line of JSON")
+	flags.IntVar(&a.parallelism, "parallelism", 0, "how many sandboxes to change at once on each target; holds never wait (default 32 stops or 8 starts)")
 	flags.DurationVar(&a.timeout, "timeout", 0, "begin nothing new after this long, and exit (default none)")
-	flags.DurationVar(&a.timeouts.Call, "call-timeout", 0, "limit on one call to a back end (default 15s)")
-	flags.DurationVar(&a.timeouts.Stop, "stop-timeout", 0, "limit on a stop or a delete, beyond its grace period (default 30s)")
-	flags.DurationVar(&a.timeouts.Resume, "resume-timeout", 0, "limit on a resume (default 5m)")
+	flags.DurationVar(&a.timeouts.Call, "call-timeout", 0, "how long to wait for one call to an engine (default 15s)")
+	flags.DurationVar(&a.timeouts.Stop, "stop-timeout", 0, "how long to wait for a stop or a delete, after its grace period (default 30s)")
+	flags.DurationVar(&a.timeouts.Resume, "resume-timeout", 0, "how long to wait for a resume (default 5m)")
 	flags.BoolVar(&a.noColor, "no-color", false, "print no colour, as with $NO_COLOR")
 	a.remote.add(flags)
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json", "markdown"}, cobra.ShellCompDirectiveNoFileComp))
@@ -137,6 +148,7 @@ Exit codes, strongest first: 3 a hold is recorded but not confirmed; 1 error; 4 
 	group("Setting up", chooses(a.importCommand()), a.forgetCommand(), a.guardCommand(), a.tokenCommand(), a.schemaCommand())
 	root.AddCommand(a.versionCommand(), a.workerCommand(), manpagesCommand())
 	allowDays(root)
+	hideEmptyDefaults(root)
 	return root
 }
 
@@ -144,23 +156,11 @@ func usageError(cmd *cobra.Command, format string, args ...any) error {
 	return fmt.Errorf("%s; see %s --help", fmt.Sprintf(format, args...), cmd.CommandPath())
 }
 
-// subcommandsOnly words cobra's own refusal as one line.
-func subcommandsOnly(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	cmd.SuggestionsMinimumDistance = 2
-	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-		return fmt.Errorf("unknown command %q: did you mean %q?", args[0], near[0])
-	}
-	return usageError(cmd, "unknown command %q", args[0])
-}
-
 // arguments accepts between least and most of them.
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
-			return fmt.Errorf("usage: %s", cmd.UseLine())
+			return usageError(cmd, "the arguments do not fit %q", strings.TrimSuffix(cmd.UseLine(), " [flags]"))
 		}
 		return nil
 	}

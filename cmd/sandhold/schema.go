@@ -12,7 +12,7 @@ import (
 func (a *app) schemaCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "schema",
-		Short: "Print the files' CUE schema or, with -o json, a JSON Schema for editors",
+		Short: "Print the schema of the files, in CUE or as JSON Schema",
 		Example: `  sandhold schema > sandhold.cue
   sandhold schema -o json > sandhold.schema.json`,
 		Args: arguments(0, 0),

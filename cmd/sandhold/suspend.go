@@ -14,8 +14,11 @@ func (a *app) suspendCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "suspend NAME...",
 		Short: "Stop sandboxes, keeping their identity and files",
-		Long: `Suspends sandboxes whose mode the files leave open. Where a file declares Running it is
-refused, since the next apply would undo it: to keep such a sandbox down, use hold.`,
+		Long: `Stops each sandbox. Its storage is kept, and its processes and memory are lost.
+Anyone can start it again.
+
+If a file declares the sandbox Running, suspend refuses, because the next apply
+would start it again. To keep such a sandbox down, use hold.`,
 		Example: `  sandhold suspend scratch
   sandhold suspend docker/agent-7`,
 		ValidArgsFunction: a.completeNames,

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/creack/pty"
 
@@ -84,7 +85,7 @@ func TestATerminalIsAskedAndOnlyYesApproves(t *testing.T) {
 		t.Fatal("it was stopped without approval")
 	}
 	run("", "apply").expect("Running → Suspended").expect("[y/N]").press("y\n").expect("Applied: 1 suspended").exits(0)
-	run("", "delete", "box").expect("[y/N]").press("YES\n").expect("box is Missing").exits(0)
+	run("", "delete", "box").expect("[y/N]").press("YES\n").expect("box is deleted").exits(0)
 }
 
 func TestColourIsForTerminalsThatWantIt(t *testing.T) {
@@ -101,12 +102,12 @@ func TestColourIsForTerminalsThatWantIt(t *testing.T) {
 
 func TestATerminalShowsProgressWhileAStopTakesItsTime(t *testing.T) {
 	_, run := desk(t)
-	run("FAULT=Suspend=hang", "apply", "--auto-approve").expect("box: suspending 1s").press("\x03").exits(1)
+	run("FAULT=Suspend=hang", "apply", "--auto-approve").expect("suspending box (1s)").press("\x03").expect("interrupted; run apply again").exits(1)
 }
 
 func TestWatchDrawsALiveTableAndRestoresTheScreen(t *testing.T) {
 	_, run := desk(t)
-	run("NO_COLOR=1", "watch").expect("\x1b[?1049h").expect("Suspended   Suspended").press("\x03").expect("\x1b[?1049l").exits(0)
+	run("NO_COLOR=1", "watch").expect("\x1b[?1049h").expect("Suspended  Suspended").press("\x03").expect("\x1b[?1049l").exits(0)
 }
 
 func TestALeasedCommandHasTheTerminalAndHearsCtrlCOnce(t *testing.T) {
@@ -123,5 +124,19 @@ func TestALeasedCommandHasTheTerminalAndHearsCtrlCOnce(t *testing.T) {
 	rig.Must(t, s.cmd.Process.Signal(syscall.SIGTERM))
 	if shown := s.exits(5); strings.Count(shown, "heard") != 1 {
 		t.Errorf("the terminal shows %q", shown)
+	}
+}
+
+func TestTextIsWrappedToTheTerminalOrToCOLUMNS(t *testing.T) {
+	_, run := desk(t)
+	reason := strings.Repeat("word ", 40)
+	for env, width := range map[string]int{"COLUMNS=": 120, "COLUMNS=60": 60} {
+		widest := 0
+		for line := range strings.SplitSeq(run(env, "hold", "box", "--reason", reason, "--dry-run", "--no-color").exits(0), "\r\n") {
+			widest = max(widest, utf8.RuneCountInString(line))
+		}
+		if widest > width || widest < width-len("word ") {
+			t.Errorf("with %s, the widest line has %d columns", env, widest)
+		}
 	}
 }

@@ -2,12 +2,10 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,8 +26,8 @@ func (a *app) tokenCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "token",
 		Short: "Create, list and revoke the API's tokens",
-		Long: `Tokens are kept as hashes, in a file on the server's machine. watch --listen checks it for
-every request, so a change needs no restart.`,
+		Long: `Tokens are stored as hashes, in a file on the machine that runs watch --listen.
+The server reads that file for every request, so a change needs no restart.`,
 		Example: `  sandhold token create alerts --scope hold
   sandhold token revoke alerts`,
 		Args: subcommandsOnly,
@@ -47,9 +45,10 @@ func (t *tokenRun) createCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create NAME --scope SCOPE",
 		Short: "Create a token, and print its secret once",
-		Long: `NAME is recorded as the actor of all that the token does. No scope implies another:
+		Long: `The history records NAME as the actor of everything that the token does.
 
-  read      status, history, plan and the stream
+Give each scope that the token needs, because no scope includes another:
+  read      status, history, plan and the stream of changes
   operate   suspend and resume
   hold      hold, and POST /alerts/alertmanager
   release   release; with operate, also a resume that closes a Released hold
@@ -57,10 +56,10 @@ func (t *tokenRun) createCommand() *cobra.Command {
   lease     lease, and GET /wake/NAME
   evidence  evidence, which has the logs and processes of a held sandbox
 
---target, --namespace and --match confine the token to the sandboxes that meet all of them.
-To its holder, other sandboxes do not exist.`,
+--target, --namespace and --match confine the token to the sandboxes that fit
+all of them. Whoever uses the token cannot see that other sandboxes exist.`,
 		Example: `  sandhold token create alerts --scope hold
-  sandhold token create team-ml --scope read,lease --target prod --namespace ml --expires 30d
+  sandhold token create ml --scope read,lease --target prod -n ml --expires 30d
   export SANDHOLD_TOKEN=$(sandhold token create portal --scope read,operate)`,
 		Args: arguments(1, 1),
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -84,15 +83,15 @@ To its holder, other sandboxes do not exist.`,
 			secret, err := file.Create(token)
 			return view{result: map[string]any{"token": token, "secret": secret}, text: func(p render.Printer) {
 				t.printer(t.stderr).Linef("Created %s in %s. Its secret is shown only this once.", token.Name, file)
-				p.Linef("%s", secret)
+				p.Verbatim(secret)
 			}}, err
 		}),
 	}
 	cmd.Flags().StringSliceVar(&scopes, "scope", nil, "read, operate, hold, release, delete, lease or evidence; repeatable")
 	cmd.Flags().StringVar(&limits.Target, "target", "", "confine it to the sandboxes of this `target`")
 	cmd.Flags().StringSliceVarP(&limits.Namespaces, "namespace", "n", nil, "confine it to this Kubernetes `namespace`; repeatable")
-	cmd.Flags().StringToStringVar(&limits.Match, "match", nil, "confine it to the sandboxes with these labels on their back end")
-	cmd.Flags().DurationVar(&life, "expires", 0, "turn it away after this long, such as 12h or 30d")
+	cmd.Flags().StringToStringVar(&limits.Match, "match", nil, "confine it to the sandboxes with these labels (`K=V`) on their engine")
+	cmd.Flags().DurationVar(&life, "expires", 0, "let the token expire after this long, such as 12h or 30d")
 	_ = cmd.MarkFlagRequired("scope")
 	_ = cmd.RegisterFlagCompletionFunc("scope", cobra.FixedCompletions(scopeWords(tokens.Scopes()), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
@@ -111,13 +110,14 @@ func (t *tokenRun) listCommand() *cobra.Command {
 					p.Linef("No tokens in %s.", file)
 					return
 				}
-				table := tabwriter.NewWriter(p.Out, 0, 0, 3, ' ', 0)
-				fmt.Fprintln(table, "NAME\tSCOPES\tCREATED\tEXPIRES\tCONFINED TO")
-				for _, token := range all { // A token with text that needs escaping is not valid.
-					fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", token.Name, strings.Join(scopeWords(token.Scopes), ","),
-						token.CreatedAt.Format(time.DateOnly), expiryWords(token.Limits, t.now()), boundsWords(token.Limits))
+				var rows [][]string
+				for _, token := range all {
+					rows = append(rows, []string{
+						token.Name, strings.Join(scopeWords(token.Scopes), ","), token.CreatedAt.Format(time.DateOnly),
+						expiryWords(token.Limits, t.now()), boundsWords(token.Limits),
+					})
 				}
-				_ = table.Flush() // The run reports output that was not written.
+				p.Table([]string{"NAME", "SCOPES", "CREATED", "EXPIRES", "CONFINED TO"}, rows)
 			}}, err
 		}),
 	}

@@ -13,7 +13,8 @@ func TestATokenIsCreatedListedAndRevokedWithoutARestart(t *testing.T) {
 
 	secret := m.expect(exitDone, "token create alerts --scope hold,read --scope hold", "")
 	alerts := m.elsewhere(server, "SANDHOLD_TOKEN="+secret)
-	alerts.expect(exitDone, "hold docker/a --reason r --hold-id A", "actor: alerts")
+	alerts.expect(exitDone, "hold docker/a --reason r --hold-id A", "held by A")
+	alerts.expect(exitDone, "status docker/a", "by alerts")
 	alerts.expect(exitRefused, "release docker/a --hold-id A", "the token alerts lacks the scope release")
 	m.elsewhere(server).expect(exitError, "status", "set SANDHOLD_TOKEN")
 
@@ -28,7 +29,7 @@ func TestATokenIsCreatedListedAndRevokedWithoutARestart(t *testing.T) {
 func TestATokenIsConfinedAndListedWithItsLimits(t *testing.T) {
 	m := newMachine(t, "a", "b")
 	secret := m.expect(exitDone, "token create team --scope read,hold --target docker --match name=a --expires 3650d", "")
-	m.expect(exitDone, "token list", "Z   --target docker --match name=a")
+	m.expect(exitDone, "token list", "Z  --target docker --match name=a")
 	m.expect(exitDone, "token create ns --scope lease --namespace b -n a -n b", "")
 	m.expect(exitDone, "token list", "--namespace a,b")
 	m.expect(exitDone, "token list -o json", `"expiresAt": "2037-01-01T`)
@@ -72,7 +73,7 @@ func TestTokenCommandsRefuseSlips(t *testing.T) {
 		"token create bo --scope read --match a=1 --match a=2": "--match takes one value for a key",
 		"token revoke anna":                                    "has no token of that name",
 		"token rovoke ana":                                     "unknown command",
-		"token create bo --scope read x":                       "usage",
+		"token create bo --scope read x":                       "the arguments do not fit",
 	} {
 		m.expect(exitError, line, words)
 	}

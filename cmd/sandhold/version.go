@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"runtime"
 	"runtime/debug"
 
@@ -30,7 +31,9 @@ func (a *app) versionCommand() *cobra.Command {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			a.conclude(reconcile.Failed(nil), view{
 				result: map[string]string{"version": buildVersion(), "go": runtime.Version(), "platform": platform},
-				text:   func(p render.Printer) { p.Linef("sandhold %s (%s, %s)", buildVersion(), runtime.Version(), platform) },
+				text: func(p render.Printer) {
+					p.Verbatim(fmt.Sprintf("sandhold %s (%s, %s)", buildVersion(), runtime.Version(), platform))
+				},
 			})
 		},
 	}

@@ -46,10 +46,13 @@ func (a *app) watchCommand() *cobra.Command {
 	w := &watchRun{app: a}
 	cmd := &cobra.Command{
 		Use:   "watch",
-		Short: "Keep applying the files, and kill held sandboxes that something else starts",
-		Long: `Applies whenever the files, an engine or the clock change, until it is interrupted. While
-the files are broken it starts nothing, and keeps enforcing holds. Other commands work
-while it runs.`,
+		Short: "Keep applying the files, and enforcing holds",
+		Long: `Runs until you interrupt it. It applies the files whenever they change, an
+engine changes, or a time in them comes. If something else starts a held
+sandbox, watch kills it.
+
+While the files have errors, watch starts nothing, and goes on enforcing holds.
+You can run other sandhold commands while it runs.`,
 		Example: `  sandhold watch
   sandhold watch --holds-only --target docker --metrics 127.0.0.1:9090
   sandhold watch -f /etc/sandhold --lease sandhold/watch`,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -59,9 +60,17 @@ func (a *app) inWorkspace(do func(ctx context.Context, w *workspace, args []stri
 		if unsent != nil {
 			result.report.Problems = append(result.report.Problems, *unsent)
 		}
-		a.conclude(result.report, result.view)
+		a.finish(cmd, result)
 		return nil
 	}
+}
+
+// finish concludes a command that may have been interrupted halfway.
+func (a *app) finish(cmd *cobra.Command, result outcome) {
+	if cause := context.Cause(cmd.Context()); cause != nil && result.report.Err() != nil {
+		result.cutShort = fmt.Errorf("%w; run %s again to finish", cause, cmd.Name())
+	}
+	a.conclude(result.report, result.view)
 }
 
 func (a *app) openWorkspace(ctx context.Context, config reconcile.Config) (*workspace, error) {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sandhold/sandhold/internal/base/words"
 	"github.com/sandhold/sandhold/internal/front/render"
 	"github.com/sandhold/sandhold/reconcile"
 )
@@ -57,7 +58,7 @@ func (s *Screen) Show(ctx context.Context, m *Monitor, p render.Printer, height 
 
 		var page bytes.Buffer
 		p.Out, p.Now = &page, time.Now()
-		p.Linef("sandhold watch: showing %d of %s, %d held. Ctrl-C stops.", len(shown), render.Count(len(sandboxes), "sandbox", "sandboxes"), len(held))
+		p.Linef("sandhold watch: showing %d of %s, %d held. Ctrl-C stops.", len(shown), words.Count(len(sandboxes), "sandbox", "sandboxes"), len(held))
 		p.Linef("")
 		p.Overview(shown)
 		p.Linef("")

@@ -3,60 +3,98 @@ package render
 import (
 	"fmt"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/fatih/color"
 
+	"github.com/sandhold/sandhold/internal/base/words"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
 )
 
 // action is how one kind of change looks and is spoken of.
 type action struct {
-	schema.Action
+	verb        string
 	symbol      string
 	hue         color.Attribute
 	doing, done string
 }
 
-// actions are in the order of a summary.
+// actions are in the order of a summary. A row with several changes looks like the first of them here.
 var actions = []action{
-	{schema.ActionHold, "!", color.FgMagenta, "holding", "held"},
-	{schema.ActionRelease, "!", color.FgCyan, "releasing", "released"},
-	{schema.ActionClose, "!", color.FgCyan, "closing", "closed"},
-	{schema.ActionSuspend, "-", color.FgYellow, "suspending", "suspended"},
-	{schema.ActionResume, "+", color.FgGreen, "resuming", "resumed"},
-	{schema.ActionDelete, "x", color.FgRed, "deleting", "deleted"},
-	{schema.ActionUpdate, "~", color.FgBlue, "updating", "updated"},
+	{"delete", "x", color.FgRed, "deleting", "deleted"},
+	{"hold", "!", color.FgMagenta, "holding", "held"},
+	{"release", "!", color.FgCyan, "releasing", "released"},
+	{"close", "!", color.FgCyan, "closing", "closed"},
+	{"suspend", "-", color.FgYellow, "suspending", "suspended"},
+	{"freeze", "-", color.FgYellow, "freezing", "frozen"},
+	{"resume", "+", color.FgGreen, "resuming", "resumed"},
+	{"update", "~", color.FgBlue, "updating", "updated"},
 }
 
-var freezing = action{"freeze", "-", color.FgYellow, "freezing", "frozen"}
-
-func actionOf(c reconcile.Change) action {
-	if c.To != nil && *c.To == schema.Paused {
-		return freezing
+// verbOf tells a freeze from a suspend. The two have one action in JSON and in the history.
+func verbOf(a schema.Action, to schema.Phase) string {
+	if a == schema.ActionSuspend && to == schema.Paused {
+		return "freeze"
 	}
-	if i := slices.IndexFunc(actions, func(a action) bool { return a.Action == c.Action }); i >= 0 {
+	return string(a)
+}
+
+// actionOf returns the weightiest action among the changes.
+func actionOf(changes ...reconcile.Change) action {
+	var verbs []string
+	for _, c := range changes {
+		to := schema.Unknown
+		if c.To != nil {
+			to = *c.To
+		}
+		verbs = append(verbs, verbOf(c.Action, to))
+	}
+	if i := slices.IndexFunc(actions, func(a action) bool { return slices.Contains(verbs, a.verb) }); i >= 0 {
 		return actions[i]
 	}
-	return action{Action: c.Action, symbol: "?", doing: string(c.Action), done: string(c.Action)}
+	return action{verb: verbs[0], symbol: "?", doing: verbs[0], done: verbs[0]} // A newer server may have more actions.
 }
 
-// transitionWidth fits "Suspended → Running", so that the reasons line up.
-const transitionWidth = 19
-
-func (p Printer) changeRow(c reconcile.Change) []string {
-	a := actionOf(c)
-	var what string
-	switch {
-	case c.Hold != nil:
-		what = join("   ", join(" ", string(c.Action), c.Hold.ID, quote(c.Reason)), c.Effect)
-	case c.From != nil && c.To != nil:
-		what = fmt.Sprintf("%-*s   %s", transitionWidth, c.From.String()+" → "+c.To.String(), join("; ", c.Reason, c.Effect))
-	default:
-		what = c.Reason
+// targetBeside is empty if the name is an address, which has the target in it.
+func targetBeside(name string, address schema.Address) string {
+	if strings.HasPrefix(name, address.Target+"/") {
+		return ""
 	}
-	return []string{p.paint(a.hue, a.symbol+" "+c.Name), p.plain(c.Address.Target), join(" ", p.paint(color.FgRed, setback(c.Outcome)), p.plain(what))}
+	return address.Target
+}
+
+// changeRow has the name, the target, the transition and the reasons of one sandbox's changes.
+func (p Printer) changeRow(changes ...reconcile.Change) []string {
+	first, a := changes[0], actionOf(changes...)
+	var transition string
+	var reasons []string
+	for _, c := range changes {
+		if c.From != nil && c.To != nil {
+			transition = words.Phase(*c.From) + " → " + words.Phase(*c.To)
+		}
+		// A new hold is reason enough for its stop.
+		if c.From == nil || !c.Enforces || c.Violation || first.Action != schema.ActionHold {
+			reasons = append(reasons, describeChange(c))
+		}
+		reasons = append(reasons, c.Effect)
+	}
+	return []string{
+		p.paint(a.hue, a.symbol+" "+first.Name), p.plain(targetBeside(first.Name, first.Address)), transition,
+		join(" ", p.paint(color.FgRed, setback(first.Outcome)), p.plain(join("; ", reasons...))),
+	}
+}
+
+func describeChange(c reconcile.Change) string {
+	switch {
+	case c.Hold == nil:
+		return c.Reason
+	case c.Action == schema.ActionClose:
+		return "close " + c.Hold.ID
+	case c.Action == schema.ActionRelease && c.Hold.ReleaseReason == "" && c.Reason != "":
+		return "release " + c.Hold.ID + ", placed for " + quote(c.Reason)
+	}
+	return join(" ", string(c.Action), c.Hold.ID, quote(c.Reason))
 }
 
 // setback marks a row that did not come true.
@@ -78,160 +116,99 @@ func quote(reason string) string {
 	return `"` + reason + `"`
 }
 
-// standing returns the sandboxes with an open hold that no row of changes accounts for.
-func standing(report *reconcile.Report) []reconcile.Status {
-	changing := map[string]bool{}
-	for _, c := range report.Changes {
-		changing[c.Name] = changing[c.Name] || c.Outcome != schema.Refused && c.Action != schema.ActionUpdate
-	}
-	return slices.DeleteFunc(slices.Clone(report.Sandboxes), func(s reconcile.Status) bool {
-		return changing[s.Name] || len(s.Holds) == 0 || s.Holds[0].State == schema.Closed
-	})
-}
-
-func (p Printer) standingRow(s reconcile.Status) []string {
-	hold := s.Holds[0]
-	why := "released from " + hold.ID + "; not started until that is closed"
-	if s.Held {
-		why = p.heldBy(hold)
-		if hold.DeclaredAt == "" && hold.ID != "" {
-			why += ", not in the files"
-		}
-	}
-	return []string{p.plain("= " + s.Name), p.plain(s.Address.Target), p.plain(fmt.Sprintf("%-*s   %s", transitionWidth, "stays "+s.Phase.String(), why))}
-}
-
-func (p Printer) heldBy(hold reconcile.Hold) string {
-	switch {
-	case hold.ID == "":
-		return "counts as held: its marker cannot be read"
-	case hold.CreatedAt.IsZero():
-		return "held by " + hold.ID
-	}
-	return "held by " + hold.ID + " since " + p.moment(hold.CreatedAt)
-}
-
-// Changes prints a row for each change, and reports whether there were any.
-func (p Printer) Changes(changes []reconcile.Change, also ...reconcile.Status) bool {
-	var rows [][]string
+// bySandbox puts the changes of each sandbox into one row. A second transition, or a change
+// that ended differently, starts another row.
+func bySandbox(changes []reconcile.Change) (rows [][]reconcile.Change) {
+	moves := func(c reconcile.Change) bool { return c.From != nil }
 	for _, c := range changes {
-		rows = append(rows, p.changeRow(c))
-	}
-	for _, s := range also {
-		rows = append(rows, p.standingRow(s))
-	}
-	for i, line := range align(rows) {
-		fmt.Fprintln(p.Out, "  "+line)
-		if i < len(changes) && changes[i].Command != "" {
-			fmt.Fprintln(p.Out, "      command:", p.plain(changes[i].Command))
+		if n := len(rows) - 1; n >= 0 && rows[n][0].Name == c.Name && rows[n][0].Outcome == c.Outcome && (!moves(c) || !slices.ContainsFunc(rows[n], moves)) {
+			rows[n] = append(rows[n], c)
+		} else {
+			rows = append(rows, []reconcile.Change{c})
 		}
-	}
-	if len(rows) > 0 {
-		fmt.Fprintln(p.Out)
-	}
-	return len(rows) > 0
-}
-
-// Plan prints what would change.
-func (p Printer) Plan(report *reconcile.Report) {
-	p.Changes(report.Changes, standing(report)...)
-	p.evidence(report.Evidence)
-	p.due(report.Due)
-	p.Linef("%s", summary(report, "Plan"))
-	if count := deletions(report); count > 0 {
-		fmt.Fprintln(p.Out, p.paint(color.FgRed, destruction(count)))
-	}
-}
-
-// deletions counts those that a plan is yet to make.
-func deletions(report *reconcile.Report) (count int) {
-	for _, c := range report.Changes {
-		if c.Action == schema.ActionDelete && c.Outcome == "" {
-			count++
-		}
-	}
-	return count
-}
-
-func destruction(count int) string {
-	return fmt.Sprintf("Destroys %s, with storage. That cannot be undone.", Count(count, "sandbox", "sandboxes"))
-}
-
-// mostDue is how many rows of what is due the text has.
-const mostDue = 20
-
-func (p Printer) due(all []reconcile.Due) {
-	if len(all) == 0 {
-		return
-	}
-	p.Linef("Due later:")
-	p.table("  ", p.dueRows(all[:min(len(all), mostDue)]))
-	if len(all) > mostDue {
-		p.Linef("  and %d more, which status and -o json show", len(all)-mostDue)
-	}
-	fmt.Fprintln(p.Out)
-}
-
-func (p Printer) dueRows(all []reconcile.Due) (rows [][]string) {
-	for _, due := range all {
-		a := actionOf(reconcile.Change{Action: due.Action})
-		what := join("; ", fmt.Sprintf("%s at %s", due.Action, due.Time.UTC().Format(time.RFC3339)), due.Reason, p.describeLease(due.Lease))
-		rows = append(rows, []string{p.paint(a.hue, a.symbol+" "+due.Name), p.plain(due.Address.Target), p.plain(what)})
 	}
 	return rows
 }
 
-// Applied prints what was changed.
-func (p Printer) Applied(report *reconcile.Report) {
-	p.Changes(report.Changes, standing(report)...)
-	p.evidence(report.Evidence)
-	p.Linef("%s", summary(report, "Applied"))
+// condensed has one change, at the end, in place of an update that holds make to many sandboxes alike.
+func condensed(changes []reconcile.Change) (kept []reconcile.Change) {
+	same := func(c reconcile.Change) (key [3]string) {
+		if c.Action == schema.ActionUpdate && c.Enforces {
+			key = [3]string{c.Address.Target, c.Reason, string(c.Outcome)}
+		}
+		return key
+	}
+	kept = slices.Clone(changes)
+	for _, group := range alike(changes, same) {
+		if all, key := group[0], same(group[0]); key != [3]string{} && len(group) > Few {
+			all.Name = words.Sandboxes(len(group))
+			kept = append(slices.DeleteFunc(kept, func(c reconcile.Change) bool { return same(c) == key }), all)
+		}
+	}
+	return kept
 }
 
-// summary counts a report, as in "Plan: 1 to hold, 1 to suspend. 1 held, 37 unchanged."
-func summary(report *reconcile.Report, heading string) string {
-	counts := map[string]int{}
-	var labels []string
-	for _, a := range append(slices.Clone(actions), freezing) {
-		labels = append(labels, "to "+string(a.Action), a.done)
+// changes prints a paragraph with a row for each sandbox that changes, and then the other rows.
+func (p Printer) changes(changes []reconcile.Change, others ...[]string) {
+	groups := bySandbox(condensed(changes))
+	var rows [][]string
+	for _, group := range groups {
+		rows = append(rows, p.changeRow(group...))
 	}
-	labels = append(labels, "not confirmed", string(schema.Errored), string(schema.Refused), string(schema.Skipped))
-	for _, c := range report.Changes {
-		switch a := actionOf(c); c.Outcome {
-		case "":
-			counts["to "+string(a.Action)]++
-		case schema.Done:
-			counts[a.done]++
-		case schema.Open:
-			counts["not confirmed"]++
-		default:
-			counts[string(c.Outcome)]++
+	if rows = append(rows, others...); len(rows) == 0 {
+		return
+	}
+	p.Gap()
+	g := measured(step, rows)
+	for i, cells := range rows {
+		p.row(g, cells)
+		if i >= len(groups) {
+			continue
+		}
+		if at := slices.IndexFunc(groups[i], func(c reconcile.Change) bool { return c.Command != "" }); at >= 0 {
+			p.Verbatim("      command: " + groups[i][at].Command)
 		}
 	}
-	list := func(counts map[string]int, labels ...string) string {
-		var parts []string
-		for _, label := range labels {
-			if n := counts[label]; n > 0 {
-				parts = append(parts, fmt.Sprint(n, " ", label))
-			}
-		}
-		if len(parts) == 0 {
-			return ""
-		}
-		return join(", ", parts...) + "."
-	}
+}
 
-	rest := map[string]int{"unchanged": report.Unchanged}
-	for _, s := range standing(report) {
-		rest[map[bool]string{true: "held", false: "released"}[s.Held]]++
+// sharedEffects takes out of the changes what all changes of one kind on one target do. It
+// returns the rest, and a sentence for each kind, such as "Each suspend on docker keeps files."
+func sharedEffects(changes []reconcile.Change) (rest []reconcile.Change, sentences []string) {
+	rest = slices.Clone(changes)
+	var tried []*reconcile.Change
+	for i := range rest {
+		if c := &rest[i]; c.Outcome == schema.Refused || c.Outcome == schema.Skipped || c.Outcome == schema.Errored {
+			c.Effect = ""
+		} else {
+			tried = append(tried, c)
+		}
 	}
-	first := heading + ": " + list(counts, labels...)
-	if len(report.Changes) == 0 {
-		first = "No changes."
+	for _, group := range alike(tried, func(c *reconcile.Change) [2]string { return [2]string{actionOf(*c).verb, c.Address.Target} }) {
+		shared := clauses(group[0].Effect)
+		for _, c := range group {
+			own := clauses(c.Effect)
+			shared = slices.DeleteFunc(shared, func(clause string) bool { return !slices.Contains(own, clause) })
+		}
+		if len(shared) == 0 {
+			continue
+		}
+		for _, c := range group {
+			c.Effect = join("; ", slices.DeleteFunc(clauses(c.Effect), func(clause string) bool { return slices.Contains(shared, clause) })...)
+		}
+		subject := fmt.Sprintf("The %s of %s", actionOf(*group[0]).verb, group[0].Name)
+		if len(group) > 1 {
+			subject = fmt.Sprintf("Each %s on %s", actionOf(*group[0]).verb, group[0].Address.Target)
+		}
+		last := len(shared) - 1
+		sentences = append(sentences, subject+" "+join(", and ", join(", ", shared[:last]...), shared[last])+".")
 	}
-	incomplete := ""
-	if slices.ContainsFunc(report.Problems, func(p reconcile.Problem) bool { return p.Severity != reconcile.Warning }) {
-		incomplete = "Not everything is as declared: see the problems."
+	return rest, sentences
+}
+
+// clauses splits an effect, such as "keeps files; loses processes".
+func clauses(effect string) []string {
+	if effect == "" {
+		return nil
 	}
-	return join(" ", first, list(rest, "held", "released", "unchanged"), incomplete)
+	return strings.Split(effect, "; ")
 }

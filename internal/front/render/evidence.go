@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandhold/sandhold/internal/base/words"
 	"github.com/sandhold/sandhold/reconcile"
 )
 
@@ -19,47 +20,40 @@ func evidenceLines(all []reconcile.Evidence) (lines []string) {
 		planned, earlier, saves bool
 		lost                    string
 	}
-	var kinds []kind
-	alike := map[kind][]reconcile.Evidence{}
-	for _, e := range all {
-		k := kind{e.Planned, e.Earlier, len(e.Saved) > 0, e.Lost}
-		if alike[k] = append(alike[k], e); len(alike[k]) == 1 {
-			kinds = append(kinds, k)
-		}
-	}
-	for _, k := range kinds {
-		lines = slices.Concat(lines, []string{evidenceHeading(alike[k])}, missedLines(alike[k]))
-		if k.lost != "" {
-			lines = append(lines, "  Not kept: "+k.lost+".")
+	for _, group := range alike(all, func(e reconcile.Evidence) kind { return kind{e.Planned, e.Earlier, len(e.Saved) > 0, e.Lost} }) {
+		lines = slices.Concat(lines, savedLines(group), missedLines(group))
+		if lost := group[0].Lost; lost != "" {
+			lines = append(lines, "  Not kept: "+lost+".")
 		}
 	}
 	return lines
 }
 
-func evidenceHeading(alike []reconcile.Evidence) string {
-	e := alike[0]
-	whose, saved, folder := e.Name, enumerate(e.Saved), e.Folder
-	if len(alike) > 1 {
-		whose, folder = fmt.Sprint(len(alike), " sandboxes"), filepath.Dir(e.Folder)
-		if slices.ContainsFunc(alike, func(other reconcile.Evidence) bool { return !slices.Equal(other.Saved, e.Saved) }) {
+func savedLines(group []reconcile.Evidence) []string {
+	e := group[0]
+	whose, saved, folder := e.Name, words.List(e.Saved), e.Folder
+	if len(group) > 1 {
+		whose, folder = words.Sandboxes(len(group)), filepath.Dir(e.Folder)
+		if slices.ContainsFunc(group, func(other reconcile.Evidence) bool { return !slices.Equal(other.Saved, e.Saved) }) {
 			saved = "a capture of each"
 		}
 	}
-	switch {
+	switch heading := "Evidence of " + whose + ": "; {
 	case e.Earlier:
-		return fmt.Sprintf("Evidence of %s: the hold's first capture is kept, in %s.", whose, folder)
+		return []string{heading + "the hold's first capture is kept.", "  Folder: " + folder}
 	case saved == "":
-		return fmt.Sprintf("Evidence of %s: nothing is saved.", whose)
+		return []string{heading + "nothing is saved."}
 	case e.Planned:
-		return fmt.Sprintf("Evidence of %s: the hold will first save %s.", whose, saved)
+		return []string{heading + "the hold will first save " + saved + "."}
+	default:
+		return []string{heading + "saved " + saved + ".", "  Folder: " + folder}
 	}
-	return fmt.Sprintf("Evidence of %s: saved %s in %s.", whose, saved, folder)
 }
 
-func missedLines(alike []reconcile.Evidence) (lines []string) {
-	for _, e := range alike {
+func missedLines(group []reconcile.Evidence) (lines []string) {
+	for _, e := range group {
 		for _, missed := range e.Missed {
-			if len(alike) > 1 {
+			if len(group) > 1 {
 				missed = "of " + e.Name + ", " + missed
 			}
 			lines = append(lines, "  Missed: "+missed+".")
@@ -71,27 +65,9 @@ func missedLines(alike []reconcile.Evidence) (lines []string) {
 	return lines
 }
 
-// enumerate reads like "a, b and c".
-func enumerate(items []string) string {
-	if len(items) < 2 {
-		return strings.Join(items, "")
-	}
-	return strings.Join(items[:len(items)-1], ", ") + " and " + items[len(items)-1]
-}
-
-// evidence prints what holds save and lose, as a paragraph of its own.
-func (p Printer) evidence(all []reconcile.Evidence) {
-	for _, line := range evidenceLines(all) {
-		p.Linef("%s", line)
-	}
-	if len(all) > 0 {
-		fmt.Fprintln(p.Out)
-	}
-}
-
 func (p Printer) evidenceRows(all []reconcile.Evidence) (rows [][]string) {
 	for _, line := range evidenceLines(all) {
-		rows = append(rows, []string{"", p.plain(line)})
+		rows = append(rows, []string{" " + p.plain(line)})
 	}
 	return rows
 }
@@ -110,16 +86,9 @@ func LogEvidence(log *slog.Logger, all []reconcile.Evidence) {
 // Bundle prints what an archive has, and what it lacks.
 func (p Printer) Bundle(file string, e reconcile.Evidence) {
 	p.Linef("Wrote the evidence of %s to %s.", e.Name, file)
-	var rows [][]string
-	add := func(label string, values ...string) {
-		for _, value := range values {
-			if value != "" {
-				rows, label = append(rows, []string{label, p.plain(value)}), ""
-			}
-		}
-	}
-	add("has", e.Saved...)
-	add("lacks", e.Missed...)
-	add("not kept", e.Lost)
-	p.table("  ", rows)
+	var f fields
+	f.add("has", e.Saved...)
+	f.add("lacks", e.Missed...)
+	f.add("not kept", e.Lost)
+	p.table(step, f)
 }

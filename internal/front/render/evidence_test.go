@@ -18,14 +18,15 @@ func TestTheEvidenceOfAFleetTakesFewLines(t *testing.T) {
 		})
 	}
 	var out strings.Builder
-	Printer{Out: &out}.evidence(fleet)
-	want := `Evidence of 500 sandboxes: saved the pod in /evidence.
+	Printer{Out: &out}.Paragraph(evidenceLines(fleet)...)
+	want := `
+Evidence of 500 sandboxes: saved the pod.
+  Folder: /evidence
   Missed: of box-0, the log: no\x1b.
   Missed: of box-1, the log: no\x1b.
   Missed: of box-2, the log: no\x1b.
   Missed: 497 more, which -o json and each bundle's manifest list.
   Not kept: memory.
-
 `
 	if diff := cmp.Diff(want, out.String()); diff != "" {
 		t.Error(diff)

@@ -7,53 +7,65 @@ import (
 	"iter"
 	"strings"
 	"time"
-	"unicode/utf8"
 
-	prettytext "github.com/jedib0t/go-pretty/v6/text"
+	"github.com/fatih/color"
 
 	"github.com/sandhold/sandhold/internal/base/text"
+	"github.com/sandhold/sandhold/internal/base/words"
 	"github.com/sandhold/sandhold/schema"
 )
 
 // History prints a table of events. It goes through them twice, first to measure the
 // columns, so that it need not keep them.
 func (p Printer) History(events iter.Seq[schema.Event]) {
-	heading := []string{"TIME (UTC)", "SANDBOX", "ACTION", "OUTCOME", "ACTOR", "REASON"}
-	widths := make([]int, len(heading)-1)
-	measure := func(cells []string) {
-		for i := range widths {
-			widths[i] = max(widths[i], columnsOf(cells[i]))
+	cells := func(e schema.Event) []string {
+		return []string{
+			timeOf(e), p.plain(cmp.Or(e.Key, e.Address.String())), p.plain(act(e)), p.plain(cmp.Or(e.Actor, "-")),
+			join(" ", p.paint(color.FgRed, setback(e.Outcome)), p.plain(join("; ", e.Reason, e.Detail))),
 		}
 	}
-	for e := range events {
-		measure(p.historyRow(e))
+	var g grid
+	for e := range told(events) {
+		g.measure(cells(e))
 	}
-	if widths[0] == 0 {
+	if g.widths == nil {
 		p.Linef("No history.")
 		return
 	}
-	measure(heading)
-	printRow := func(cells []string) {
-		for i, width := range widths {
-			cells[i] += strings.Repeat(" ", max(0, width-columnsOf(cells[i])))
+	p.row(&g, g.head([]string{"TIME (UTC)", "SANDBOX", "ACTION", "BY", "REASON"}))
+	for e := range told(events) {
+		p.row(&g, cells(e))
+	}
+}
+
+// told gives events the reason that a reader should see. A close, and a release that was given
+// no reason, are stored with the reason for the hold, which would read as the reason for ending it.
+func told(events iter.Seq[schema.Event]) iter.Seq[schema.Event] {
+	return func(yield func(schema.Event) bool) {
+		placedFor := map[[2]string]string{}
+		for e := range events {
+			switch hold := [2]string{e.Address.String(), e.HoldID}; {
+			case e.Violation:
+				e.Reason = "violation: " + e.Reason
+			case e.Action == schema.ActionHold:
+				placedFor[hold] = e.Reason
+			case e.Action == schema.ActionClose, e.Action == schema.ActionRelease && placedFor[hold] == e.Reason:
+				e.Reason = ""
+				delete(placedFor, hold)
+			}
+			if !yield(e) {
+				return
+			}
 		}
-		fmt.Fprintln(p.Out, strings.TrimRight(strings.Join(cells, "   "), " "))
-	}
-	printRow(heading)
-	for e := range events {
-		printRow(p.historyRow(e))
 	}
 }
 
-// columnsOf returns how wide escaped text is on a terminal. Only text beyond ASCII needs measuring.
-func columnsOf(cell string) int {
-	if utf8.RuneCountInString(cell) == len(cell) {
-		return len(cell)
+func timeOf(e schema.Event) string {
+	if e.Time.IsZero() {
+		return "-"
 	}
-	return prettytext.StringWidth(cell)
+	return e.Time.UTC().Format(time.DateTime)
 }
-
-func (p Printer) historyRow(e schema.Event) []string { return historyCells(e, p.plain) }
 
 // MarkdownHistory prints a heading and a table for a report, one event at a time. The
 // subject is the name or the hold ID that was asked for, if any.
@@ -61,24 +73,16 @@ func (p Printer) MarkdownHistory(subject string, events iter.Seq[schema.Event]) 
 	fmt.Fprintf(p.Out, "### %s\n\n", join(" of ", "History", text.Cell(subject)))
 	const tableHead = "| Time (UTC) | Sandbox | Action | Outcome | Actor | Reason |\n|---|---|---|---|---|---|\n"
 	unprinted := tableHead
-	for e := range events {
-		fmt.Fprintf(p.Out, "%s| %s |\n", unprinted, strings.Join(historyCells(e, text.Cell), " | "))
+	for e := range told(events) {
+		cells := []string{timeOf(e)}
+		for _, cell := range []string{cmp.Or(e.Key, e.Address.String()), act(e), string(e.Outcome), cmp.Or(e.Actor, "-"), join("; ", e.Reason, e.Detail)} {
+			cells = append(cells, text.Cell(cell))
+		}
+		fmt.Fprintf(p.Out, "%s| %s |\n", unprinted, strings.Join(cells, " | "))
 		unprinted = ""
 	}
 	if unprinted != "" {
 		p.Linef("No history.")
-	}
-}
-
-// historyCells passes whatever is not sandhold's own text through inert.
-func historyCells(e schema.Event, inert func(string) string) []string {
-	when := "-"
-	if !e.Time.IsZero() {
-		when = e.Time.UTC().Format(time.DateTime)
-	}
-	return []string{
-		when, inert(cmp.Or(e.Key, e.Address.String())), inert(act(e)), inert(string(e.Outcome)),
-		inert(cmp.Or(e.Actor, "-")), inert(join("; ", e.Reason, e.Detail)),
 	}
 }
 
@@ -108,9 +112,10 @@ func JSONWithEvents(w io.Writer, head any, events iter.Seq[schema.Event]) error 
 
 // Timeline prints one sandbox's events, day by day.
 func (p Printer) Timeline(events iter.Seq[schema.Event]) {
+	g := &grid{indent: step, widths: []int{len(time.TimeOnly), leastRoom}}
 	day := ""
-	for e := range events {
-		date, clock := "At a time that its marker does not keep", "        "
+	for e := range told(events) {
+		date, clock := "At a time that its marker does not keep", ""
 		if !e.Time.IsZero() {
 			date, clock = e.Time.UTC().Format("Monday 2 January 2006 (MST)"), e.Time.UTC().Format(time.TimeOnly)
 		}
@@ -118,30 +123,26 @@ func (p Printer) Timeline(events iter.Seq[schema.Event]) {
 			day = date
 			p.Linef("%s", date)
 		}
-		ending := ""
+		p.row(g, []string{clock, p.plain(join(": ", join(" by ", act(e), e.Actor), e.Reason))})
+		ending, commit := "", ""
 		switch {
 		case e.Outcome == schema.Open:
-			ending = "still open"
+			ending = "not seen to end"
 		case !e.EndedAt.IsZero():
-			ending = fmt.Sprintf("%s after %s, seen %s", e.Outcome, e.EndedAt.Sub(e.Time).Round(time.Second/10), e.Phase)
+			ending = fmt.Sprintf("%s after %s, and seen %s", e.Outcome, e.EndedAt.Sub(e.Time).Round(time.Second/10), words.Phase(e.Phase))
 		}
-		p.Linef("  %s  %s", clock, join(": ", join(" by ", act(e), e.Actor), e.Reason))
-		commit := ""
 		if e.Commit != "" {
 			commit = fmt.Sprintf("commit %.12s", e.Commit)
 		}
 		if more := join("; ", ending, e.Detail, commit, e.RunURL); more != "" {
-			p.Linef("            %s", more)
+			p.row(g, []string{"", p.plain(more)})
 		}
 	}
 }
 
 func act(e schema.Event) string {
-	switch {
-	case e.Violation:
-		return string(e.Action) + " (violation)"
-	case e.Action == schema.ActionHold || e.Action == schema.ActionRelease || e.Action == schema.ActionClose:
+	if e.Action == schema.ActionHold || e.Action == schema.ActionRelease || e.Action == schema.ActionClose {
 		return string(e.Action) + " " + e.HoldID
 	}
-	return string(e.Action)
+	return verbOf(e.Action, e.Phase)
 }

@@ -29,18 +29,18 @@ func (p Printer) Holds(sandboxes []reconcile.Status) {
 		return
 	}
 	slices.SortStableFunc(lines, func(a, b line) int { return a.hold.CreatedAt.Compare(b.hold.CreatedAt) })
-	rows := [][]string{{"ID", "SANDBOX", "STATE", "AGE", "BY", "STOP", "REASON"}}
+	var rows [][]string
 	for _, l := range lines {
 		age := "-"
 		if !l.hold.CreatedAt.IsZero() {
 			age = duration.ShortHumanDuration(max(0, p.Now.Sub(l.hold.CreatedAt)))
 		}
 		rows = append(rows, []string{
-			p.plain(cmp.Or(l.hold.ID, "-")), p.plain(l.sandbox.Name), l.hold.State.String(), age, p.plain(cmp.Or(l.hold.Actor, "-")),
-			p.paint(phaseHue(l.sandbox), stopOf(l.hold, l.sandbox)), p.plain(l.hold.Reason),
+			p.plain(cmp.Or(l.hold.ID, "-")), p.plain(l.sandbox.Name), l.hold.State.String(),
+			p.paint(phaseHue(l.sandbox), stopOf(l.hold, l.sandbox)), age, p.plain(cmp.Or(l.hold.Actor, "-")), p.plain(l.hold.Reason),
 		})
 	}
-	p.table("", rows)
+	p.titled([]string{"ID", "SANDBOX", "STAGE", "STOP", "AGE", "BY", "REASON"}, rows)
 }
 
 // stopOf says what was seen of a hold's stop. A Released hold no longer asks for one.

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sandhold/sandhold/internal/base/duration"
@@ -8,23 +9,25 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// Leases prints what a lease did, and a sentence on how long each of its sandboxes will run.
+// Leases prints how long each sandbox of a lease will run, and what the lease started.
 func (p Printer) Leases(report *reconcile.Report) {
-	p.Changes(report.Changes)
-	for _, s := range report.Sandboxes {
+	p.verdicts(report, func(s reconcile.Status, done []reconcile.Change) string {
 		if s.Phase != schema.Running || s.Held {
-			p.stands(s)
-			continue
+			return p.stands(s, done)
 		}
-		lease, suspension := "with no lease", ""
+		running, lease, suspension := "Running", "with no lease", ""
+		if slices.ContainsFunc(done, func(c reconcile.Change) bool { return c.Action == schema.ActionResume }) {
+			running = "now Running"
+		}
 		if s.Lease != nil {
 			lease = p.leasedBy(s.Lease)
 		}
 		if !s.SuspendTime.IsZero() {
 			suspension = "and will be suspended " + p.suspension(s)
 		}
-		p.Linef("%s.", join(", ", s.Name+" is Running", lease, suspension))
-	}
+		return join(", ", running, lease, suspension)
+	})
+	p.consequences(report)
 }
 
 func (p Printer) leasedBy(lease *schema.Lease) string {

@@ -35,7 +35,7 @@ func TestALeaseIsShownWithItsHolderItsEndAndTheSuspend(t *testing.T) {
 		p := render.Printer{Out: &out, Now: now}
 		p.Leases(&reconcile.Report{Sandboxes: []reconcile.Status{c.status}})
 		p.Overview([]reconcile.Status{c.status})
-		if got := out.String(); !strings.HasPrefix(got, "dev is Running, "+c.sentence+".\n") || !strings.HasSuffix(got, strings.TrimSpace("Running   "+c.notes)+"\n") {
+		if got := out.String(); !strings.HasPrefix(got, "dev is Running, "+c.sentence+".\n") || !strings.HasSuffix(got, strings.TrimSpace("Running  "+c.notes)+"\n") {
 			t.Errorf("want %q and %q in:\n%s", c.sentence, c.notes, got)
 		}
 	}

@@ -11,10 +11,10 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// GitHub refuses a comment of more than 65,536 characters. The eight sections share less
+// GitHub refuses a comment of more than 65,536 characters. The nine sections share less
 // than 60,000 bytes, which leaves room for their headings and for the longest fences.
 const (
-	sectionBytes = 7_000
+	sectionBytes = 6_200
 	lineRunes    = 400
 	wrapRunes    = 120
 )
@@ -22,13 +22,13 @@ const (
 // Markdown writes a plan or its result for a pull-request comment. Whatever is not
 // sandhold's own text stands in code blocks, where it links to and mentions nothing.
 func (p Printer) Markdown(report *reconcile.Report, heading string) {
-	p.Color = false
-	var releases, holds, deletes, commands, others, held [][]string
+	p.Color, p.Width = false, 0
+	var releases, holds, deletes, commands, others [][]string
 	shown := map[[2]string]bool{} // An update and a resume of one sandbox have the same command.
 	for _, c := range report.Changes {
 		if key := [2]string{c.Name, c.Command}; c.Command != "" && !shown[key] {
 			shown[key] = true
-			commands = append(commands, []string{p.plain("+ " + c.Name), p.plain(c.Address.Target), p.plain(c.Command)})
+			commands = append(commands, []string{p.plain("+ " + c.Name), p.plain(targetBeside(c.Name, c.Address)), p.plain(c.Command)})
 		}
 		switch row := p.changeRow(c); {
 		case c.Action == schema.ActionDelete:
@@ -41,31 +41,29 @@ func (p Printer) Markdown(report *reconcile.Report, heading string) {
 			others = append(others, row)
 		}
 	}
-	for _, s := range standing(report) {
-		held = append(held, p.standingRow(s))
-	}
-	var problems [][]string
-	for _, warnings := range []bool{false, true} {
-		for _, problem := range report.Problems {
-			if (problem.Severity == reconcile.Warning) == warnings {
-				problems = append(problems, []string{string(problem.Severity) + ":", text.Escape(problem.Error())})
-			}
-		}
-	}
+	errs, warnings := SplitWarnings(withoutRepeatedCauses(report.Problems))
 
 	fmt.Fprintf(p.Out, "### sandhold\n\n**%s**\n", summary(report, heading))
 	if len(deletes) > 0 {
 		fmt.Fprintf(p.Out, "\n> [!CAUTION]\n> %s\n", destruction(len(deletes)))
 	}
+	section(p.Out, "Problems", problemRows(errs), shorten)
 	// Releases go first: they are what a reviewer must not miss when the list is cut short.
 	section(p.Out, "Holds and releases", slices.Concat(releases, holds), shorten)
 	section(p.Out, "Evidence", p.evidenceRows(report.Evidence), shorten)
 	section(p.Out, "Destruction", deletes, shorten)
 	section(p.Out, "Commands to be run", commands, wrap)
-	section(p.Out, "Problems", problems, shorten)
+	section(p.Out, "Warnings", problemRows(warnings), shorten)
 	section(p.Out, "Other changes", others, shorten)
-	section(p.Out, "Held or released, and staying so", held, shorten)
+	section(p.Out, "Held or released, and staying so", p.standingRows(report), shorten)
 	section(p.Out, "Due later", p.dueRows(report.Due), shorten)
+}
+
+func problemRows(problems []reconcile.Problem) (rows [][]string) {
+	for _, problem := range problems {
+		rows = append(rows, []string{string(problem.Severity) + ":", text.Escape(problem.Error())})
+	}
+	return rows
 }
 
 func shorten(line string) string {
@@ -91,8 +89,10 @@ func section(w io.Writer, title string, rows [][]string, fit func(string) string
 	}
 	var shown []string
 	size := 0
-	for _, line := range align(rows[:min(len(rows), sectionBytes/16)]) {
-		line = fit(line)
+	var table strings.Builder
+	Printer{Out: &table}.table("", rows[:min(len(rows), sectionBytes/16)])
+	for line := range strings.Lines(table.String()) {
+		line = fit(strings.TrimSuffix(line, "\n"))
 		if size += len(line) + 1; size > sectionBytes {
 			break
 		}

@@ -10,36 +10,54 @@ import (
 	"time"
 
 	"github.com/fatih/color"
-	"github.com/jedib0t/go-pretty/v6/table"
 
 	"github.com/sandhold/sandhold/internal/base/text"
-	"github.com/sandhold/sandhold/reconcile"
 )
 
 // FormatVersion is in every JSON document.
 const FormatVersion = 1
 
+// Few is how many sandboxes the text names in a sentence, or shows in full. More get a line each.
+const Few = 3
+
 // Printer writes text for people.
 type Printer struct {
 	Out   io.Writer
 	Color bool
+	// Width is the column at which text is wrapped. With 0 it is not, so that grep finds whole facts.
+	Width int
 	// Now decides whether a date needs its year.
 	Now time.Time
 }
 
-// Linef prints one line. Its arguments may be anyone's text.
+// Linef prints one line of prose, wrapped to fit. Its arguments may be anyone's text.
 func (p Printer) Linef(format string, args ...any) {
-	fmt.Fprintln(p.Out, text.Escape(fmt.Sprintf(format, args...)))
+	line := text.Escape(fmt.Sprintf(format, args...))
+	body := strings.TrimLeft(line, " ")
+	indent := line[:len(line)-len(body)]
+	p.hang(indent, body, indent)
 }
 
-// Problems prints each on a line of its own, after its severity.
-func (p Printer) Problems(problems []reconcile.Problem) {
-	for _, problem := range problems {
-		hue := color.FgRed
-		if problem.Severity == reconcile.Warning {
-			hue = color.FgYellow
-		}
-		fmt.Fprintln(p.Out, p.paint(hue, string(problem.Severity)+":"), text.Escape(problem.Error()))
+// Verbatim prints a line that may be copied, such as a command, and so is never wrapped.
+func (p Printer) Verbatim(line string) { fmt.Fprintln(p.Out, text.Escape(line)) }
+
+// Bullets prints an indented list, with the symbol before each item.
+func (p Printer) Bullets(symbol string, items []string) {
+	for _, item := range items {
+		p.hang(step+symbol+" ", text.Escape(item), step+step)
+	}
+}
+
+// Gap prints an empty line.
+func (p Printer) Gap() { fmt.Fprintln(p.Out) }
+
+// Paragraph prints lines of prose after an empty line, if there are any.
+func (p Printer) Paragraph(lines ...string) {
+	if len(lines) > 0 {
+		p.Gap()
+	}
+	for _, line := range lines {
+		p.Linef("%s", line)
 	}
 }
 
@@ -55,34 +73,6 @@ func (p Printer) paint(hue color.Attribute, s string) string {
 
 func (p Printer) plain(s string) string { return p.paint(color.Reset, s) }
 
-// align returns rows of cells that are escaped already, as lines in columns.
-func align(rows [][]string) []string {
-	if len(rows) == 0 {
-		return nil
-	}
-	t := table.NewWriter()
-	t.SetStyle(table.Style{Box: table.BoxStyle{PaddingRight: "   "}})
-	for _, cells := range rows {
-		row := make(table.Row, len(cells))
-		for i, cell := range cells {
-			row[i] = cell
-		}
-		// A table would pad every line to the longest last cell.
-		t.AppendRow(append(row[:len(row)-1], "."))
-	}
-	lines := strings.Split(t.Render(), "\n")
-	for i, cells := range rows {
-		lines[i] = strings.TrimRight(strings.TrimSuffix(lines[i], ".   ")+cells[len(cells)-1], " ")
-	}
-	return lines
-}
-
-func (p Printer) table(indent string, rows [][]string) {
-	for _, line := range align(rows) {
-		fmt.Fprintln(p.Out, indent+line)
-	}
-}
-
 // moment is a time to the minute, always in UTC, so that logs from anywhere agree.
 func (p Printer) moment(t time.Time) string { return p.dated(t, "15:04 MST") }
 
@@ -94,25 +84,6 @@ func (p Printer) dated(t time.Time, clock string) string {
 		return t.UTC().Format("2 Jan " + clock)
 	}
 	return t.UTC().Format("2 Jan 2006 " + clock)
-}
-
-// Count is n and its noun, such as "1 sandbox" or "2 sandboxes".
-func Count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
-}
-
-// join joins the parts that are not empty.
-func join(separator string, parts ...string) string {
-	var kept []string
-	for _, part := range parts {
-		if part != "" {
-			kept = append(kept, part)
-		}
-	}
-	return strings.Join(kept, separator)
 }
 
 // JSON writes v as one document: indented, or else on one line.

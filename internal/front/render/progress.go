@@ -1,46 +1,47 @@
 package render
 
 import (
+	"cmp"
+	"fmt"
 	"io"
+	"maps"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
-	"github.com/sandhold/sandhold/internal/base/relay"
 	"github.com/sandhold/sandhold/internal/base/text"
+	"github.com/sandhold/sandhold/internal/base/words"
 	"github.com/sandhold/sandhold/reconcile"
-	"github.com/sandhold/sandhold/schema"
 )
 
-// progressPatience is how long Stop waits for one write.
-const progressPatience = time.Second
+const (
+	// progressPatience is how long Stop waits for an output that takes nothing in.
+	progressPatience = time.Second
+	// reminder is the time between two lines of progress, where there is no terminal.
+	reminder = 5 * time.Second
+)
 
-// Progress shows transitions while they take place: as spinners that vanish on a
-// terminal, and elsewhere as a line for each beginning and each end. An output that
-// nobody reads delays no transition.
+// Progress says which transitions are under way. On a terminal that is one line with a
+// spinner, which vanishes. Elsewhere it is a line every few seconds, so a quick command
+// prints none. An output that nobody reads delays no transition.
 type Progress struct {
-	out   io.Writer
-	live  bool
-	tasks *relay.Queue[func()]
+	out  io.Writer
+	live bool
 
-	// Only the tasks use these.
-	bars     *mpb.Progress
-	underway map[string]underway
+	mu       sync.Mutex
+	underway map[transit]time.Time
+	// stop and stopped are nil while nothing is shown.
+	stop, stopped chan struct{}
 }
 
-type underway struct {
-	since time.Time
-	bar   *mpb.Bar
-}
+type transit struct{ doing, name string }
 
 // NewProgress returns a Progress that writes nothing until something begins.
 func NewProgress(out io.Writer, live bool) *Progress {
-	p := &Progress{out: out, live: live, underway: map[string]underway{}}
-	p.tasks = relay.New(func(task func()) { task() }, func(count int) {
-		Printer{Out: out}.Linef("%s dropped because the output was not being read", Count(count, "line of progress was", "lines of progress were"))
-	})
-	return p
+	return &Progress{out: out, live: live, underway: map[transit]time.Time{}}
 }
 
 // Change takes the calls of [reconcile.Config.Progress]. It returns at once.
@@ -48,57 +49,79 @@ func (p *Progress) Change(c reconcile.Change) {
 	if c.From == nil {
 		return
 	}
-	at := time.Now()
-	p.tasks.Send(func() { p.show(c, at) })
-}
-
-func (p *Progress) show(c reconcile.Change, at time.Time) {
-	a := actionOf(c)
-	id := c.Name + ": " + a.doing
-	began, known := p.underway[id]
-	switch {
-	case c.Outcome == "" && !known:
-		p.underway[id] = underway{at, p.begin(id)}
-	case c.Outcome != "" && known:
-		delete(p.underway, id)
-		if p.live {
-			began.bar.Abort(true)
-			return
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c.Outcome != "" {
+		// A freeze can end as a suspend, so the verb of the end may not be that of the beginning.
+		for _, a := range actions {
+			delete(p.underway, transit{a.doing, c.Name})
 		}
-		ending := a.done
-		if c.Outcome != schema.Done {
-			ending = string(c.Action) + " " + setback(c.Outcome)
-		}
-		Printer{Out: p.out}.Linef("%s: %s after %s", c.Name, ending, at.Sub(began.since).Round(time.Second/10))
-	}
-}
-
-func (p *Progress) begin(label string) *mpb.Bar {
-	if !p.live {
-		Printer{Out: p.out}.Linef("%s", label)
-		return nil
-	}
-	if p.bars == nil {
-		p.bars = mpb.New(mpb.WithOutput(p.out))
-	}
-	return p.bars.AddSpinner(0, mpb.BarWidth(3), mpb.AppendDecorators(decor.Name(text.Escape(label)+" "), decor.Elapsed(decor.ET_STYLE_GO)))
-}
-
-// Stop clears the spinners, so that the result can be printed. It gives up on an output
-// that takes nothing in.
-func (p *Progress) Stop() {
-	p.tasks.Send(p.clear)
-	p.tasks.Flush(progressPatience)
-}
-
-func (p *Progress) clear() {
-	if p.bars == nil {
 		return
 	}
-	for _, u := range p.underway {
-		u.bar.Abort(true)
+	p.underway[transit{actionOf(c).doing, c.Name}] = time.Now()
+	if p.stop == nil {
+		p.stop, p.stopped = make(chan struct{}), make(chan struct{})
+		go p.show(p.stop, p.stopped)
 	}
+}
+
+func (p *Progress) show(stop <-chan struct{}, stopped chan<- struct{}) {
+	defer close(stopped)
+	if p.live {
+		bars := mpb.New(mpb.WithOutput(p.out))
+		label := decor.Any(func(decor.Statistics) string { return text.Escape(p.line()) })
+		spinner := bars.AddSpinner(0, mpb.BarWidth(3), mpb.AppendDecorators(label))
+		<-stop
+		spinner.Abort(true)
+		bars.Wait()
+		return
+	}
+	for {
+		select {
+		case <-stop:
+			return
+		case <-time.After(reminder):
+			if line := p.line(); line != "" {
+				Printer{Out: p.out}.Linef("still %s", line)
+			}
+		}
+	}
+}
+
+// line reads like "suspending a, b and 15 more (3s)", with the time that the slowest has taken.
+func (p *Progress) line() string {
+	p.mu.Lock()
+	underway := maps.Clone(p.underway)
+	p.mu.Unlock()
+	all := slices.SortedFunc(maps.Keys(underway), func(a, b transit) int {
+		return cmp.Or(cmp.Compare(a.doing, b.doing), cmp.Compare(a.name, b.name))
+	})
+	var parts []string
+	for _, group := range alike(all, func(t transit) string { return t.doing }) {
+		var names []string
+		var longest time.Duration
+		for _, t := range group {
+			names, longest = append(names, t.name), max(longest, time.Since(underway[t]))
+		}
+		parts = append(parts, fmt.Sprintf("%s %s (%s)", group[0].doing, words.Some(names, 2), longest.Round(time.Second)))
+	}
+	return join("; ", parts...)
+}
+
+// Stop clears the spinner, so that the result can be printed. It gives up on an output
+// that takes nothing in.
+func (p *Progress) Stop() {
+	p.mu.Lock()
+	stop, stopped := p.stop, p.stopped
+	p.stop, p.stopped = nil, nil
 	clear(p.underway)
-	p.bars.Wait()
-	p.bars = nil
+	p.mu.Unlock()
+	if stop == nil {
+		return
+	}
+	close(stop)
+	select {
+	case <-stopped:
+	case <-time.After(progressPatience):
+	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/sandhold/sandhold/internal/base/words"
 	"github.com/sandhold/sandhold/internal/front/render"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
@@ -71,15 +72,20 @@ func TestEveryFormatShowsEveryPhaseAndActionAndKeepsTextInert(t *testing.T) {
 					"markdown": printed(func(p render.Printer) { p.Markdown(report, "Plan") }),
 					"outcome":  printed(func(p render.Printer) { p.Outcome(report) }),
 					"leases":   printed(func(p render.Printer) { p.Leases(report) }),
-					"status":   printed(func(p render.Printer) { p.Status(report.Sandboxes, true) }),
+					"status":   printed(func(p render.Printer) { p.Status(report.Sandboxes); p.Details(report.Sandboxes...) }),
 					"history": printed(func(p render.Printer) {
 						p.History(slices.Values([]schema.Event{event}))
 						p.Timeline(slices.Values([]schema.Event{event}))
 					}),
 				} {
-					want := phase.String()
-					if name == "history" {
+					want := words.Phase(phase)
+					switch name {
+					case "history":
 						want = string(action)
+					case "json":
+						want = phase.String()
+					case "outcome", "leases":
+						want = "held by H1"
 					}
 					if !strings.Contains(out, want) || strings.Contains(out, "? ") || strings.Contains(out, "%!") ||
 						strings.ContainsAny(out, "\x1b\u202e") || strings.Contains(out, "\n::") || strings.Contains(out, "##[") {
@@ -95,10 +101,11 @@ func TestOnlyAConfirmedStopIsCalledOne(t *testing.T) {
 	freeze := []reconcile.Hold{{Hold: schema.Hold{ID: "H", Freeze: true}}}
 	stop := []reconcile.Hold{{Hold: schema.Hold{ID: "H"}}}
 	for want, s := range map[string]reconcile.Status{
-		"held by H; stop confirmed.":             {Phase: schema.Suspended, StopConfirmed: true, Holds: stop},
-		"held by H; stop not confirmed.":         {Phase: schema.Suspended, Holds: stop},
-		"held by H; frozen.":                     {Phase: schema.Paused, Frozen: true, Holds: freeze},
-		"held by H; frozen, stop not confirmed.": {Phase: schema.Paused, Frozen: true, Holds: stop},
+		"is stopped and held by H.":              {Phase: schema.Suspended, StopConfirmed: true, Holds: stop},
+		"held by H, but MAY STILL BE RUNNING.":   {Phase: schema.Suspended, Holds: stop},
+		"held by H, but STILL RUNNING.":          {Phase: schema.Running, Holds: stop},
+		"is frozen and held by H.":               {Phase: schema.Paused, Frozen: true, Holds: freeze},
+		"held by H, and frozen but not stopped.": {Phase: schema.Paused, Frozen: true, Holds: stop},
 	} {
 		s.Held, s.MarkerConfirmed = true, true
 		if got := printed(func(p render.Printer) { p.Outcome(&reconcile.Report{Sandboxes: []reconcile.Status{s}}) }); !strings.HasSuffix(got, want+"\n") {
@@ -136,7 +143,8 @@ func TestMarkdownFitsACommentAndPutsWhatMattersFirst(t *testing.T) {
 		}
 		outside := strings.Join(prose, "")
 		_, sections, _ := strings.Cut(outside, "#### ")
-		if strings.ContainsAny(outside, "@<`") || !strings.HasPrefix(sections, "Holds and releases (1500)") ||
+		if strings.ContainsAny(outside, "@<`") || !strings.HasPrefix(sections, "Problems (3500)") ||
+			!strings.Contains(sections, "outputs have them all.\n\n#### Holds and releases (1500)") ||
 			!strings.Contains(outside, "Destroys 500 sandboxes") || strings.Count(outside, "more are not shown") != 7 {
 			t.Errorf("%.9q: outside the code blocks stands:\n%s", word, outside)
 		}

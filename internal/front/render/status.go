@@ -4,39 +4,63 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/fatih/color"
 
+	"github.com/sandhold/sandhold/internal/base/words"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
 )
 
-// Status prints a table of the sandboxes, and then the details of the held ones, or of all.
-func (p Printer) Status(sandboxes []reconcile.Status, detailAll bool) {
-	p.Overview(sandboxes)
-	for _, s := range sandboxes {
-		if s.Held || detailAll {
-			fmt.Fprintln(p.Out)
-			p.Details(s)
-		}
-	}
-}
-
-// Overview prints the table alone.
-func (p Printer) Overview(sandboxes []reconcile.Status) {
+// Status prints how the sandboxes stand as a whole, and then a line for each.
+func (p Printer) Status(sandboxes []reconcile.Status) {
 	if len(sandboxes) == 0 {
 		p.Linef("No sandboxes are declared or held.")
 		return
 	}
-	rows := [][]string{{"NAME", "TARGET", "MODE", "PHASE", "NOTES"}}
+	p.Linef("%s", census(sandboxes))
+	p.Gap()
+	p.Overview(sandboxes)
+	p.Paragraph(unguarded(sandboxes)...)
+}
+
+// census reads like "3 sandboxes: 2 Running, 1 Suspended. 1 is held."
+func census(sandboxes []reconcile.Status) string {
+	var phases []string
+	for phase := schema.Unknown; phase <= schema.Missing; phase++ {
+		phases = append(phases, words.Phase(phase))
+	}
+	counts, held, loose := map[string]int{}, 0, 0
+	for _, s := range sandboxes {
+		counts[words.Phase(s.Phase)]++
+		if s.Held {
+			held++
+		}
+		if s.Held && !s.Contained() && !s.Frozen {
+			loose++
+		}
+	}
+	line := words.Sandboxes(len(sandboxes)) + ": " + tally(counts, phases...)
+	if loose > 0 {
+		return fmt.Sprintf("%s %s held, of which %d MAY STILL BE RUNNING.", line, words.Count(held, "is", "are"), loose)
+	} else if held > 0 {
+		return fmt.Sprintf("%s %s held.", line, words.Count(held, "is", "are"))
+	}
+	return line
+}
+
+// Overview prints the table alone.
+func (p Printer) Overview(sandboxes []reconcile.Status) {
+	var rows [][]string
 	for _, s := range sandboxes {
 		rows = append(rows, []string{
-			p.plain(s.Name), p.plain(s.Address.Target), p.plain(cmp.Or(string(s.Mode), "-")),
-			p.paint(phaseHue(s), s.Phase.String()), p.plain(p.notes(s)),
+			p.plain(s.Name), p.plain(targetBeside(s.Name, s.Address)), p.plain(string(s.Mode)),
+			p.paint(phaseHue(s), words.Phase(s.Phase)), p.plain(p.notes(s)),
 		})
 	}
-	p.table("", rows)
+	if len(rows) > 0 {
+		p.titled([]string{"NAME", "TARGET", "MODE", "PHASE", "NOTES"}, rows)
+	}
 }
 
 func phaseHue(s reconcile.Status) color.Attribute {
@@ -51,41 +75,45 @@ func phaseHue(s reconcile.Status) color.Attribute {
 	return color.Reset
 }
 
-// containment says, of a held sandbox, exactly what was seen.
-func containment(s reconcile.Status) string {
-	switch {
-	case s.StopConfirmed:
-		return "stop confirmed"
-	case s.Contained():
-		return "frozen"
-	case s.Frozen:
-		return "frozen, stop not confirmed"
+// holdIDs returns the sandbox's holds that are at a stage.
+func holdIDs(s reconcile.Status, stage schema.HoldState) (ids []string) {
+	for _, hold := range s.Holds {
+		if hold.State == stage {
+			ids = append(ids, cmp.Or(hold.ID, "an unreadable marker"))
+		}
 	}
-	return "stop not confirmed"
+	return ids
 }
 
+// notes is the table's last column. It says of a held sandbox exactly what was seen.
 func (p Printer) notes(s reconcile.Status) string {
 	var notes []string
-	for _, hold := range s.Holds {
-		switch hold.State {
-		case schema.Closed:
-		case schema.Active:
-			notes = append(notes, "held by "+cmp.Or(hold.ID, "an unreadable marker"))
-		case schema.Released:
-			notes = append(notes, "released from "+hold.ID)
-		}
-	}
-	if len(s.Gone) > 0 {
-		notes = append(notes, "what was held is gone")
-	}
 	if s.Held {
-		notes = append(notes, containment(s))
-		if !s.MarkerConfirmed {
-			notes = append(notes, "marker not confirmed")
-		}
+		notes = append(notes, "held by "+words.List(holdIDs(s, schema.Active)))
+	}
+	switch {
+	case s.Held && s.StopConfirmed:
+		notes = append(notes, "stop confirmed")
+	case s.Held && !s.Contained():
+		notes = append(notes, "stop not confirmed")
+	}
+	for _, id := range holdIDs(s, schema.Released) {
+		notes = append(notes, id+" is Released")
+	}
+	return join("; ", append(notes, p.remarks(s)...)...)
+}
+
+// remarks are what there is to know of a sandbox apart from its phase and its holds.
+func (p Printer) remarks(s reconcile.Status) (notes []string) {
+	if len(s.Gone) > 0 && s.Phase != schema.Missing {
+		notes = append(notes, "the sandbox that was first held under this name is gone")
+	}
+	// If the phase is Unknown, a problem says why, and that nothing could be confirmed.
+	if s.Held && !s.MarkerConfirmed && s.Phase != schema.Unknown {
+		notes = append(notes, "marker not confirmed")
 	}
 	for _, intent := range s.Intents {
-		notes = append(notes, fmt.Sprintf("%s open since %s", intent.Action, p.moment(intent.Since)))
+		notes = append(notes, fmt.Sprintf("%s unfinished since %s", intent.Action, p.moment(intent.Since)))
 	}
 	notes = append(notes, p.leaseNotes(s)...)
 	switch {
@@ -105,92 +133,8 @@ func (p Printer) notes(s reconcile.Status) string {
 	if !s.DeleteTime.IsZero() {
 		notes = append(notes, "deleted "+p.moment(s.DeleteTime)+" if it stays stopped")
 	}
-	if s.Phase != schema.Running && s.Phase != schema.Suspended && s.Phase != schema.Paused {
+	if !slices.Contains([]schema.Phase{schema.Running, schema.Suspended, schema.Paused, schema.Unknown}, s.Phase) {
 		notes = append(notes, s.Detail)
 	}
-	return join("; ", notes...)
-}
-
-// Details prints what someone who is looking into a sandbox needs.
-func (p Printer) Details(s reconcile.Status) {
-	var rows [][]string
-	add := func(label string, values ...string) {
-		for _, value := range values {
-			if value != "" {
-				rows, label = append(rows, []string{label, p.plain(value)}), ""
-			}
-		}
-	}
-	add("address", s.Address.String()+" at "+cmp.Or(s.Endpoint, "an unknown endpoint"))
-	add("groups", strings.Join(s.Groups, ", "))
-	if s.Wanted != nil {
-		add("wanted", s.Wanted.String())
-	}
-	add("phase", join(": ", s.Phase.String(), s.Detail))
-	for _, c := range s.Conditions {
-		add("condition", join(": ", join(" ", c.Type+"="+c.Status, c.Reason), c.Message))
-	}
-	add("idle after", idleAfter(s))
-	add("lease", p.describeLease(s.Lease))
-	if !s.SuspendTime.IsZero() {
-		add("suspend", p.suspension(s))
-	}
-	for _, hold := range s.Holds {
-		add("hold", p.describeHold(hold))
-	}
-	for _, gone := range s.Gone {
-		add("gone", fmt.Sprintf("the sandbox that %s held no longer exists: ID %s, image %s", gone.HoldID, gone.NativeID, cmp.Or(gone.Image, "not recorded")))
-	}
-	if s.Held {
-		add("enforcement", map[reconcile.Enforcement]string{
-			reconcile.Detected:  "detected: other clients can start it, until the next apply or watch stops it",
-			reconcile.Prevented: "prevented: a guard refuses other clients",
-		}[s.Enforcement])
-	}
-	add("native ID", s.NativeID)
-	add("image", s.Images...)
-	add("storage", s.Storage...)
-	fmt.Fprintln(p.Out, p.paint(color.Bold, s.Name))
-	p.table("  ", rows)
-}
-
-func (p Printer) describeHold(hold reconcile.Hold) string {
-	placed, released := "", ""
-	if !hold.CreatedAt.IsZero() {
-		placed = "placed " + join(" by ", p.moment(hold.CreatedAt), hold.Actor)
-	}
-	if !hold.ReleasedAt.IsZero() {
-		released = join(" ", "released", join(" by ", p.moment(hold.ReleasedAt), hold.ReleasedBy), quote(hold.ReleaseReason))
-	}
-	if !hold.ClosedAt.IsZero() {
-		released = join(", ", released, "closed "+join(" by ", p.moment(hold.ClosedAt), hold.ClosedBy))
-	}
-	return join(", ", join(" ", hold.ID, hold.State.String(), quote(hold.Reason)), placed, released, hold.DeclaredAt)
-}
-
-// Outcome prints what a command did, and a sentence on where each of its sandboxes stands.
-func (p Printer) Outcome(report *reconcile.Report) {
-	p.Changes(report.Changes)
-	p.evidence(report.Evidence)
-	for _, s := range report.Sandboxes {
-		p.stands(s)
-	}
-}
-
-func (p Printer) stands(s reconcile.Status) {
-	p.Linef("%s.", join("; ", s.Name+" is "+s.Phase.String(), p.notes(s)))
-}
-
-// Searched says where an operation has looked: always if it found nothing, and else where
-// namespaces leave room for doubt.
-func (p Printer) Searched(report *reconcile.Report, foundNothing bool) {
-	inSome := func(s reconcile.Search) bool { return len(s.Namespaces) > 0 && s.Namespaces[0] != schema.AllNamespaces }
-	if len(report.Searched) == 0 || !foundNothing && !slices.ContainsFunc(report.Searched, inSome) {
-		return
-	}
-	line := "Looked in " + report.Where() + "."
-	if slices.ContainsFunc(report.Searched, inSome) {
-		line += " Other namespaces were not searched."
-	}
-	p.Linef("%s", line)
+	return notes
 }

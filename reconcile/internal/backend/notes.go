@@ -22,7 +22,7 @@ func (b *Backend) Notes(ctx context.Context, sb drivers.Sandbox) (notes.Board, e
 func (b *Backend) EditNotes(ctx context.Context, sb drivers.Sandbox, add []drivers.Note, remove []string) error {
 	noter, ok := drivers.As[drivers.Noter](b.Driver)
 	if !ok {
-		return drivers.NoEffect(errors.New("its back end keeps no notes"))
+		return drivers.NoEffect(errors.New("its engine keeps no notes"))
 	}
 	return b.Call(ctx, func(ctx context.Context) error { return noter.EditNotes(ctx, sb, add, remove) })
 }

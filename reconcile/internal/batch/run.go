@@ -66,7 +66,7 @@ func (r Runner) run(ctx context.Context, b Batch) *report.Report {
 	done = report.Merge(done, evidence)
 	if ctx.Err() != nil && slices.ContainsFunc(done.Changes, func(c report.Change) bool { return c.Outcome == schema.Skipped }) {
 		return report.Merge(done, report.Failed(report.Problemf(report.CodeFailed,
-			"target %s: %v before every change had begun; run it again", b.Survey.Endpoint.Target(), context.Cause(ctx))))
+			"some changes on target %s were not begun: %v", b.Survey.Endpoint.Target(), context.Cause(ctx))))
 	}
 	return report.Merge(done, report.Failed(unlogged), report.Failed(uncommitted))
 }

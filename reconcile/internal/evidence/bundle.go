@@ -61,7 +61,7 @@ func (l *Locker) Bundle(ctx context.Context, w io.Writer, s Subject) (report.Evi
 
 // addPresent adds what the engine reports about the sandbox now.
 func (s Subject) addPresent(ctx context.Context, a *archive) {
-	const all = "the back end's description, the image digests, the log and the changed paths"
+	const all = "the engine's description, the image digests, the log and the changed paths"
 	sb := s.Facts.Seen
 	witness, can := drivers.As[drivers.Witness](s.Driver)
 	switch {

@@ -21,7 +21,7 @@ func ForSuspend(f *Facts, r Request) *Plan {
 	case f.mode(r.Now) == schema.ModeRunning && !f.Held() && !f.expired(r.Now):
 		return Leave(f, r, f.againstFiles("suspended", schema.ModeRunning, "; change that, or place a hold"))
 	case leased && f.Declared.Mode != schema.ModeSuspended && StartVeto(f.Holds) == nil && !f.expired(r.Now):
-		return Leave(f, r, report.Problemf(report.CodeLeased, "not suspended: it is %s; end that with sandhold lease --end, or place a hold", DescribeLease(lease)))
+		return Leave(f, r, report.Problemf(report.CodeLeased, "not suspended: it is %s; end the lease with sandhold lease --end, or place a hold", DescribeLease(lease)))
 	case f.Seen.Phase == schema.Missing && !f.Backend.Creates:
 		return Leave(f, r, f.notFound())
 	}
@@ -103,12 +103,12 @@ func ForHold(f *Facts, r Request, hold schema.Hold) *Plan {
 	case f.Seen.Phase == schema.Missing && !f.Creatable:
 		return Leave(f, r, report.Problemf(report.CodeNotFound, "%s does not exist, so nothing was held; check the name", f.Address))
 	case inFiles && filed.State != schema.Active:
-		return Leave(f, r, report.Problemf(report.CodeSpentHold, "%s declares %s %s; an ID is used once, so use a new ID",
+		return Leave(f, r, report.Problemf(report.CodeSpentHold, "%s declares %s %s; a hold cannot become Active again, so use a new ID",
 			filed.At, filed.ID, filed.State).About(filed.ID))
 	}
 	p := Decide(f, r)
 	if hold.Freeze && !f.Backend.Freezes && f.Seen.Phase != schema.Unknown {
-		p.notef(report.CodeNotice, "its back end cannot freeze, so it is stopped and its memory is lost")
+		p.notef(report.CodeNotice, "its engine cannot freeze, so it is stopped and its memory is lost")
 	}
 	return p
 }
@@ -126,7 +126,7 @@ func (f *Facts) Repeats(hold schema.Hold) string {
 }
 
 func (f *Facts) passOver(r Request) *Plan {
-	return Leave(f, r, report.Problemf(report.CodeNotice, "passed over, since %s; name it if you mean it", f.Seen.Exempt))
+	return Leave(f, r, report.Problemf(report.CodeNotice, "skipped, since %s; to include it, give its name", f.Seen.Exempt))
 }
 
 func (f *Facts) notFound() error {

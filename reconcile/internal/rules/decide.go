@@ -54,7 +54,7 @@ func Decide(found *Facts, r Request) *Plan {
 		p.dependOnLease(Expire, wish.onLease && !expired)
 	case expired:
 		if f.Declared.ShutdownPolicy == schema.Delete && !doomed && f.Seen.Phase != schema.Missing {
-			p.notef(report.CodeNotice, "expired, but kept because it has been held; only sandhold delete removes it")
+			p.notef(report.CodeNotice, "expired, but kept because it has been held; to remove it, run sandhold delete")
 		}
 		p.wantStopped(f.expiry())
 	case wish.mode == schema.ModeSuspended:
@@ -95,9 +95,9 @@ func holdVeto(verb string, holds []schema.Record) error {
 	case held && active.Fault != "":
 		return report.Problemf(report.CodeHeld, "not %s: it counts as held, since %s", verb, active.Fault)
 	case held:
-		return report.Problemf(report.CodeHeld, `not %s: held by %s "%s"`, verb, active.ID, active.Reason).About(active.ID)
+		return report.Problemf(report.CodeHeld, `not %s: held by %s "%s"; release that hold first`, verb, active.ID, active.Reason).About(active.ID)
 	case wasHeld:
-		return report.Problemf(report.CodeHeld, "not %s: hold %s is Released, and has not been closed", verb, released.ID).About(released.ID)
+		return report.Problemf(report.CodeHeld, "not %s: hold %s is Released, and has not been closed; to close it, run sandhold resume or sandhold close", verb, released.ID).About(released.ID)
 	}
 	return nil
 }
@@ -129,7 +129,7 @@ func (p *Plan) wantRunning(why string) {
 	case schema.Stopping, schema.Paused, schema.Suspended:
 		p.resume(why)
 	case schema.Expired:
-		const cause = "expired on its back end; it stays down until its shutdown time is moved"
+		const cause = "it has expired on its engine, and stays down until you move its shutdown time"
 		drift := f.drift()
 		switch {
 		case p.Request.Settings && (drift.Revives || drift.Summary != "" && !f.Settings().ShutdownTime.IsZero()):
@@ -167,7 +167,7 @@ func (p *Plan) wantStopped(why string) {
 		}
 	case schema.Suspended, schema.Expired:
 		if f.Intends(schema.ActionResume) {
-			p.suspend("an earlier resume may still land")
+			p.suspend("an earlier resume may still start it")
 		}
 		if f.Seen.Revival != "" && f.Seen.Owner == "" && !f.Held() && !f.Overtaken {
 			p.add(Disarm, schema.ActionUpdate, "switch off "+f.Seen.Revival)
@@ -185,9 +185,9 @@ func (p *Plan) wantHeld() {
 	hold, _ := ledger.First(f.Holds, schema.Active)
 	why, escaped := cmp.Or(hold.Fault, "held by "+hold.ID), p.escaped(hold)
 	if f.Overtaken {
-		why = "a hold came in during the resume"
+		why = "a hold was placed while it was starting"
 	} else if escaped {
-		why = "started outside sandhold while " + why
+		why = "another client started it while " + why
 	}
 	armed := slices.DeleteFunc([]string{f.Seen.Revival, f.Seen.Disposal}, func(setting string) bool { return setting == "" })
 	if len(armed) > 0 && f.Seen.Owner == "" {
@@ -204,7 +204,10 @@ func (p *Plan) wantHeld() {
 		p.Wanted = new(schema.Paused)
 	default:
 		p.Wanted = new(schema.Paused)
-		effect := cmp.Or(f.unstoppable(), "keeps memory and files") + "; frozen, not stopped"
+		effect := "keeps memory and files"
+		if cause := f.unstoppable(); cause != "" {
+			effect += "; takes the place of a stop, because " + cause
+		}
 		p.move(Freeze, schema.ActionSuspend, schema.Paused, why).Effect = effect
 	}
 	for i := first; i < len(p.Steps); i++ {
@@ -246,7 +249,7 @@ func (p *Plan) wantGone(verb Verb, why string) {
 		p.notef(report.CodeUnsafe, "not deleted: it belongs to %s", f.Seen.Owner)
 	default:
 		step := p.move(verb, schema.ActionDelete, schema.Missing, why)
-		step.Effect = "destroys it and its own storage"
+		step.Effect = "destroys the sandbox and its own storage"
 		step.StopFirst = verb == Expire && f.unstoppable() == "" && !f.abandoned(p.Request)
 	}
 }
@@ -263,7 +266,7 @@ func (p *Plan) suspend(why string) {
 	step := p.move(Stop, schema.ActionSuspend, schema.Suspended, why)
 	step.Effect = f.Seen.Survives
 	if f.Seen.Phase == schema.Paused {
-		step.Effect = "killed without thawing; " + step.Effect
+		step.Effect = "kills the frozen processes without waking them; " + step.Effect
 	}
 }
 

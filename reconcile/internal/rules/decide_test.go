@@ -208,7 +208,7 @@ func TestPlannerRules(t *testing.T) {
 }
 
 func TestAPlanSaysWhatASuspendLoses(t *testing.T) {
-	for phase, want := range map[schema.Phase]string{schema.Running: "keeps files", schema.Paused: "killed without thawing; keeps files"} {
+	for phase, want := range map[schema.Phase]string{schema.Running: "keeps files", schema.Paused: "kills the frozen processes without waking them; keeps files"} {
 		if d := Decide(surveyed(phase), Request{Mode: schema.ModeSuspended}); d.Steps[0].Effect != want {
 			t.Errorf("from %s the effect is %q, want %q", phase, d.Steps[0].Effect, want)
 		}

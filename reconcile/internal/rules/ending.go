@@ -75,7 +75,7 @@ func ForUndo(f *Facts, r Request, id string, justClosed bool) *Plan {
 	}
 	named := *f
 	named.Named = true // It was running, so it is started even if its group's mode would skip it.
-	r.Why = "it ran before hold " + id
+	r.Why = "it was running before hold " + id
 	return ForResume(&named, r, true)
 }
 
@@ -85,7 +85,7 @@ func (f *Facts) unknownHold(verb, id string) error {
 	}
 	switch active := f.activeIDs(); {
 	case f.MarkerErr != nil:
-		return refuse(report.CodeFailed, "this state has no hold %s, and the marker cannot be read", id)
+		return refuse(report.CodeFailed, "this machine's state database has no hold %s, and the marker on the engine cannot be read", id)
 	case len(active) > 0:
 		return refuse(report.CodeUnknownHold, "it has no hold %s; it is held by %s", id, strings.Join(active, ", "))
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sandhold/sandhold/drivers"
 	"github.com/sandhold/sandhold/internal/base/ledger"
+	"github.com/sandhold/sandhold/internal/base/words"
 	"github.com/sandhold/sandhold/reconcile/internal/notes"
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
@@ -248,9 +249,9 @@ func (f *Facts) Problems(err error) []report.Problem {
 // Describe returns the phase, with its detail if there is one.
 func Describe(sb drivers.Sandbox) string {
 	if sb.Detail == "" {
-		return sb.Phase.String()
+		return words.Phase(sb.Phase)
 	}
-	return sb.Phase.String() + " (" + sb.Detail + ")"
+	return words.Phase(sb.Phase) + " (" + sb.Detail + ")"
 }
 
 // Stamp spells a time for a message.

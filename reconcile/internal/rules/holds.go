@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/sandhold/sandhold/internal/base/ledger"
@@ -46,7 +47,7 @@ func (p *Plan) planHolds() (spentID bool) {
 	}
 	// A step that records a hold writes the whole marker anyway.
 	if lacking := f.Unmarked(); len(lacking) > 0 && len(p.Steps) == 0 && f.MarkerErr == nil {
-		p.add(Mark, schema.ActionUpdate, "write "+lacking[0].ID+" to the marker, which lacks it").Enforces = f.Held()
+		p.add(Mark, schema.ActionUpdate, fmt.Sprintf("record on the engine that hold %s is %s", lacking[0].ID, lacking[0].State)).Enforces = f.Held()
 	}
 	return spentID
 }
@@ -126,7 +127,7 @@ func (p *Plan) advance(declared schema.DeclaredHold) (spentID bool) {
 		if declared.At.File != "" {
 			where = declared.At.String() + " declares it Active"
 		}
-		p.note(report.Problemf(report.CodeSpentHold, "hold %s is %s, yet %s; an ID is used once, so use a new ID",
+		p.note(report.Problemf(report.CodeSpentHold, "hold %s is %s, yet %s; a hold cannot become Active again, so use a new ID",
 			declared.ID, from, where).About(declared.ID))
 		return true
 	case declared.State <= from:
@@ -168,7 +169,7 @@ func (p *Plan) record(action schema.Action, hold schema.Hold) {
 	case schema.Released:
 		step.Effect = "starts nothing"
 	case schema.Closed:
-		step.Effect = "closed: its mode applies again"
+		step.Effect = "lets the sandbox's mode apply again"
 	}
 }
 

@@ -48,14 +48,14 @@ func (f *Facts) lease(now time.Time) (schema.Lease, bool) {
 
 // DescribeLease reads like "leased by ana until 2027-01-31T18:00:00Z: a late demo".
 func DescribeLease(lease schema.Lease) string {
-	words := "leased"
+	said := "leased"
 	if lease.Holder != "" {
-		words += " by " + lease.Holder
+		said += " by " + lease.Holder
 	}
 	if !lease.Until.IsZero() {
-		words += " until " + Stamp(lease.Until)
+		said += " until " + Stamp(lease.Until)
 	}
-	return strings.TrimSuffix(words+": "+lease.Reason, ": ")
+	return strings.TrimSuffix(said+": "+lease.Reason, ": ")
 }
 
 // idleTime returns the sandbox's start time plus its idleAfter. It returns zero if idleAfter does
@@ -167,7 +167,7 @@ func (p *Plan) noteLeaseWarnings() {
 	}
 	untimed := f.Seen.Phase == schema.Running && f.Seen.StartedAt.IsZero() && !f.Seen.Partial
 	if p.Request.Settings && f.Declared.IdleAfter > 0 && untimed && f.drift().Summary == "" {
-		p.notef(report.CodeNotice, "idleAfter does not apply, since its back end does not say when it started")
+		p.notef(report.CodeNotice, "idleAfter does not apply, since its engine does not say when it started")
 	}
 }
 
@@ -184,9 +184,9 @@ func ForLease(f *Facts, r Request, files Files) *Plan {
 	case f.Seen.Phase == schema.Missing && !f.Creatable:
 		return Leave(f, r, f.notFound())
 	case f.Seen.Phase == schema.Expired:
-		return Leave(f, r, report.Problemf(report.CodeAgainstFiles, "not leased: it has expired on its back end"))
+		return Leave(f, r, report.Problemf(report.CodeAgainstFiles, "not leased: it has expired on its engine"))
 	case !f.Backend.Notes && f.Seen.Phase != schema.Unknown:
-		return Leave(f, r, report.Problemf(report.CodeInvalid, "not leased: its back end cannot store a lease"))
+		return Leave(f, r, report.Problemf(report.CodeInvalid, "not leased: its engine cannot store a lease"))
 	case files.Broken && !staysUp: // A typo must not cut off those who are using a sandbox.
 		return Leave(f, r, report.Problemf(report.CodeInvalidFiles, "not woken: the files have errors, and might forbid it"))
 	}

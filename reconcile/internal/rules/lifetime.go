@@ -83,10 +83,10 @@ func (p *Plan) noteWarnings() {
 		return
 	}
 	if f.Declared.MaxAge > 0 && f.Seen.Created.IsZero() && !slices.Contains([]schema.Phase{schema.Missing, schema.Unknown, schema.Deleting}, f.Seen.Phase) {
-		p.notef(report.CodeNotice, "maxAge does not apply, since its back end does not say when it was created")
+		p.notef(report.CodeNotice, "maxAge does not apply, since its engine does not say when it was created")
 	}
 	if f.lingers() && f.Seen.StoppedAt.IsZero() && !f.Seen.Partial && p.Request.Mode != schema.ModeRunning {
-		p.notef(report.CodeNotice, "deleteAfterSuspended does not apply, since its back end does not say when it stopped")
+		p.notef(report.CodeNotice, "deleteAfterSuspended does not apply, since its engine does not say when it stopped")
 	}
 }
 

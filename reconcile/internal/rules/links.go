@@ -34,7 +34,8 @@ type Neighbour struct {
 const nameless = "another sandbox"
 
 // StartedAlong begins the reason in a sandbox's event when the engine starts it because a neighbour needs it.
-const StartedAlong = "its back end starts it along with "
+// Stored events are recognised by these words, to keep that name from confined callers, so do not reword them.
+const StartedAlong = "its engine starts it along with "
 
 // WithoutNeighbour returns the event's reason, without the name of any other sandbox.
 func WithoutNeighbour(e schema.Event) string {
@@ -89,7 +90,7 @@ func (f *Facts) indirectStartVeto(r Request) error {
 }
 
 func outOfReach(n Neighbour) error {
-	return report.Problemf(report.CodeUnsafe, "not resumed: it needs %s (%s), which is not ready and is out of bounds", nameless, n.Cause)
+	return report.Problemf(report.CodeUnsafe, "not resumed: it needs %s (%s), which is not ready and is out of bounds for this caller", nameless, n.Cause)
 }
 
 func (n Neighbour) startVeto(r Request) error {
@@ -174,10 +175,10 @@ func (f *Facts) ruins() string {
 		case other.OutOfBounds:
 			holdStops := (f.Held() || f.Overtaken) && !f.wantsFreeze()
 			if !holdStops || other.Seen.Transient != "" || other.wantsFreeze() {
-				return fmt.Sprintf("a stop would kill %s (%s), which is out of bounds", nameless, n.Cause)
+				return fmt.Sprintf("a stop would kill %s (%s), which is out of bounds for this caller", nameless, n.Cause)
 			}
 		case other.Seen.Transient != "":
-			return fmt.Sprintf("a stop would kill %s (%s) and so destroy that: %s", other.Name(), n.Cause, other.Seen.Transient)
+			return fmt.Sprintf("a stop would kill %s (%s) and that would destroy it: %s", other.Name(), n.Cause, other.Seen.Transient)
 		case other.wantsFreeze():
 			return fmt.Sprintf("a stop would kill %s (%s), which a hold keeps frozen", other.Name(), n.Cause)
 		}

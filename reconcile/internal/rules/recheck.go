@@ -129,7 +129,7 @@ func (p *Plan) WithoutReleases(cause error) *Plan {
 	}
 	only := p.restrict(onlyActive(p.Request.Holds), outcome)
 	for _, step := range p.Releases() {
-		only.note(report.Problemf(code, "hold %s was not made %s, here or on its back end: %v", step.Hold.ID, step.Hold.State, cause).About(step.Hold.ID))
+		only.note(report.Problemf(code, "hold %s was not made %s, neither here nor on the engine: %v", step.Hold.ID, step.Hold.State, cause).About(step.Hold.ID))
 	}
 	return only
 }

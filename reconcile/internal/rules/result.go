@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sandhold/sandhold/internal/base/ledger"
+	"github.com/sandhold/sandhold/internal/base/words"
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
 )
@@ -67,7 +68,7 @@ func (r *Result) verdict() error {
 	f := &r.Facts
 	hold, held := ledger.First(f.Holds, schema.Active)
 	if !held && f.Overtaken && !f.Contained() {
-		return errors.New("a hold came in during the resume, and it could not be stopped again: it is " + Describe(f.Seen))
+		return errors.New("a hold was placed while it was starting, and it could not be stopped again: it is " + Describe(f.Seen))
 	} else if !held {
 		return nil
 	}
@@ -79,20 +80,20 @@ func (r *Result) verdict() error {
 	switch {
 	case f.StopConfirmed(), frozen && f.wantsFreeze():
 	case f.Seen.Stopped():
-		unconfirmed("it is %s, but an earlier resume may still land; run apply or hold again", f.Seen.Phase)
+		unconfirmed("it is %s, but an earlier resume may still start it; run apply or hold again", words.Phase(f.Seen.Phase))
 	case frozen && f.unstoppable() != "":
 		unconfirmed("it is frozen instead, since %s", f.unstoppable())
 	case f.unstoppable() != "":
-		unconfirmed("it is %s, and was not stopped since %s", f.Seen.Phase, f.unstoppable())
+		unconfirmed("it is %s, and was not stopped since %s", words.Phase(f.Seen.Phase), f.unstoppable())
 	case r.StopErr != nil && f.Seen.Phase == schema.Unknown:
-		unconfirmed("%v; the hold stays in force, so run this again", r.StopErr)
+		unconfirmed("%v; the hold is saved, so run the same command again", r.StopErr)
 	case r.StopErr != nil:
-		unconfirmed("%v; it is %s; the hold stays in force, so run this again", r.StopErr, Describe(f.Seen))
+		unconfirmed("%v; it is %s; the hold is saved, so run the same command again", r.StopErr, Describe(f.Seen))
 	default:
 		unconfirmed("it is %s", Describe(f.Seen))
 	}
 	if !f.markerConfirmed() {
-		cause := cmp.Or(f.MarkerErr, errors.New("it has not been written"))
+		cause := cmp.Or(f.MarkerErr, errors.New("the marker has not been written"))
 		marker = report.Problemf(report.CodeMarkerNotConfirmed, "marker not confirmed, so other machines may not see the hold: %v", cause).About(hold.ID)
 	}
 	return errors.Join(stop, marker)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sandhold/sandhold/internal/base/words"
 	"github.com/sandhold/sandhold/reconcile/report"
 	"github.com/sandhold/sandhold/schema"
 )
@@ -47,7 +48,7 @@ func FromSaved(f *Facts, r Request, saved Saved) *Plan {
 	}
 	if len(r.Holds) > 0 { // Approving a hold also approves writing its marker, even if the state has the hold by now.
 		approved = append(approved, Step{Change: report.Change{Name: f.Name(), Address: f.Address,
-			Action: schema.ActionUpdate, Reason: "write its holds to the marker, which lacks them"}, Verb: Mark})
+			Action: schema.ActionUpdate, Reason: "record its holds on the engine"}, Verb: Mark})
 	}
 
 	p, dropped := Recheck(f, r, approved)
@@ -87,7 +88,7 @@ func (saved Saved) staleness(row Step, f *Facts) string {
 	case samePhase, row.Reached(f.Seen), f.Intends(row.Action):
 	case *row.From == schema.Missing && f.Seen.Phase == schema.Suspended: // An earlier apply may have created the sandbox, and crashed before starting it.
 	default:
-		return fmt.Sprintf("it was %s, and is now %s", *row.From, f.Seen.Phase)
+		return fmt.Sprintf("it was %s, and is now %s", words.Phase(*row.From), words.Phase(f.Seen.Phase))
 	}
 	return ""
 }

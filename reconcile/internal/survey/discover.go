@@ -112,13 +112,20 @@ func (d *discovery) notice() []report.Problem {
 	if !slices.ContainsFunc(endpoints, func(e *Endpoint) bool { return e.discovered }) {
 		return nil
 	}
+	// Once an engine has answered, it is enough to name the others that this machine does not have.
+	answered := slices.ContainsFunc(endpoints, func(e *Endpoint) bool { return d.tried[e] == nil })
 	attempts := make([]string, len(endpoints))
 	for i, e := range endpoints {
 		attempts[i] = e.Target()
+		err := d.tried[e]
+		if answered && isAbsent(e, err) && !errors.Is(err, drivers.ErrNoSocket) {
+			attempts[i] += " (not found)"
+			continue
+		}
 		if at := e.Backend.Info.Endpoint; at != "" {
 			attempts[i] += " at " + at
 		}
-		if err := d.tried[e]; isAbsent(e, err) {
+		if isAbsent(e, err) {
 			attempts[i] += fmt.Sprintf(" (%v)", err)
 		} else if err != nil {
 			attempts[i] += " (no answer)"

@@ -24,7 +24,7 @@ func (s *sources) joinGroups() {
 		for _, f := range s.survey.Facts {
 			member, err := s.matches(*group.Match, f.Seen, false)
 			if err != nil {
-				var doubt error = report.Problemf(report.CodeFailed, "cannot tell who is in the group %s: %v", group.Key, err)
+				var doubt error = report.Problemf(report.CodeFailed, "cannot tell which sandboxes are in the group %s: %v", group.Key, err)
 				f.Conflict = cmp.Or(f.Conflict, doubt)
 				if s.within(f) {
 					undecided = doubt

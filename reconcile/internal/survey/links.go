@@ -44,7 +44,7 @@ func (s *Survey) linksBy(ctx context.Context, of []drivers.Sandbox, list func(co
 		g.facts, err = s.everyone(ctx)
 	}
 	if err != nil && g.bounds.ByLabel() { // The engine's error may name a sandbox outside the bounds.
-		err = errors.New("its back end does not answer, or refuses")
+		err = errors.New("its engine does not answer, or refuses")
 	}
 	for _, sb := range of {
 		found := rules.Links{Needs: g.needs(sb.NativeID), Dependents: g.dependents(sb.NativeID)}

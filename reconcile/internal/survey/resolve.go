@@ -87,7 +87,7 @@ func (r *resolver) resolve(ctx context.Context, scope Scope) (_ []*Endpoint, err
 func keepNamespace(endpoints []*Endpoint, scope Scope) ([]*Endpoint, error) {
 	switch {
 	case scope.Namespace != "" && len(scope.Names) > 0:
-		return nil, report.Problemf(report.CodeInvalid, "a key or an address says where its sandbox is, so it takes no namespace: write TARGET/NAMESPACE/NAME")
+		return nil, report.Problemf(report.CodeInvalid, "a key or an address already says where the sandbox is, so it takes no namespace; leave out -n, or write TARGET/NAMESPACE/NAME")
 	case scope.Namespace == "" || scope.partition() == partition.All || len(endpoints) == 0:
 		return endpoints, nil
 	}
@@ -222,7 +222,7 @@ func (r *resolver) askRemembered(ctx context.Context, key string) error {
 	}
 	near := &nearest{word: key}
 	near.considerKeys(r.desired)
-	return report.Problemf(report.CodeNotFound, "no sandbox has the key %q%s; for one that is not in the files, write TARGET/NAME", key, near)
+	return report.Problemf(report.CodeNotFound, "no sandbox has the key %q%s; for a sandbox that is not in the files, write TARGET/NAME", key, near)
 }
 
 // rememberedKeys returns what the state remembers of the key. If the files are sound, it returns

@@ -59,7 +59,7 @@ func (s Scope) check() error {
 	selects := s.Labels != nil || s.Match != nil
 	switch err := partition.CheckNamespace(s.Namespace); {
 	case len(s.Names) > 0 && (selects || len(s.Targets) > 0 || s.PID != 0):
-		return report.Problemf(report.CodeInvalid, "name the sandboxes or select them, not both")
+		return report.Problemf(report.CodeInvalid, "either name the sandboxes or select them, but not both")
 	case s.PID != 0 && !s.Discover:
 		return report.Problemf(report.CodeInvalid, "this takes a key or an address, and no process ID")
 	case s.PID != 0 && (selects || s.Everything):

@@ -65,7 +65,7 @@ func (r *resolver) unfound(ctx context.Context, scope Scope, surveys []*Survey) 
 		if s == nil {
 			continue
 		} else if s.incomplete {
-			incomplete = report.Problemf(report.CodeUnreachable, "a back end does not answer, or refuses, so sandboxes may have been missed")
+			incomplete = report.Problemf(report.CodeUnreachable, "an engine does not answer, or refuses, so sandboxes may have been missed")
 		}
 		for _, q := range s.quarries {
 			found[q] = true
@@ -96,7 +96,7 @@ func doesNotExist(name string) *report.Problem {
 }
 
 func cannotLookFor(name string) *report.Problem {
-	problem := report.Problemf(report.CodeUnreachable, "it cannot be looked for while a back end does not answer; try again")
+	problem := report.Problemf(report.CodeUnreachable, "it cannot be looked for while an engine does not answer; try again")
 	problem.Name = name
 	return problem
 }

@@ -55,7 +55,7 @@ func (t *Transition) giveNotice(ctx context.Context, step rules.Step, notice dri
 		// A schedule must work with credentials that may only start and stop, and may not write notes.
 		t.note(report.Problemf(report.CodeNotice, "a lease taken during its stop may not be seen, since no notice of the stop could be stored: %v", err))
 	} else if err != nil {
-		return drivers.NoEffect(fmt.Errorf("no notice of it could be stored: %w", err))
+		return drivers.NoEffect(fmt.Errorf("the stop could not be announced to those who take leases: %w", err))
 	}
 	if err := t.readNotes(ctx); err != nil {
 		return err

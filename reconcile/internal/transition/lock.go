@@ -82,7 +82,7 @@ func (t *Transition) lockWithin(ctx context.Context, patience time.Duration) (st
 	defer cancel()
 	lock, err := t.config.Journal.Store.Lock(bounded, t.facts.Endpoint, t.facts.Seen.Name)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		err = errors.New("another run is still changing it")
+		err = errors.New("another run of sandhold is still changing it")
 	}
 	return lock, err
 }

@@ -45,7 +45,7 @@ func (t *Transition) writeMarker(ctx context.Context) {
 	if f.MarkerErr == nil {
 		f.Marked = slices.Concat(f.Marked, lacking)
 	} else if !f.Held() { // For a held sandbox, the report's verdict has this error.
-		t.note(fmt.Errorf("its marker could not be written, so only this state has the change: %w", f.MarkerErr))
+		t.note(fmt.Errorf("its marker could not be written, so only this machine knows of the change: %w", f.MarkerErr))
 	}
 }
 

@@ -90,7 +90,7 @@ func (t *Transition) accountFor(ctx context.Context, it *intent, along []rules.F
 			t.note(t.settleAlong(ctx, event, other.Seen))
 		}
 		if err := t.readHolds(ctx, &other); err != nil {
-			t.note(fmt.Errorf("a hold placed meanwhile on %s could not be ruled out: %w", other.Name(), err))
+			t.note(fmt.Errorf("sandhold could not check whether a hold was placed on %s in the meantime: %w", other.Name(), err))
 		}
 		if rules.StartVeto(other.Holds) == nil || wasReleased && !other.Held() {
 			continue

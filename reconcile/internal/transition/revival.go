@@ -33,7 +33,7 @@ func (t *Transition) rememberRevival(step rules.Step, revival string) {
 func (t *Transition) logRevivals(ctx context.Context) {
 	for _, event := range t.switchedOff {
 		if err := t.log(ctx, event); err != nil {
-			t.note(report.Problemf(report.CodeNotice, "%s, and only the back end remembers it: %v", event.Reason, err))
+			t.note(report.Problemf(report.CodeNotice, "%s, and only the engine remembers it: %v", event.Reason, err))
 		}
 	}
 }
@@ -58,6 +58,6 @@ func (t *Transition) recoverRevival(ctx context.Context) {
 	case err != nil:
 		t.note(report.Problemf(report.CodeNotice, "its %s may stay off: %v", revival, err))
 	case lost:
-		t.note(report.Problemf(report.CodeNotice, "its %s was no longer saved on the back end, so it is restored from the history", revival))
+		t.note(report.Problemf(report.CodeNotice, "its %s was no longer saved on the engine, so it is restored from the history", revival))
 	}
 }

@@ -60,7 +60,7 @@ func (t *Transition) start(ctx context.Context, step rules.Step) error {
 		return veto
 	}
 	if err == nil && unread != nil {
-		t.note(fmt.Errorf("resumed, but a hold placed meanwhile could not be ruled out: %w", unread))
+		t.note(fmt.Errorf("resumed, but sandhold could not check whether a hold was placed in the meantime: %w", unread))
 	}
 	return err
 }
@@ -89,7 +89,7 @@ func (t *Transition) prepareStart(ctx context.Context) error {
 	}
 }
 
-var errGaveWay = errors.New("gave way to a hold")
+var errGaveWay = errors.New("the start was called off because a hold was placed")
 
 // awaitRunning waits for a start to succeed or fail, unless a hold comes first.
 func (t *Transition) awaitRunning(ctx context.Context, budget time.Duration) error {

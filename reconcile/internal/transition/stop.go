@@ -47,7 +47,7 @@ func (t *Transition) requestStop(ctx context.Context, step rules.Step) error {
 	}
 	if !step.Enforces && t.facts.Seen.Revival != "" { // A hold has a step of its own for this.
 		if err := t.disarm(ctx, step); err != nil {
-			t.note(fmt.Errorf("it may come back by itself: %w", err))
+			t.note(fmt.Errorf("the engine may start it again: %w", err))
 		}
 		// Disarming can take seconds, during which a hold may have asked for a freeze (promise 7).
 		if err := t.decideAgain(ctx, step); err != nil {

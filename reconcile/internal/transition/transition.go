@@ -24,7 +24,7 @@ const maxAttempts = 8
 
 // errChanged ends an attempt whose facts are out of date. Like [drivers.ErrStale], it
 // makes the transition look and decide again.
-var errChanged = errors.New("it keeps changing, or starting again")
+var errChanged = errors.New("it keeps changing, or something keeps starting it again")
 
 // Config is what every transition of a run works with.
 type Config struct {
@@ -213,7 +213,7 @@ func (t *Transition) conclude(step rules.Step, err error) {
 	case isProblem:
 		t.note(err)
 	case step.From != nil && t.facts.Intends(step.Action):
-		t.note(fmt.Errorf("%s not confirmed: %w; its intent stays open for the next run", step.Action, err))
+		t.note(fmt.Errorf("%s not confirmed: %w; the next run will check how it ended", step.Action, err))
 	default:
 		t.note(fmt.Errorf("%s failed: %w", step.Action, err))
 	}

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sandhold/sandhold/internal/base/text"
+	"github.com/sandhold/sandhold/internal/front/render"
+	"github.com/sandhold/sandhold/reconcile"
+	"github.com/sandhold/sandhold/schema"
+	"github.com/sandhold/sandhold/schema/load"
+)
+
+// command returns a sandhold command line that reaches the same files, state and server as this run.
+func (a *app) command(words ...[]string) string {
+	place := slices.Concat(repeated("-f", a.files), repeated("-t", a.tags), a.remote.words())
+	if a.statePath != "" {
+		place = append(place, "--state", a.statePath)
+	}
+	return text.Command(slices.Concat([]string{"sandhold"}, slices.Concat(words...), place)...)
+}
+
+func repeated(flag string, values []string) (words []string) {
+	for _, value := range values {
+		words = append(words, flag, value)
+	}
+	return words
+}
+
+// placedHold is a hold that a hold command has placed or finished, and that no file declares.
+type placedHold struct {
+	schema.Hold
+	on reconcile.Status
+}
+
+func placedBy(req reconcile.HoldRequest, report *reconcile.Report) (placed []placedHold) {
+	reason := text.Fit(strings.TrimSpace(req.Reason), schema.MaxReasonBytes)
+	for _, s := range report.Sandboxes {
+		i := slices.IndexFunc(s.Holds, func(h reconcile.Hold) bool {
+			return h.State == schema.Active && (h.ID == req.ID || req.ID == "" && h.Reason == reason)
+		})
+		if i >= 0 && s.Holds[i].DeclaredAt == "" {
+			placed = append(placed, placedHold{s.Holds[i].Hold, s})
+		}
+	}
+	return placed
+}
+
+// howToRelease has a command for each ID among the holds.
+func (a *app) howToRelease(req reconcile.HoldRequest, placed []placedHold) []render.Advice {
+	var ids, commands []string
+	names := map[string][]string{}
+	for _, hold := range placed {
+		if names[hold.ID] = append(names[hold.ID], hold.on.Name); len(names[hold.ID]) == 1 {
+			ids = append(ids, hold.ID)
+		}
+	}
+	for _, id := range ids {
+		if len(req.Names) == 0 && req.PID == 0 {
+			commands = append(commands, a.command([]string{"release", "--hold-id", id, "--all"}, repeated("--target", req.Targets), a.namespace.words()))
+		} else {
+			commands = append(commands, a.command([]string{"release"}, names[id], []string{"--hold-id", id}))
+		}
+	}
+	if len(commands) == 0 {
+		return nil
+	}
+	return []render.Advice{{Purpose: "To release the hold later (a release starts nothing):", Commands: commands}}
+}
+
+// showHoldAsFile prints a file that declares the holds on sandboxes that the files cover, if they are few enough to read.
+func showHoldAsFile(p render.Printer, placed []placedHold) {
+	var entries []schema.Sandbox
+	leavesGroup := false
+	for _, hold := range placed {
+		s := hold.on
+		entry := schema.Sandbox{Key: s.Key, Holds: []schema.DeclaredHold{{Hold: hold.Hold}}}
+		if s.Key == "" {
+			entry.Key, entry.Address = strings.ReplaceAll(s.Address.String(), "/", "-"), s.Address
+			leavesGroup = leavesGroup || len(s.Groups) > 0
+		}
+		// Only the process driver's endpoint is a path. A new entry for a process would need its command too.
+		if s.Key != "" || len(s.Groups) > 0 && !path.IsAbs(s.Endpoint) {
+			entries = append(entries, entry)
+		}
+	}
+	if len(entries) == 0 || len(placed) > render.Few {
+		return
+	}
+	yaml, err := load.Encode(load.YAML, schema.Desired{Sandboxes: entries})
+	if err != nil {
+		return
+	}
+	p.Paragraph(
+		fmt.Sprintf("To keep this hold in git, commit this as %s.", path.Join("sandboxes", "holds", placed[0].ID+".yaml")),
+		"You then release the hold by editing that file.")
+	for line := range strings.Lines(string(yaml)) {
+		p.Verbatim("  " + strings.TrimSuffix(line, "\n"))
+	}
+	if leavesGroup {
+		p.Linef("While that file exists, the mode of the sandbox's group does not apply to it.")
+		p.Linef("So delete the file once the hold is Closed.")
+	}
+}
+
+// howToStart follows a release that has left sandboxes down.
+func (a *app) howToStart(req reconcile.ReleaseRequest, report *reconcile.Report) []render.Advice {
+	var down []string
+	for _, s := range report.Sandboxes {
+		if len(s.Holds) > 0 && s.Holds[0].State == schema.Released && s.Phase != schema.Missing && s.Phase != schema.Running {
+			down = append(down, s.Name)
+		}
+	}
+	const waits = "A release starts nothing."
+	switch {
+	case len(down) == 0 || report.Err() != nil:
+		return nil
+	case req.All:
+		undo := a.command([]string{"resume", "--hold-id", req.ID}, repeated("--target", req.Targets), a.namespace.words())
+		return []render.Advice{{Purpose: waits + " To close the hold, and start what it stopped:", Commands: []string{undo}}}
+	}
+	return []render.Advice{{Purpose: waits + " To close the hold and start now:", Commands: []string{a.command([]string{"resume"}, down)}}}
+}

@@ -78,7 +78,7 @@ const servedSession = `0 status
 0 history a`
 
 func TestAServerGivesTheSameOutputAndExitCodes(t *testing.T) {
-	progress := regexp.MustCompile(`(?m)^\S+: (\w+ing|.* after \S+s)\n`)
+	progress := regexp.MustCompile(`(?m)^still \w+ing .*\n`)
 	for _, format := range []string{"text", "json"} {
 		t.Run(format, func(t *testing.T) {
 			t.Chdir(t.TempDir())

@@ -18,7 +18,7 @@ func TestATokenIsCreatedListedAndRevokedWithoutARestart(t *testing.T) {
 	alerts.expect(exitRefused, "release docker/a --hold-id A", "the token alerts lacks the scope release")
 	m.elsewhere(server).expect(exitError, "status", "set SANDHOLD_TOKEN")
 
-	m.expect(exitDone, "token list", "alerts   hold,read   2027-01-04")
+	m.expect(exitDone, "token list", "alerts  hold,read  2027-01-04")
 	if listed := m.expect(exitDone, "token list -o json", `"name": "alerts"`); strings.Contains(listed, secret) || strings.Contains(listed, "sha256") {
 		t.Errorf("the list shows too much: %s", listed)
 	}
@@ -35,7 +35,7 @@ func TestATokenIsConfinedAndListedWithItsLimits(t *testing.T) {
 	m.expect(exitDone, "token list -o json", `"expiresAt": "2037-01-01T`)
 
 	team := m.elsewhere("SANDHOLD_SERVER="+m.serve("--listen 127.0.0.1:0"), "SANDHOLD_TOKEN="+secret)
-	team.expect(exitDone, "hold docker/a --reason r", "actor: team")
+	team.expect(exitDone, "hold docker/a --reason r -o json", `"actor": "team"`)
 	team.expect(exitError, "hold docker/b --reason r", "docker/b does not exist")
 }
 
@@ -53,7 +53,7 @@ func TestTokenCommandsRefuseSlips(t *testing.T) {
 	m.expect(exitDone, "token create ana --scope read -o json", `"secret": "sandhold_`)
 	for line, words := range map[string]string{
 		"token create ana --scope hold":                        "already has a token named ana",
-		"token create bo":                                      `"scope" not set`,
+		"token create bo":                                      "needs --scope",
 		"token create bo --scope=":                             "needs one or more of the scopes",
 		"token create bo --scope admin":                        `"admin" is not one of the scopes [read operate hold release delete lease evidence]`,
 		"token create b/o --scope read":                        "must be 1 to 63",

@@ -85,6 +85,13 @@ func (p Printer) changeRow(changes ...reconcile.Change) []string {
 	}
 }
 
+func (p Printer) changeRows(groups [][]reconcile.Change) (rows [][]string) {
+	for _, group := range groups {
+		rows = append(rows, p.changeRow(group...))
+	}
+	return rows
+}
+
 func describeChange(c reconcile.Change) string {
 	switch {
 	case c.Hold == nil:
@@ -151,11 +158,8 @@ func condensed(changes []reconcile.Change) (kept []reconcile.Change) {
 // changes prints a paragraph with a row for each sandbox that changes, and then the other rows.
 func (p Printer) changes(changes []reconcile.Change, others ...[]string) {
 	groups := bySandbox(condensed(changes))
-	var rows [][]string
-	for _, group := range groups {
-		rows = append(rows, p.changeRow(group...))
-	}
-	if rows = append(rows, others...); len(rows) == 0 {
+	rows := append(p.changeRows(groups), others...)
+	if len(rows) == 0 {
 		return
 	}
 	p.Gap()

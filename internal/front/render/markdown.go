@@ -23,22 +23,23 @@ const (
 // sandhold's own text stands in code blocks, where it links to and mentions nothing.
 func (p Printer) Markdown(report *reconcile.Report, heading string) {
 	p.Color, p.Width = false, 0
-	var releases, holds, deletes, commands, others [][]string
+	var releases, holds, deletes, others []reconcile.Change
+	var commands [][]string
 	shown := map[[2]string]bool{} // An update and a resume of one sandbox have the same command.
 	for _, c := range report.Changes {
 		if key := [2]string{c.Name, c.Command}; c.Command != "" && !shown[key] {
 			shown[key] = true
 			commands = append(commands, []string{p.plain("+ " + c.Name), p.plain(targetBeside(c.Name, c.Address)), p.plain(c.Command)})
 		}
-		switch row := p.changeRow(c); {
+		switch {
 		case c.Action == schema.ActionDelete:
-			deletes = append(deletes, row)
+			deletes = append(deletes, c)
 		case c.Action == schema.ActionRelease || c.Action == schema.ActionClose:
-			releases = append(releases, row)
+			releases = append(releases, c)
 		case c.Enforces:
-			holds = append(holds, row)
+			holds = append(holds, c)
 		default:
-			others = append(others, row)
+			others = append(others, c)
 		}
 	}
 	errs, warnings := SplitWarnings(withoutRepeatedCauses(report.Problems))
@@ -49,12 +50,12 @@ func (p Printer) Markdown(report *reconcile.Report, heading string) {
 	}
 	section(p.Out, "Problems", problemRows(errs), shorten)
 	// Releases go first: they are what a reviewer must not miss when the list is cut short.
-	section(p.Out, "Holds and releases", slices.Concat(releases, holds), shorten)
+	section(p.Out, "Holds and releases", p.changeRows(bySandbox(slices.Concat(releases, holds))), shorten)
 	section(p.Out, "Evidence", p.evidenceRows(report.Evidence), shorten)
-	section(p.Out, "Destruction", deletes, shorten)
+	section(p.Out, "Destruction", p.changeRows(bySandbox(deletes)), shorten)
 	section(p.Out, "Commands to be run", commands, wrap)
 	section(p.Out, "Warnings", problemRows(warnings), shorten)
-	section(p.Out, "Other changes", others, shorten)
+	section(p.Out, "Other changes", p.changeRows(bySandbox(others)), shorten)
 	section(p.Out, "Held or released, and staying so", p.standingRows(report), shorten)
 	section(p.Out, "Due later", p.dueRows(report.Due), shorten)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/docker/docker/api/types/versions"
@@ -88,8 +89,19 @@ func (d *driver) Inspect(ctx context.Context, ref drivers.Ref) (drivers.Sandbox,
 	return c.Sandbox, err
 }
 
-// find inspects a container through the Docker API, and corrects the result with Podman's own API.
-func (d *driver) find(ctx context.Context, ref drivers.Ref) (moby.Container, error) {
+// find inspects a container. Podman 4.3 fails an inspection if the container's process exits
+// while Podman reads its cgroup, so find then asks again.
+func (d *driver) find(ctx context.Context, ref drivers.Ref) (c moby.Container, err error) {
+	for range 3 {
+		if c, err = d.findOnce(ctx, ref); err == nil || !strings.Contains(err.Error(), "/cgroup: no such process") {
+			break
+		}
+	}
+	return c, err
+}
+
+// findOnce inspects a container through the Docker API, and corrects the result with Podman's own API.
+func (d *driver) findOnce(ctx context.Context, ref drivers.Ref) (moby.Container, error) {
 	c, err := d.Find(ctx, ref)
 	if err != nil || c.Phase == schema.Missing {
 		return c, err

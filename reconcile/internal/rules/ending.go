@@ -20,7 +20,12 @@ func ForRelease(f *Facts, r Request, id, reason string) *Plan {
 		return Leave(f, r, report.Problemf(report.CodeAgainstFiles,
 			"not released: %s declares %s Active; write state: Released there, and apply", filed.At, id).About(id))
 	case inFiles || f.Knows(id):
-		return Decide(f, r)
+		p := Decide(f, r)
+		if after := &p.Facts; after.Seen.Frozen() && !after.Held() && (after.mode(r.Now) == schema.ModeSuspended || after.expired(r.Now)) {
+			p.notef(report.CodeNotice, "it is frozen, but the files want it stopped, so the next apply or watch kills it and its memory is lost; "+
+				"to keep the memory, place a new hold with --freeze")
+		}
+		return p
 	}
 	return Leave(f, r, f.unknownHold("released", id))
 }

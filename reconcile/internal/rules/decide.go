@@ -205,8 +205,8 @@ func (p *Plan) wantHeld() {
 	default:
 		p.Wanted = new(schema.Paused)
 		effect := "keeps memory and files"
-		if cause := f.unstoppable(); cause != "" {
-			effect += "; takes the place of a stop, because " + cause
+		if f.unstoppable() != "" { // A problem in the report says why.
+			effect += "; takes the place of a stop"
 		}
 		p.move(Freeze, schema.ActionSuspend, schema.Paused, why).Effect = effect
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/sandhold/sandhold/state"
 )
 
-// open returns a Reconciler over a back end in memory, where "research" is running. For a
+// open returns a Reconciler over an engine in memory, where "research" is running. For a
 // real one, Open would return docker.Open(target, os.Getenv) or the like.
 func open(ctx context.Context) (r *reconcile.Reconciler, cleanUp func()) {
 	dir, err := os.MkdirTemp("", "sandhold")

@@ -29,7 +29,7 @@ func (s *service) Resume(ctx context.Context, req *pb.ResumeRequest) (*pb.Report
 	if err != nil {
 		return nil, err
 	} else if len(req.Targets) > 0 && req.HoldId == "" {
-		return nil, failure(reconcile.CodeInvalid, "targets need a hold's ID")
+		return nil, failure(reconcile.CodeInvalid, "a resume takes targets only together with a hold ID")
 	}
 	who := callerOf(ctx)
 	resume := reconcile.ResumeRequest{Scope: scope, HoldID: req.HoldId, KeepReleased: !who.Has(tokens.Release)}
@@ -48,7 +48,7 @@ func blameScope(report *reconcile.Report, token string) {
 	}
 	for i := range report.Problems {
 		if p := &report.Problems[i]; p.Code == reconcile.CodeHeld && !held[p.Name] {
-			p.Code, p.Message = codeMissingScope, fmt.Sprintf("%s; the token %s lacks the scope %s, which that takes", p.Message, token, tokens.Release)
+			p.Code, p.Message = codeMissingScope, fmt.Sprintf("%s; the token %s lacks the scope %s, which is needed to close a hold", p.Message, token, tokens.Release)
 		}
 	}
 }
@@ -71,7 +71,7 @@ func (s *service) Hold(ctx context.Context, req *pb.HoldRequest) (*pb.Report, er
 	switch {
 	case hold.Match == nil:
 	case len(req.Targets) == 0 || req.Selector != "":
-		return nil, failure(reconcile.CodeInvalid, "a match needs targets, and excludes a selector")
+		return nil, failure(reconcile.CodeInvalid, "a match needs at least one target, and cannot be combined with a selector")
 	case req.Namespace != "" && hold.Match.Namespace != "":
 		return nil, failure(reconcile.CodeInvalid, "give the namespace in the request or in its match, not in both")
 	}

@@ -75,9 +75,9 @@ func TestErrorsHaveStableCodes(t *testing.T) {
 
 func TestAHoldSucceedsOnceItIsRecorded(t *testing.T) {
 	for name, failing := range map[string][]string{
-		"the stop fails":       {"Suspend"},
-		"the marker fails":     {"Mark"},
-		"the back end is down": {"Observe", "Inspect", "Markers", "Mark", "Suspend"},
+		"the stop fails":     {"Suspend"},
+		"the marker fails":   {"Mark"},
+		"the engine is down": {"Observe", "Inspect", "Markers", "Mark", "Suspend"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, 1)

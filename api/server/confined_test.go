@@ -176,7 +176,7 @@ func (w *world) bundle(secret string, asked fields) string {
 func TestToAConfinedTokenOtherSandboxesDoNotExist(t *testing.T) {
 	troubles := map[string]func(w *world, culprit string){
 		"all is well":       func(*world, string) {},
-		"back ends down":    func(w *world, _ string) { w.down.Store(true) },
+		"engines down":      func(w *world, _ string) { w.down.Store(true) },
 		"files have errors": func(w *world, culprit string) { w.desired.Err = errors.New(culprit + " is wrong") },
 	}
 	for name, c := range confinements {

@@ -51,7 +51,7 @@ func listen(config *Config) (net.Listener, error) {
 	case secure:
 		return listenTLS(address, config.CertFile, config.KeyFile)
 	case !address.IP.IsLoopback():
-		return nil, errors.New("off loopback it needs TLS: give a certificate and its key, or listen on 127.0.0.1")
+		return nil, errors.New("an address that other machines can reach needs TLS: give a certificate and its key, or listen on 127.0.0.1")
 	}
 	return net.ListenTCP("tcp", address)
 }
@@ -67,8 +67,8 @@ func listenTLS(address *net.TCPAddr, certFile, keyFile string) (net.Listener, er
 	return tls.Listen("tcp", address.String(), &tls.Config{GetCertificate: load, NextProtos: []string{"h2", "http/1.1"}})
 }
 
-// listenUnix makes the socket in a private folder and then moves it, so that whatever the
-// umask, nobody else can connect before its mode is set.
+// listenUnix creates the socket in a private folder, sets its mode, and then moves it into place. So nobody
+// else can connect before the mode is set, whatever the umask is.
 func listenUnix(path string) (net.Listener, error) {
 	if err := vacant(path); err != nil {
 		return nil, err
@@ -92,10 +92,10 @@ func listenUnix(path string) (net.Listener, error) {
 	return socket{listener, path, sync.OnceValue(func() error { return errors.Join(os.Remove(path), listener.Close()) })}, nil
 }
 
-// vacant succeeds if nothing is at path, or only a socket that a killed server left.
+// vacant succeeds if nothing is at path, or only the socket that a killed server left behind.
 func vacant(path string) error {
 	if info, err := os.Lstat(path); err == nil && info.Mode().Type() != fs.ModeSocket {
-		return errors.New("something that is not a socket is there")
+		return errors.New("that path exists, and is not a socket")
 	}
 	switch conn, err := net.Dial("unix", path); {
 	case err == nil:

@@ -127,7 +127,7 @@ func recall[Item any](kept listings, owner, token string) (all listing[Item], at
 	found, _ := kept.Get(listingKey{owner, id})
 	all, ok := found.(listing[Item])
 	if !ok {
-		return all, at, failure(codePageExpired, "the page token has expired; begin again without one")
+		return all, at, failure(codePageExpired, "the page token has expired; ask for the first page again")
 	}
 	return all, bookmark{id: id, problem: problem, item: item}, nil
 }

@@ -48,7 +48,7 @@ func TestPagesAreBoundedAndShowOneMoment(t *testing.T) {
 		f.fake.Change(nameOf(fleet-1), func(s *drivers.Sandbox) { s.Phase = schema.Suspended })
 	}
 	if surveys.Load() != 1 {
-		t.Errorf("the back end was listed %d times", surveys.Load())
+		t.Errorf("the engine was listed %d times", surveys.Load())
 	}
 }
 

@@ -34,7 +34,7 @@ const (
 
 // Config is what a [Server] serves, where and to whom.
 type Config struct {
-	// Address is unix:///PATH or HOST:PORT. TCP needs tokens, and off loopback TLS too.
+	// Address is unix:///PATH or HOST:PORT. TCP needs tokens. It also needs TLS, except on loopback.
 	Address string
 	// Tokens is the file that "sandhold token" keeps. It is read for every request.
 	Tokens string
@@ -65,7 +65,7 @@ type Config struct {
 	Log       *slog.Logger
 }
 
-// Server is listening, and answers once it is told to [Server.Serve].
+// Server is listening already, but answers requests only once [Server.Serve] is called.
 type Server struct {
 	config   Config
 	listener net.Listener

@@ -42,7 +42,7 @@ row and carries out the others.`,
 		default:
 			report, err = applySaved(ctx, w, args[0], opts)
 		}
-		_ = w.store.SweepLocks() // Files that stay are harmless, and the next apply tries again.
+		_ = w.store.SweepLocks() // A lock file that stays is harmless, and the next apply tries again.
 		return outcome{report, view{heading: "Applied", text: func(p render.Printer) {
 			if blind(report) {
 				return

@@ -13,11 +13,11 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// auditPatience is how long a run that is over waits for the audit log to take one event.
+// auditPatience is how long a finished run waits for the audit log to accept one event.
 const auditPatience = 2 * time.Second
 
-// auditLog appends events to a file. It opens the file for each, so that it can be rotated.
-// A log that cannot be written, or takes nothing in, fails the run at its end but delays no hold.
+// auditLog appends events to a file. It opens the file anew for each event, so that the file can be rotated.
+// If the file cannot be written, or a write blocks, the run fails at its end. No hold waits for the log.
 type auditLog struct {
 	path  string
 	queue *relay.Queue[schema.Event]
@@ -55,10 +55,10 @@ func (l *auditLog) missed(count int) {
 func (l *auditLog) fail(cause error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.err = fmt.Errorf("the audit log lacks events, which history still has: %w", cause)
+	l.err = fmt.Errorf("the audit log lacks events, but sandhold history still has them: %w", cause)
 }
 
-// failure returns the last error since it was last called.
+// failure returns the latest error, and then forgets it.
 func (l *auditLog) failure() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -23,20 +23,20 @@ const (
 	exitSignalled = 128 // plus the signal's number
 )
 
-// passedOn are the signals that would end sandhold, and that are meant for its child.
+// passedOn are the signals that sandhold forwards to its child, instead of exiting.
 var passedOn = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2}
 
-// child is a user's command that has sandhold's streams and signals.
+// child is the user's command. It uses sandhold's stdin, stdout and stderr, and gets its signals.
 type child struct {
 	cmd     *exec.Cmd
 	signals chan os.Signal
 }
 
-// startChild starts nothing if ctx has ended. Otherwise no signal or timeout ends the run from then on.
+// startChild starts nothing if ctx has ended. Once the child runs, no signal or timeout ends sandhold.
 func (a *app) startChild(ctx context.Context, command []string) (*child, error) {
 	c := &child{cmd: exec.Command(command[0], command[1:]...), signals: make(chan os.Signal, len(passedOn))}
 	c.cmd.Stdin, c.cmd.Stdout, c.cmd.Stderr = a.stdin, a.stdout, a.stderr
-	// One that is ignored, as under nohup, stays ignored for the child too.
+	// If sandhold ignores a signal, as under nohup, the child must ignore that signal too.
 	signal.Notify(c.signals, slices.DeleteFunc(slices.Clone(passedOn), signal.Ignored)...)
 	var err error
 	select {
@@ -56,14 +56,14 @@ func (a *app) startChild(ctx context.Context, command []string) (*child, error) 
 func (c *child) wait() int {
 	defer signal.Stop(c.signals)
 	ended := inBackground(func() *os.ProcessState {
-		_ = c.cmd.Wait() // The state says how it ended.
+		_ = c.cmd.Wait() // ProcessState says how the child ended.
 		return c.cmd.ProcessState
 	})
 	for {
 		select {
 		case received := <-c.signals:
 			if !c.hasHeard(received) {
-				_ = c.cmd.Process.Signal(received) // It has just ended.
+				_ = c.cmd.Process.Signal(received) // An error means that the child has just ended.
 			}
 		case state := <-ended:
 			if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
@@ -74,8 +74,8 @@ func (c *child) wait() int {
 	}
 }
 
-// hasHeard reports whether a terminal has sent the signal to the child as well. Many programs
-// take a second Ctrl-C as an order to skip their cleanup.
+// hasHeard reports whether a terminal has sent the signal to the child as well. The child must not get it
+// twice, because many programs skip their cleanup on a second Ctrl-C.
 func (c *child) hasHeard(received os.Signal) bool {
 	if received != syscall.SIGINT && received != syscall.SIGQUIT {
 		return false

@@ -22,7 +22,7 @@ func (n *namespaceFlags) add(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// value is as [reconcile.Scope] takes it.
+// value returns the namespace in the form that [reconcile.Scope] takes.
 func (n namespaceFlags) value() string {
 	if n.all {
 		return schema.AllNamespaces
@@ -30,7 +30,7 @@ func (n namespaceFlags) value() string {
 	return n.one
 }
 
-// words repeats the flags, for a command that is printed.
+// words returns these flags as they were given, for a command that sandhold suggests.
 func (n namespaceFlags) words() []string {
 	if n.all {
 		return []string{"-A"}

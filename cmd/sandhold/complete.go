@@ -14,10 +14,11 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// completionPatience keeps a shell from waiting on a back end that is down.
+// completionPatience keeps a shell from waiting on an engine that is down.
 const completionPatience = time.Second
 
-// candidates returns the words that fit, have not been given, and are safe to insert.
+// candidates returns the words that match what was typed, are not on the command line yet, and are safe to
+// insert.
 func candidates(words, given []string, prefix string) ([]string, cobra.ShellCompDirective) {
 	slices.Sort(words)
 	return slices.DeleteFunc(slices.Compact(words), func(word string) bool {

@@ -36,7 +36,7 @@ that gets the same name.`,
 			if err != nil || len(report.Sandboxes) == 0 {
 				return outcome{report: report}, nil
 			}
-			// What is deleted is the sandbox that was shown, and not one that has its name by then.
+			// Delete exactly the sandbox that the user was shown, even if another has taken its name since.
 			shown := report.Sandboxes[0]
 			exact := shown.Key == req.Name || strings.Contains(req.Name, "/") // Status searches for a bare name, and Delete refuses one.
 			if req.NativeID = shown.NativeID; shown.Phase != schema.Missing && len(report.Sandboxes) == 1 && exact {

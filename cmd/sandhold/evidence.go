@@ -59,8 +59,8 @@ can contain secrets.`,
 	return cmd
 }
 
-// writeNew makes a file that only its owner can read, whole or not at all, and never in place
-// of another. It makes none if write returns false.
+// writeNew creates a file that only its owner can read. The file appears complete or not at all, and never
+// replaces another file. If write returns false, no file is created.
 func writeNew(path string, write func(io.Writer) bool) error {
 	exists := fmt.Errorf("%s exists already, and evidence replaces no file; choose another name", path)
 	if _, err := os.Lstat(path); err == nil {
@@ -80,7 +80,7 @@ func writeNew(path string, write func(io.Writer) bool) error {
 	}
 	err = os.Link(draft.Name(), path)
 	if _, absent := os.Lstat(path); err != nil && errors.Is(absent, fs.ErrNotExist) {
-		return os.Rename(draft.Name(), path) // The file system has no links, as on a memory stick.
+		return os.Rename(draft.Name(), path) // This file system has no hard links, as on a memory stick.
 	} else if errors.Is(err, fs.ErrExist) {
 		return exists
 	}

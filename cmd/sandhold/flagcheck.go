@@ -88,8 +88,8 @@ func commandName(cmd *cobra.Command) string {
 	return strings.TrimSpace(strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()))
 }
 
-// givenFlags returns every value of every flag on the command line, where the flags
-// themselves keep only the last. A switch that ends up off counts as not given.
+// givenFlags returns every value of every flag on the command line. The parsed flags cannot tell this, because
+// each keeps only its last value. A boolean flag whose last value is false counts as not given.
 func givenFlags(cmd *cobra.Command, args []string) map[string][]string {
 	given := map[string][]string{}
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
@@ -103,7 +103,7 @@ func givenFlags(cmd *cobra.Command, args []string) map[string][]string {
 	return given
 }
 
-// limitFault says why some of a limit's values would be lost, or is empty.
+// limitFault says why the command would ignore a value of a limit. It returns "" if all values count.
 func limitFault(flag *pflag.Flag, values []string) string {
 	if slices.ContainsFunc(values, func(value string) bool { return strings.TrimSpace(value) == "" }) {
 		return fmt.Sprintf("--%s is empty", flag.Name) // An unset shell variable must not lift a limit.

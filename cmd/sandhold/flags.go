@@ -62,7 +62,7 @@ func (s *selector) Set(value string) error {
 	return nil
 }
 
-// withDays is the value of a duration flag, made to take the unit d.
+// withDays wraps the value of a duration flag, so that it accepts the unit d.
 type withDays struct{ pflag.Value }
 
 func (w withDays) Set(value string) error {

@@ -5,13 +5,13 @@ import "slices"
 // This file says what every flag means to every command. checkFlags enforces it, and a test
 // fails if a command or a flag is missing.
 //
-// A flag is a limit or a setting. A limit narrows what a command acts on, shows or allows, so
-// dropping one silently would do more than was asked. A command either honours a limit or
-// refuses it, and a limit is refused when it is empty, or takes one value and is given two.
-// A setting does no harm where it has no effect, and its last value counts.
+// A flag is either a limit or a setting. A limit narrows what a command acts on, shows or allows. A command
+// that ignored a limit would do more than the user asked for, so each command must honour a limit or refuse
+// it. A limit is also refused if it is empty, or if it takes one value and is given two. A setting may be
+// ignored without harm, and its last value counts.
 
-// names is a list of flags' names, in which operands stands for the command's arguments, and
-// program for a command line that it is given to run.
+// names is a list of flag names. Two special names may appear in it: operands stands for the command's
+// arguments, and program for a command line that the command is given to run.
 type names = []string
 
 const (
@@ -25,31 +25,33 @@ var (
 		"file", "tag", "state", "output", "actor", "audit-log", "parallelism",
 		"timeout", "call-timeout", "stop-timeout", "resume-timeout", "no-color", "server-ca", "help",
 	}
-	// serversOwn cannot be sent to a server, which was started with its own.
+	// serversOwn are refused together with --server, because a server uses the values that it was started
+	// with.
 	serversOwn = names{"file", "tag", "state", "drivers", "audit-log", "parallelism", "call-timeout", "stop-timeout", "resume-timeout"}
-	// neverTogether is as [flagUse.excludes], for every command that has these flags.
+	// neverTogether works like [flagUse.excludes], but applies to every command that has these flags.
 	neverTogether = map[string]names{"all-namespaces": {"namespace"}}
 )
 
-// flagUse is what one command does with flags. It refuses any that is not listed here or
-// among the shared settings.
+// flagUse says which flags one command accepts. The command refuses any flag that is neither listed here nor a
+// shared setting.
 type flagUse struct {
-	// limits are those that it honours, shared or its own.
+	// limits are the limits that the command honours, whether they are shared or its own.
 	limits names
-	// settings are its own, and the shared limits that have nothing to narrow here.
+	// settings are the command's own settings, and the shared limits that it may ignore because they have
+	// nothing to narrow.
 	settings names
-	// needs gives, for a flag, the others of which it needs at least one.
+	// needs maps a flag to other flags, at least one of which must be given with it.
 	needs map[string]names
-	// excludes gives, for a flag, the others that would have no effect beside it.
+	// excludes maps a flag to other flags that are refused with it, because they would have no effect.
 	excludes map[string]names
 	// runsProgram says that the arguments after "--" are a program, and not operands.
 	runsProgram bool
 }
 
 var (
-	// A command that reads and changes nothing cannot do more than was asked.
+	// A command that neither reads nor changes anything may ignore every limit.
 	inert = flagUse{settings: names{"selector", "drivers"}}
-	// A command is given names, or else chooses by flags.
+	// A command takes either names or flags that choose sandboxes, but not both.
 	choosers   = names{"selector", "target", "namespace", "all-namespaces"}
 	byNameOnly = map[string]names{operands: choosers}
 	// hold and status take -n beside a name, as in pod/NAME -n NAMESPACE.
@@ -59,7 +61,7 @@ var (
 // withNamespaces adds -n and -A to the limits of a command that chooses sandboxes.
 func withNamespaces(limits ...string) names { return append(limits, "namespace", "all-namespaces") }
 
-// holdUse is that of hold, which takes names, or a selector, or a match on targets.
+// holdUse describes the flags of hold. A hold takes names, or a selector, or a match on targets.
 func holdUse() flagUse {
 	use := flagUse{
 		limits:   slices.Concat(withNamespaces("selector", "drivers", "server", "target", "dry-run", "pid"), matchFlags, exceptFlags),
@@ -80,7 +82,7 @@ func holdUse() flagUse {
 	return use
 }
 
-// flagUses is by the command's path after "sandhold".
+// flagUses has an entry for each command. The key is the command's path after "sandhold".
 var flagUses = map[string]flagUse{
 	// validate checks all files whatever is selected, since any error stops every command.
 	"validate": {limits: names{"drivers"}, settings: names{"selector"}},
@@ -151,7 +153,7 @@ var flagUses = map[string]flagUse{
 
 	"token create": {
 		limits:   names{"target", "namespace", "match", "expires"},
-		settings: names{"scope", "tokens"}, // A scope widens: a token has none without it.
+		settings: names{"scope", "tokens"}, // --scope is no limit: it adds rights, and a token has none without it.
 	},
 	"token list":   {settings: names{"tokens"}},
 	"token revoke": {settings: names{"tokens"}},
@@ -169,7 +171,7 @@ var flagUses = map[string]flagUse{
 	"completion powershell": completion,
 	"completion zsh":        completion,
 
-	// Only programs run these.
+	// These commands are run by other programs, and not by people.
 	"guard run": {},
 	workerName:  {},
 }

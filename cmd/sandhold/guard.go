@@ -17,7 +17,7 @@ import (
 	"github.com/sandhold/sandhold/reconcile"
 )
 
-// guardPatience bounds each call to an engine about its guard, some of which reload a daemon.
+// guardPatience limits each call to an engine about its guard. Some of those calls reload a daemon.
 const guardPatience = time.Minute
 
 // guardRun is one guard command on one target.
@@ -178,7 +178,8 @@ func (g *guardRun) change(ctx context.Context, plan func(context.Context, driver
 	return summaries, nil
 }
 
-// showSteps prints nothing for nil, which stands for a command that never changes anything.
+// showSteps prints the steps. It prints nothing if they are nil, which means that the command never changes
+// anything.
 func showSteps(p render.Printer, heading string, summaries []string) {
 	if len(summaries) > 0 {
 		p.Paragraph(heading)

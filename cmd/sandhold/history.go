@@ -69,16 +69,17 @@ you can paste into a report.`,
 	return cmd
 }
 
-// eventsPerPage bounds the events that history has in memory.
+// eventsPerPage limits how many events history keeps in memory.
 const eventsPerPage = 1000
 
-// eventStream is a history that can be gone through several times, a page at a time.
+// eventStream is a history that can be read several times, a page at a time.
 type eventStream struct {
-	// first is kept, since it is mostly the only page. second is where the next begins, if there is one.
+	// first is the first page, which is kept because most histories have no other. second is where the next
+	// page begins, if there is one.
 	first  []schema.Event
 	second string
 	read   func(from string) (events []schema.Event, next string, err error)
-	// err is what cut a pass short.
+	// err is the error that ended a reading early.
 	err error
 }
 

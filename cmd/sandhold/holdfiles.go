@@ -12,15 +12,14 @@ import (
 	"github.com/sandhold/sandhold/state"
 )
 
-// filesPatience is what slow files may cost a hold by address. Sound files of a thousand
-// sandboxes load well within it, and then give the hold their keys and grace periods.
+// filesPatience is how long a hold by address waits for the files. Ordinary files with a thousand sandboxes
+// load well within that time, so the hold can still use their keys and grace periods.
 const filesPatience = 250 * time.Millisecond
 
 var errFilesSlow = errors.New("the files are slow to load, so this hold did not wait for all of them")
 
-// filesForHold returns the files that readAll gives. If that is slow, and the hold's
-// sandboxes can be found without it, it returns what is known so far. It then leaves
-// readAll running.
+// filesForHold returns the files that readAll loads. If readAll is slow, and the hold can find its sandboxes
+// without the files, filesForHold returns the part that is known so far. It then leaves readAll running.
 func (a *app) filesForHold(ctx context.Context, store *state.Store, scope reconcile.Scope, readAll func() schema.Desired) schema.Desired {
 	targets, byAddress := targetsNamedBy(scope)
 	if !byAddress {
@@ -38,7 +37,7 @@ func (a *app) filesForHold(ctx context.Context, store *state.Store, scope reconc
 		remembered, err = tx.Targets()
 		return err
 	})
-	// Mostly it is CUE that is slow, so the other files get a turn by themselves.
+	// What is slow is usually CUE, so try to load the YAML and JSON files without it.
 	glimpse := inBackground(func() load.Glimpse { return load.WithoutCUE(ctx, a.loadOptions()) })
 	turnOver := time.After(filesPatience)
 	var known load.Glimpse
@@ -49,7 +48,8 @@ func (a *app) filesForHold(ctx context.Context, store *state.Store, scope reconc
 		case known = <-glimpse:
 		case <-turnOver:
 		}
-		// A guess could stop a sandbox of the same name on another engine.
+		// Keep waiting while a target is in doubt. A guess could stop a sandbox of the same name on another
+		// engine.
 		inDoubt := slices.ContainsFunc(targets, func(target string) bool { return !canPlace(target, known, remembered) })
 		if !inDoubt {
 			return schema.Desired{Targets: known.Targets, Sandboxes: known.Sandboxes, Err: errFilesSlow}
@@ -57,8 +57,8 @@ func (a *app) filesForHold(ctx context.Context, store *state.Store, scope reconc
 	}
 }
 
-// targetsNamedBy reports false unless the scope names all of its targets. Only the files can
-// explain a key or a label, and say where to look for a bare name, a pod or a process.
+// targetsNamedBy returns the targets that the scope names, and whether it needs no others. A key, a label, a
+// bare name, a pod or a process names no target, so only the files can say where to look for it.
 func targetsNamedBy(scope reconcile.Scope) (targets []string, byAddress bool) {
 	targets = slices.Clone(scope.Targets)
 	for _, name := range scope.Names {

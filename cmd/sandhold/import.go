@@ -36,7 +36,7 @@ scale the service without editing the file.`,
 			return outcome{}, usageError(cmd, "--format is yaml or cue")
 		}
 		desired := a.optionalFiles(ctx)
-		if errors.Is(desired.Err, load.ErrEmpty) { // As a shell leaves it for "import docker >sandboxes.yaml".
+		if errors.Is(desired.Err, load.ErrEmpty) { // In "import docker >sandboxes.yaml", the shell creates that file empty.
 			desired.Err = nil
 		}
 		imported, found, err := w.ImportFrom(ctx, desired, reconcile.ImportRequest{Target: args[0], Namespace: a.namespace.value(), WithMode: withMode})

@@ -32,7 +32,7 @@ until COMMAND ends. It exits with COMMAND's code, and lets the lease run out.`,
   sandhold lease dev-7 --end
   sandhold lease dev-7 -- ./run-agent.sh --task 12`,
 		ValidArgsFunction: func(cmd *cobra.Command, given []string, prefix string) ([]string, cobra.ShellCompDirective) {
-			if slices.Contains(a.args[:len(a.args)-1], "--") { // Cobra's own count is of no use while it completes.
+			if slices.Contains(a.args[:len(a.args)-1], "--") { // Cobra's ArgsLenAtDash is of no use during completion.
 				return nil, cobra.ShellCompDirectiveDefault
 			}
 			return a.completeNames(cmd, given, prefix)

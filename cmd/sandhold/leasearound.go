@@ -15,7 +15,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// leasedRun is one run of lease with a COMMAND. All that it says goes to stderr.
+// leasedRun is one run of lease with a COMMAND. It prints only to stderr.
 type leasedRun struct {
 	*app
 	req      reconcile.LeaseRequest
@@ -24,7 +24,7 @@ type leasedRun struct {
 
 	operations operations
 	load       func(context.Context) schema.Desired
-	// report is that of the last request.
+	// report is the report of the latest request for the lease.
 	report *reconcile.Report
 }
 
@@ -34,11 +34,11 @@ func (a *app) leaseAround(cmd *cobra.Command, req reconcile.LeaseRequest, comman
 	case len(command) == 0:
 		return usageError(cmd, "write the command after --")
 	case a.format != asText || slices.Contains(a.files, "-"):
-		return usageError(cmd, "stdin and stdout are COMMAND's, so leave out -o and -f -")
+		return usageError(cmd, "COMMAND uses stdin and stdout, so leave out -o and -f -")
 	}
-	// Progress is not live, since a renewal may start a sandbox while the command has the terminal.
+	// Show no spinner, because a renewal may start a sandbox while the command is using the terminal.
 	r := &leasedRun{app: a, req: req, command: command, progress: render.NewProgress(a.stderr, false)}
-	if _, err := exec.LookPath(command[0]); err != nil { // A slip of the keyboard wakes nothing.
+	if _, err := exec.LookPath(command[0]); err != nil { // A mistyped command must not wake any sandbox.
 		r.end(a.notRun(err))
 		return nil
 	}
@@ -85,7 +85,7 @@ func (r *leasedRun) run(ctx context.Context) error {
 		r.end(r.notRun(err))
 		return nil
 	}
-	// --timeout has bounded the wake. From here on, the command decides when the run ends.
+	// --timeout applied only to the wake. From here on, the command decides when the run ends.
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
@@ -101,7 +101,7 @@ func (r *leasedRun) run(ctx context.Context) error {
 	return nil
 }
 
-// ask reads the files each time, since they may have come to forbid the lease.
+// ask reads the files anew for each request, because an edit may have forbidden the lease since.
 func (r *leasedRun) ask(ctx context.Context) renewal.Answer {
 	var answer renewal.Answer
 	r.report, answer.Err = r.operations.Lease(ctx, r.load(ctx), r.req)

@@ -44,7 +44,7 @@ func newMachine(t *testing.T, sandboxes ...string) *machine {
 	return m
 }
 
-// elsewhere is a machine with no state and no back end, and only this environment.
+// elsewhere is a machine with no state and no engine, and only this environment.
 func (m *machine) elsewhere(env ...string) *machine {
 	return &machine{T: m.T, env: append(rig.Env(m, env...), "USER=ana")}
 }

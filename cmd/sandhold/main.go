@@ -15,8 +15,8 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// A command that has been told to end gets exitPatience to wind down, and then lastWords
-// to say that it has not. Together they stay under 5 s.
+// After a signal or a timeout, a command gets exitPatience to finish. If it does not, it gets lastWords to
+// print an error. Together they stay under 5 s.
 const (
 	exitPatience = 4 * time.Second
 	lastWords    = 500 * time.Millisecond
@@ -40,14 +40,14 @@ func thisProcess() world {
 // backend is what a driver's package offers the command line.
 type backend struct {
 	open func(target schema.Target, getenv func(string) string) (drivers.Driver, error)
-	// runGuard is nil where the engine runs no program of ours.
+	// runGuard is nil if the engine's guard does not run sandhold.
 	runGuard func(ctx context.Context, args []string, stdin io.Reader, getenv func(string) string) error
 }
 
 func openDriver(target schema.Target, getenv func(string) string) (drivers.Driver, error) {
 	b, ok := backends[string(target.Driver)]
 	if !ok {
-		return nil, errors.New("its declaration has an error")
+		return nil, errors.New("the files declare this target with an error; run sandhold validate")
 	}
 	return b.open(target, getenv)
 }
@@ -59,7 +59,7 @@ func run(args []string, w world) int {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)
-	// A reader that goes away, such as head, must not end a hold before its stop.
+	// Catch SIGPIPE. If a reader such as head goes away, a hold must still stop its sandbox.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	a := &app{world: w, cancel: cancel, handOver: make(chan struct{})}

@@ -10,10 +10,11 @@ import (
 	"github.com/sandhold/sandhold/reconcile"
 )
 
-// notifyPatience is how long a run that is over waits for its notifications to be sent.
+// notifyPatience is how long a finished run waits for its notifications to be sent.
 const notifyPatience = 1500 * time.Millisecond
 
-// notifier tells people of holds: at $SANDHOLD_NOTIFY_URL, and on a back end that has events.
+// notifier tells people about holds. It posts to $SANDHOLD_NOTIFY_URL, and records an event on an engine that
+// has events.
 type notifier struct{ webhook *webhook.Webhook }
 
 func (a *app) newNotifier(config *reconcile.Config) *notifier {
@@ -26,13 +27,13 @@ func (a *app) newNotifier(config *reconcile.Config) *notifier {
 	return n
 }
 
-// close waits briefly for what is still on its way, and returns how much was not sent, and why.
+// close waits briefly for the pending notifications. It returns how many were not sent, and why.
 func (n *notifier) close() (unsent int, cause error) {
 	n.webhook.Close(notifyPatience)
 	return n.webhook.Unsent()
 }
 
-// flush is close for a command. It returns a warning if anything was not sent.
+// flush calls close at the end of a command. It returns a warning if any notification was not sent.
 func (n *notifier) flush() *reconcile.Problem {
 	unsent, cause := n.close()
 	if unsent == 0 {

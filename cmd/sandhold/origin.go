@@ -15,7 +15,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// origin says who is acting, from the flag or else from what CI and the OS tell.
+// origin says who is acting. That comes from --actor, or else from CI's variables or the operating system.
 func (a *app) origin() schema.Origin {
 	env := a.getenv
 	origin := schema.Origin{
@@ -36,7 +36,8 @@ func (a *app) origin() schema.Origin {
 	return origin
 }
 
-// originOf adds the commit that the files are checked out at, where CI has not told it.
+// originOf is origin with a commit. If CI gave none, originOf asks git which commit the files are checked out
+// at.
 func (a *app) originOf(ctx context.Context, desired schema.Desired) schema.Origin {
 	origin := a.origin()
 	if origin.Commit != "" || len(desired.Sandboxes) == 0 {

@@ -5,7 +5,8 @@ import (
 	"strconv"
 )
 
-// pidFlag is a process ID. It refuses 0, which would mean no choice, and what the API would cut to 32 bits.
+// pidFlag is a process ID. It refuses 0, which stands for "not given", and any number that does not fit the
+// API's 32 bits.
 type pidFlag int
 
 func (p *pidFlag) Set(text string) error {

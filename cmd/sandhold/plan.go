@@ -74,7 +74,7 @@ Each row starts with a symbol:
 	return cmd
 }
 
-// blind reports whether a run failed before it learnt anything, so that "No changes" would mislead.
+// blind reports whether a run failed before it saw any sandbox. Printing "No changes" would then mislead.
 func blind(report *reconcile.Report) bool {
 	return len(report.Changes)+len(report.Sandboxes)+report.Unchanged == 0 && report.Err() != nil
 }

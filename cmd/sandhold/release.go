@@ -47,7 +47,7 @@ Without --hold-id, this releases nothing, and prints the command for each hold.`
 	return cmd
 }
 
-// whichHold answers a release that names no hold with the command for each open one.
+// whichHold handles a release without --hold-id. It says what to do next for each open hold.
 func (a *app) whichHold(ctx context.Context, w operations, desired schema.Desired, req reconcile.ReleaseRequest) outcome {
 	report, _ := w.Status(ctx, desired, reconcile.StatusRequest{Scope: req.Scope})
 	var advice []render.Advice

@@ -20,7 +20,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// operations are those of a [reconcile.Reconciler] that a server can do in its place.
+// operations are the methods of a [reconcile.Reconciler] that a server offers too.
 type operations interface {
 	Status(context.Context, schema.Desired, reconcile.StatusRequest) (*reconcile.Report, error)
 	Hold(context.Context, schema.Desired, reconcile.HoldRequest) (*reconcile.Report, error)
@@ -44,11 +44,11 @@ func (r *remoteFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&r.caFile, "server-ca", "", "trust the server's certificate by this PEM `file` (default $SANDHOLD_SERVER_CA, or the system's roots)")
 }
 
-// serverAddress is for the commands that can go through a server. The others ignore the
-// variable, so that one shell can run them all.
+// serverAddress is used only by the commands that can go through a server. The other commands ignore
+// SANDHOLD_SERVER, so that they still work in a shell where it is set.
 func (a *app) serverAddress() string { return cmp.Or(a.remote.address, a.getenv("SANDHOLD_SERVER")) }
 
-// words repeats the flags, for a command that is printed.
+// words returns these flags as they were given, for a command that sandhold suggests.
 func (r *remoteFlags) words() (words []string) {
 	if r.address != "" {
 		words = append(words, "--server", r.address)
@@ -97,7 +97,7 @@ func (a *app) server(cmd *cobra.Command) (operations, error) {
 	}
 	opts := api.Options{Token: a.getenv("SANDHOLD_TOKEN"), Strict: newerThanSomeServers(cmd)}
 	if opts.Token != "" && a.actor != "" {
-		return nil, usageError(cmd, "the token's name is the actor, so leave out --actor")
+		return nil, usageError(cmd, "a server records the token's name as the actor, so leave out --actor")
 	}
 	opts.Actor = a.origin().Actor
 	var err error

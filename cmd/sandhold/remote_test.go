@@ -159,8 +159,8 @@ func TestWhatAServerCannotDoIsNotDoneHereInstead(t *testing.T) {
 	m.expect(exitError, hold+server+" --server-ca "+os.DevNull, "has no certificate")
 	m.expect(exitError, hold+server, "is sandhold watch --listen running there?")
 	m.expect(exitError, hold+server+" -o json", `"code": "UNREACHABLE"`)
-	m.expect(exitError, "history --prune-before 1h"+server, "on its own machine")
-	m.elsewhere("SANDHOLD_TOKEN=x").expect(exitError, hold+server+" --actor bo", "the token's name is the actor")
+	m.expect(exitError, "history --prune-before 1h"+server, "on the server's machine")
+	m.elsewhere("SANDHOLD_TOKEN=x").expect(exitError, hold+server+" --actor bo", "the token's name as the actor")
 	if phase := m.docker.Get("a").Phase; phase != schema.Running {
 		t.Errorf("it is %s", phase)
 	}
@@ -178,7 +178,7 @@ func TestAnInterruptedCommandSaysThatTheServerGoesOn(t *testing.T) {
 	}
 	var stderr strings.Builder
 	code := m.elsewhere().execute(ctx, &stderr, &stderr, "hold docker/a --reason r --server unix://"+m.serve("--listen unix://"+m.dir+"/api.sock"))
-	if code != exitError || !strings.Contains(stderr.String(), "interrupted; if the request arrived the server finishes it") {
+	if code != exitError || !strings.Contains(stderr.String(), "interrupted; if the request arrived, the server still carries it out") {
 		t.Errorf("exit %d: %s", code, &stderr)
 	}
 }

@@ -22,7 +22,7 @@ const helpWidth = 80
 type app struct {
 	world
 	cancel context.CancelCauseFunc
-	// handOver tells run that a child has the signals now, and is to be waited for.
+	// handOver tells run that signals now go to a child process, and that run must wait for the child.
 	handOver chan struct{}
 
 	// args is the whole command line.
@@ -42,7 +42,7 @@ type app struct {
 	remote      remoteFlags
 	namespace   namespaceFlags
 
-	// concluded makes sure that a run has one result, and so stdout one document.
+	// concluded makes sure that a run prints only one result, so that stdout is one JSON document.
 	concluded sync.Once
 	code      int
 }
@@ -57,8 +57,8 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	return a.code
 }
 
-// fail ends a run that has no report. It reads the format from args for itself, since the
-// error may be that they could not be parsed.
+// fail ends a run that has no report. It looks for the output format in args itself, because the error may be
+// that args could not be parsed.
 func (a *app) fail(args []string, err error) int {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.ParseErrorsAllowlist.UnknownFlags = true
@@ -156,7 +156,7 @@ func usageError(cmd *cobra.Command, format string, args ...any) error {
 	return fmt.Errorf("%s; see %s --help", fmt.Sprintf(format, args...), cmd.CommandPath())
 }
 
-// arguments accepts between least and most of them.
+// arguments accepts a command line whose number of arguments is from least to most.
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {

@@ -31,8 +31,8 @@ func (a *app) schemaCommand() *cobra.Command {
 
 const workerName = "evaluate-cue"
 
-// workerCommand is the child process in which CUE is evaluated, since only a process can
-// be capped and killed.
+// workerCommand evaluates CUE in a child process. Unlike a goroutine, a process can be given a memory limit,
+// and can be killed.
 func (a *app) workerCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:    workerName,

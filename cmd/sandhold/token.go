@@ -31,7 +31,9 @@ The server reads that file for every request, so a change needs no restart.`,
 		Example: `  sandhold token create alerts --scope hold
   sandhold token revoke alerts`,
 		Args: subcommandsOnly,
-		RunE: func(cmd *cobra.Command, _ []string) error { return usageError(cmd, "say create, list or revoke") },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return usageError(cmd, "token needs a subcommand: create, list or revoke")
+		},
 	}
 	cmd.PersistentFlags().StringVar(&t.path, "tokens", "", "the `file` of tokens (default tokens.json beside the state)")
 	cmd.AddCommand(t.createCommand(), t.listCommand(), t.revokeCommand())

@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	// checkEvery is how often a watcher looks whether its state can be used. A state that
-	// stays locked for lockedPatience cannot.
+	// checkEvery is how often a watcher checks that its state is usable. A state that stays locked for
+	// lockedPatience counts as unusable.
 	checkEvery     = time.Second
 	lockedPatience = 5 * time.Second
-	// tidyEvery is how often it removes what has grown old.
+	// tidyEvery is how often a watcher prunes and indexes its history, and removes old lock files.
 	tidyEvery = time.Hour
 )
 

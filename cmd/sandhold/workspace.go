@@ -25,7 +25,8 @@ type workspace struct {
 	store    *state.Store
 	audit    *auditLog
 	notifier *notifier
-	// abandoned is work that the command has cancelled, and that must not outlive it.
+	// abandoned counts work that the command has cancelled. The command waits for that work to end before it
+	// exits.
 	abandoned sync.WaitGroup
 }
 
@@ -96,7 +97,7 @@ func (a *app) openWorkspace(ctx context.Context, config reconcile.Config) (*work
 	return &workspace{Reconciler: reconcile.New(config), store: config.Store, audit: audit, notifier: notifier}, nil
 }
 
-// close reports nothing. Every write is on disk by now, so what will not close changes no result.
+// close reports no errors. Every write is on disk by now, so a failure to close does not change the result.
 func (w *workspace) close() {
 	w.abandoned.Wait()
 	_ = w.Close()
@@ -113,7 +114,7 @@ func (a *app) stateFile() (string, error) {
 			return filepath.Join(dir, "sandhold", "state.db"), nil
 		}
 	}
-	return "", errors.New("neither HOME nor XDG_STATE_HOME is set, so the state has no place: pass --state")
+	return "", errors.New("neither HOME nor XDG_STATE_HOME is set, so sandhold does not know where to keep its state database: pass --state")
 }
 
 func (a *app) loadOptions() load.Options {
@@ -135,7 +136,7 @@ func (a *app) optionalFiles(ctx context.Context) schema.Desired {
 	if errors.Is(desired.Err, load.ErrNoFiles) {
 		return schema.Desired{}
 	}
-	if desired.Targets == nil { // Files that declare nothing are still files, and so rule out discovery.
+	if desired.Targets == nil { // Even files that declare nothing keep sandhold from trying the user's own engines.
 		desired.Targets = map[string]schema.Target{}
 	}
 	return desired

@@ -16,6 +16,6 @@ type Evidence struct {
 	Saved []string `json:"saved,omitempty"`
 	// Missed says what is missing or cut short, and why.
 	Missed []string `json:"missed,omitempty"`
-	// Lost is what cannot be kept on this back end.
+	// Lost is what cannot be kept on this engine.
 	Lost string `json:"lost,omitempty"`
 }

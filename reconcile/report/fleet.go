@@ -22,7 +22,7 @@ type Due struct {
 // Search is where an operation has looked on one target.
 type Search struct {
 	Target string `json:"target"`
-	// Namespaces is just "*" for all of them, and empty on a back end that has none.
+	// Namespaces is just "*" for all of them, and empty on an engine that has none.
 	Namespaces []string `json:"namespaces,omitempty"`
 }
 

@@ -92,7 +92,7 @@ type Status struct {
 	// StopConfirmed means seen stopped, with no start under way. Frozen is not stopped.
 	StopConfirmed bool `json:"stopConfirmed"`
 	Frozen        bool `json:"frozen"`
-	// MarkerConfirmed means that the back end's marker was seen to have every hold.
+	// MarkerConfirmed means that the engine's marker was seen to have every hold.
 	MarkerConfirmed bool `json:"markerConfirmed"`
 	// Enforcement is empty in a plan or an apply, which do not verify guards.
 	Enforcement Enforcement `json:"enforcement,omitempty"`

@@ -33,7 +33,7 @@ func newMetrics(m *Monitor) *metrics {
 		alerts:     counter("sandhold_alerts_total", "Alerts received, by what became of them.", "outcome"),
 		unsent:     prometheus.NewCounter(prometheus.CounterOpts{Name: "sandhold_notifications_failed_total", Help: "Notifications that were not sent."}),
 	}
-	// An alert on an increase needs the 0 before the first 1.
+	// Start at 0, because Prometheus sees no increase in a counter that first appears as 1.
 	for _, outcome := range []reconcile.AlertOutcome{reconcile.AlertHeld, reconcile.AlertOverLimit, reconcile.AlertAmbiguous, reconcile.AlertMalformed, reconcile.AlertUndecided} {
 		all.alerts.WithLabelValues(string(outcome))
 	}
@@ -42,7 +42,7 @@ func newMetrics(m *Monitor) *metrics {
 	return all
 }
 
-// collect derives the gauges from the last passes, so that none can go stale.
+// collect computes the gauges from the latest passes at each scrape, so that no gauge can go stale.
 func (m *Monitor) collect(out chan<- prometheus.Metric) {
 	m.mu.Lock()
 	passes, standby, stateUp := maps.Clone(m.passes), m.standby, m.stateErr == nil
@@ -92,8 +92,9 @@ func (m *Monitor) Handler() http.Handler {
 	return mux
 }
 
-// unready lists what keeps the watcher from enforcing holds. Anyone may ask, so the causes
-// stay in the log. A standby is ready, or a rolling update would wait for it for ever.
+// unready lists what keeps the watcher from enforcing holds. /readyz needs no token, so the detailed causes
+// appear only in the log. A standby counts as ready, because a rolling update would otherwise wait for it for
+// ever.
 func (m *Monitor) unready() (reasons []string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

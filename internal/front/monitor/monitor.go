@@ -18,7 +18,7 @@ import (
 // files is the name under which a watcher reports on its files.
 const files = ""
 
-// Monitor takes the calls of a watcher. It is safe for concurrent use.
+// Monitor receives a watcher's callbacks. It is safe for concurrent use.
 type Monitor struct {
 	log     *slog.Logger
 	metrics *metrics
@@ -26,7 +26,7 @@ type Monitor struct {
 	mu      sync.Mutex
 	passes  map[string]pass // by target
 	standby bool
-	// stateErr is why the state cannot be written, if so.
+	// stateErr is why the state cannot be written. It is nil if the state can be written.
 	stateErr error
 	// changed is closed and replaced after each pass.
 	changed chan struct{}
@@ -42,9 +42,9 @@ func (p pass) failed() bool {
 	return slices.ContainsFunc(p.Problems, func(p reconcile.Problem) bool { return p.Name == "" && p.Severity == reconcile.Failure })
 }
 
-// keepHeld carries over the held sandboxes that a pass has lost sight of because the state
-// failed. They are still held, and nothing confirms that they are stopped. A target that is
-// merely unreachable needs none of this, since the state then says what is held there.
+// keepHeld keeps the held sandboxes that are missing from a pass because the state failed. They are still
+// held, and nothing confirms that they are stopped. An unreachable target does not need this, because the
+// state still says what is held there.
 func (p *pass) keepHeld(previous pass) {
 	stateFailed := slices.ContainsFunc(p.Problems, func(p reconcile.Problem) bool {
 		return p.Name == "" && p.Severity == reconcile.Failure && p.Code != reconcile.CodeUnreachable
@@ -81,7 +81,7 @@ func (m *Monitor) SetStandby(standby bool) {
 	m.standby = standby
 }
 
-// StateChecked takes the reason why the state cannot be written, or nil if it can.
+// StateChecked records why the state cannot be written, or nil if it can.
 func (m *Monitor) StateChecked(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -115,7 +115,7 @@ func (m *Monitor) Surveyed(target string, report *reconcile.Report) {
 	m.passes[target] = current
 	if !known && target != files {
 		m.log.Info("watching", "target", target, "sandboxes", len(report.Sandboxes))
-		m.metrics.violations.WithLabelValues(target) // An alert on an increase needs the 0 before the first 1.
+		m.metrics.violations.WithLabelValues(target) // Start at 0, so that Prometheus sees the first violation as an increase.
 	}
 
 	gone := map[reconcile.Problem]bool{}
@@ -153,7 +153,7 @@ func (m *Monitor) logProblem(p reconcile.Problem) {
 	m.log.Log(context.Background(), level, "problem", "code", p.Code, "error", p.Error())
 }
 
-// Event takes the calls of [reconcile.Config.Audit].
+// Event implements [reconcile.Config.Audit].
 func (m *Monitor) Event(e schema.Event) {
 	attrs := []any{"sandbox", cmp.Or(e.Key, e.Address.String()), "outcome", e.Outcome, "reason", e.Reason}
 	if e.HoldID != "" {
@@ -179,7 +179,7 @@ func (m *Monitor) Alerted(outcome reconcile.AlertOutcome) {
 	m.metrics.alerts.WithLabelValues(string(outcome)).Inc()
 }
 
-// Unsent takes how many notifications could not be sent, if any, and why.
+// Unsent records how many notifications could not be sent, and why. The count may be 0.
 func (m *Monitor) Unsent(count int, cause error) {
 	if count > 0 {
 		m.metrics.unsent.Add(float64(count))
@@ -198,8 +198,8 @@ func (m *Monitor) targetOf(e schema.Event) string {
 	return e.Address.Target
 }
 
-// Sandboxes returns every sandbox as last seen, by name, and a channel that is closed
-// once there is a later view.
+// Sandboxes returns every sandbox as it was last seen, sorted by name. It also returns a channel that is
+// closed once there is a newer view.
 func (m *Monitor) Sandboxes() ([]reconcile.Status, <-chan struct{}) {
 	m.mu.Lock()
 	passes, changed := slices.Collect(maps.Values(m.passes)), m.changed

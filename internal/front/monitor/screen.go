@@ -19,12 +19,13 @@ const (
 	logLines = 8
 	redraw   = 250 * time.Millisecond
 
-	// The alternate screen, without wrapping, leaves the user's scrollback as it was.
+	// The table is drawn on the terminal's alternate screen, with wrapping off. That keeps the user's
+	// scrollback intact.
 	enterScreen, leaveScreen = "\x1b[?1049h\x1b[?7l", "\x1b[?7h\x1b[?1049l"
 	home, clearLine, clearOn = "\x1b[H", "\x1b[K", "\x1b[J"
 )
 
-// Screen is a live table above the end of the log. The log is written to it.
+// Screen shows a live table, and the latest lines of the log below it. Write the log to the Screen.
 type Screen struct {
 	mu   sync.Mutex
 	tail []string
@@ -51,7 +52,7 @@ func (s *Screen) Show(ctx context.Context, m *Monitor, p render.Printer, height 
 	defer func() { fmt.Fprintln(terminal, leaveScreen+strings.Join(s.log(), "\n")) }()
 	for {
 		sandboxes, changed := m.Sandboxes()
-		// What does not fit is cut off, so the held come first.
+		// Rows that do not fit are cut off, so held sandboxes come first.
 		held := slices.DeleteFunc(slices.Clone(sandboxes), func(s reconcile.Status) bool { return !s.Held })
 		sandboxes = slices.Concat(held, slices.DeleteFunc(sandboxes, func(s reconcile.Status) bool { return s.Held }))
 		shown := sandboxes[:min(len(sandboxes), max(1, height()-logLines-5))]

@@ -1,6 +1,5 @@
-// Package remote gives the API's client the methods of a [reconcile.Reconciler], so that a
-// command need not know which it has. The server uses its own files, so the ones that are
-// passed here count for nothing.
+// Package remote gives the API's client the methods of a [reconcile.Reconciler], so that a command works the
+// same way with either. The methods ignore the files that they are given, because the server uses its own.
 package remote
 
 import (
@@ -21,15 +20,15 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// pageSize is the most that a server gives.
+// pageSize is the largest page that a server returns.
 const pageSize = 1000
 
 // Server stands in for a reconciler.
 type Server struct {
 	Client *api.Client
-	// Address is for messages.
+	// Address is used only in error messages.
 	Address string
-	// Selector is the text of the Labels in every scope that has them, since a function cannot be sent.
+	// Selector is the text of the -l flag. It is sent in place of a scope's Labels, which is a function.
 	Selector string
 }
 
@@ -82,7 +81,7 @@ func (s Server) Hold(ctx context.Context, _ schema.Desired, req reconcile.HoldRe
 		Reason: req.Reason, HoldId: req.ID, Freeze: req.Freeze, DryRun: req.DryRun, All: req.All, Pid: int32(req.PID), NoEvidence: req.NoEvidence,
 	}
 	if hold.Match != nil && req.Namespace != "" && req.Namespace != schema.AllNamespaces {
-		hold.Match.Namespace, hold.Namespace = req.Namespace, "" // Every version of the server knows it there.
+		hold.Match.Namespace, hold.Namespace = req.Namespace, "" // Older servers read the namespace only from the match.
 	}
 	if req.Grace != nil {
 		hold.Grace = durationpb.New(*req.Grace)
@@ -152,12 +151,13 @@ func (s Server) Evidence(ctx context.Context, _ schema.Desired, req reconcile.Ev
 
 // Prune always fails: no token may erase the record of what tokens did.
 func (Server) Prune(context.Context, time.Time) (int64, error) {
-	return 0, errors.New("a server's history is pruned on its own machine, without --server or SANDHOLD_SERVER")
+	return 0, errors.New("a server's history cannot be pruned through the API; run this on the server's machine, without --server or SANDHOLD_SERVER")
 }
 
-const inDoubt = "; if the request arrived the server finishes it, so see status or run this again"
+const inDoubt = "; if the request arrived, the server still carries it out, so check with sandhold status or run this command again"
 
-// conclude finds the report in a reply or in its error. Advice is for when no reply came.
+// conclude returns the report from a reply, or from the reply's error. If no reply came, it returns an error
+// that ends with advice.
 func (s Server) conclude(ctx context.Context, reply *pb.Report, err error, advice string) (*reconcile.Report, error) {
 	switch whole, problem := api.ReportOf(err), api.ProblemOf(err); {
 	case err == nil:
@@ -182,7 +182,7 @@ func (s Server) explain(ctx context.Context, err error, advice string) error {
 		code, cause = reconcile.CodeFailed, err
 	}
 	if connect.CodeOf(err) == connect.CodeUnimplemented {
-		advice = "; it may be older than this command"
+		advice = "; the server may be too old for this command"
 	} else if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
 		advice = "; is sandhold watch --listen running there?"
 	}

@@ -1,5 +1,5 @@
-// Package source is a running sandhold's one copy of the files, shared by the watcher and
-// the API. It reads them only if they may have changed, and signals when they do.
+// Package source keeps one copy of the files, which the watcher and the API share. It reads the files again
+// only if they may have changed, and it signals when they change.
 package source
 
 import (
@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// settling exceeds the step of any file system's clock. A file that is younger could
-	// change again and keep its time.
+	// settling is longer than one tick of any file system's clock. A file that changed more recently than this
+	// could change again without getting a new modification time.
 	settling = 3 * time.Second
-	// maxEntries is where looking at every file stops being cheap.
+	// maxEntries is how many files are checked for changes. If there are more, Load always reads them again.
 	maxEntries = 20_000
 )
 
@@ -35,7 +35,7 @@ type Files struct {
 	desired schema.Desired
 }
 
-// Load returns what Read would. Callers that arrive together share one reading.
+// Load returns what Read would return. Callers that arrive together share one call of Read.
 func (f *Files) Load(ctx context.Context) schema.Desired {
 	arrived := time.Now()
 	f.mu.Lock()
@@ -46,14 +46,15 @@ func (f *Files) Load(ctx context.Context) schema.Desired {
 	before := f.stamps
 	f.began = time.Now()
 	f.stamps = stamp(f.Roots(), f.began)
-	// An error is not kept, since it may be none of the files' doing.
+	// After an error, always read again. Its cause may be outside the files, such as a timeout.
 	if f.desired.Err != nil || !f.stamps.equal(before) {
 		f.desired = f.Read(ctx)
 	}
 	return f.desired
 }
 
-// stamps are by path. Nil stamps vouch for nothing.
+// stamps has the size, mode and time of each path. Nil means that changes cannot be detected, so it equals
+// nothing.
 type stamps map[string]fs.FileInfo
 
 func (s stamps) equal(other stamps) bool {
@@ -72,7 +73,8 @@ func stamp(roots []string, now time.Time) stamps {
 	return all
 }
 
-// add stamps the path and all below it, through links, and reports whether it can vouch for them.
+// add records the path and everything below it, following links. It reports false if a later change to them
+// could go unnoticed.
 func (s stamps) add(path string, now time.Time) bool {
 	info, err := os.Stat(path)
 	if err != nil || now.Sub(info.ModTime()) < settling || len(s) >= maxEntries {

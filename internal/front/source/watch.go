@@ -11,8 +11,8 @@ import (
 	"github.com/fsnotify/fsnotify"
 )
 
-// quiet is how long the files must rest before a signal, so that a checkout of many
-// files is read whole. Files that never rest are read every patience.
+// quiet is how long the files must stay unchanged before Watch signals, so that a checkout of many files is
+// read as a whole. If the files keep changing, Watch signals once every patience.
 const (
 	quiet    = 200 * time.Millisecond
 	patience = 5 * time.Second
@@ -50,7 +50,7 @@ func (f *Files) Watch(ctx context.Context) (<-chan struct{}, error) {
 			}
 			settled, overdue, paths = nil, nil, cover(events, f.Roots())
 			f.mu.Lock()
-			f.stamps = nil // A copy that preserves times can change a file and leave its stamp.
+			f.stamps = nil // Force a read: a copy that preserves times can change a file without changing its stamp.
 			f.mu.Unlock()
 			select {
 			case changed <- struct{}{}:
@@ -61,8 +61,8 @@ func (f *Files) Watch(ctx context.Context) (<-chan struct{}, error) {
 	return changed, nil
 }
 
-// cover watches the roots, where their links lead, and all that is above and below
-// those. It returns those paths. A folder that cannot be watched is left to the resync.
+// cover watches the roots and the targets of their links, with all the folders above and below them. It
+// returns the roots and those targets. If a folder cannot be watched, the next resync finds its changes.
 func cover(events *fsnotify.Watcher, roots []string) []string {
 	paths := slices.Clone(roots)
 	for _, root := range roots {
@@ -70,7 +70,7 @@ func cover(events *fsnotify.Watcher, roots []string) []string {
 			paths = append(paths, target)
 		}
 	}
-	// A watch stays with the folder that a link led to, so each is made afresh.
+	// Remove the old watches first. A watch stays on the folder that a link used to lead to.
 	for _, dir := range events.WatchList() {
 		_ = events.Remove(dir)
 	}
@@ -93,8 +93,8 @@ func cover(events *fsnotify.Watcher, roots []string) []string {
 	return paths
 }
 
-// concerns reports whether name is one of the paths, is above or below one, or is the
-// link that a ConfigMap beside one is swapped by.
+// concerns reports whether a change to name can affect the paths. That is so if name is one of them, or is
+// above or below one. It is also so for "..data", the link that Kubernetes replaces to update a ConfigMap.
 func concerns(paths []string, name string) bool {
 	below := func(inner, outer string) bool { return strings.HasPrefix(inner+"/", outer+"/") }
 	return filepath.Base(name) == "..data" || slices.ContainsFunc(paths, func(path string) bool { return below(name, path) || below(path, name) })

@@ -21,8 +21,8 @@ const (
 	prefix = "sandhold_"
 )
 
-// File is the path of a file of tokens. One that does not exist has none. Reading it takes
-// no lock and writes nothing, so it may be on a read-only volume.
+// File is the path of a file of tokens. A missing file counts as having no tokens. Reading takes no lock and
+// writes nothing, so the file may be on a read-only volume.
 type File string
 
 // List returns the tokens, oldest first.
@@ -35,7 +35,7 @@ func (f File) List() ([]Token, error) {
 	return all, err
 }
 
-// Create adds a token and returns its secret, which cannot be had again.
+// Create adds a token and returns its secret. The secret is not stored, so it cannot be shown again.
 func (f File) Create(t Token) (secret string, err error) {
 	if err := t.validate(); err != nil {
 		return "", err
@@ -76,7 +76,7 @@ func (f File) read() ([]entry, error) {
 		return nil, err
 	}
 	if info.Mode().Perm()&0o002 != 0 {
-		return nil, fmt.Errorf("anyone may write %s, and so grant a token: check it, then chmod it to 600", f)
+		return nil, fmt.Errorf("anyone may write %s, so anyone could add a token: check its tokens, then chmod it to 600", f)
 	}
 	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes))
 	if err != nil {
@@ -93,7 +93,7 @@ func (f File) read() ([]entry, error) {
 func (f File) edit(change func([]entry) ([]entry, error)) error {
 	path := string(f)
 	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target // A server may read it by that name.
+		path = target // Replace the link's target, because a server may be reading that path.
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err

@@ -30,10 +30,10 @@ type document struct {
 	Tokens        []record `json:"tokens"`
 }
 
-// record is an entry as it is stored. The first release refuses a whole file that has another
-// field, or a later scope. So a token that needs either is packed, as JSON, into SHA256.
-// No secret has such a hash: that release turns this one token away, serves the others, and
-// keeps the record as it is when it edits the file.
+// record is an entry as it is stored. The first release of sandhold refuses the whole file if it finds an
+// unknown field or scope. So a token that needs either is packed, as JSON, into the field SHA256. That matches
+// no secret's hash. The first release therefore rejects only this token, and leaves its record unchanged when
+// it edits the file.
 type record struct {
 	Name      string    `json:"name"`
 	Scopes    []Scope   `json:"scopes"`
@@ -48,7 +48,7 @@ type packed struct {
 	SHA256 string `json:"sha256"`
 }
 
-// later reports whether the first release does not know the scope.
+// later reports whether the scope was added after the first release.
 func later(s Scope) bool { return s == Lease || s == Evidence }
 
 func (e entry) record() (record, error) {
@@ -56,7 +56,8 @@ func (e entry) record() (record, error) {
 	if !slices.ContainsFunc(e.Scopes, later) && reflect.ValueOf(e.Limits).IsZero() {
 		return r, nil
 	}
-	// The first release needs a scope that it knows, though it grants nothing here.
+	// The first release requires at least one scope that it knows. That scope grants nothing, because no
+	// secret matches this record.
 	if r.Scopes = slices.DeleteFunc(slices.Clone(e.Scopes), later); len(r.Scopes) == 0 {
 		r.Scopes = []Scope{Read}
 	}
@@ -96,7 +97,7 @@ func parse(data []byte) (_ []entry, err error) {
 
 func decode(data []byte, into any) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields() // One might be a restriction.
+	decoder.DisallowUnknownFields() // An unknown field might be a restriction, which must not be ignored.
 	return decoder.Decode(into)
 }
 

@@ -14,8 +14,8 @@ import (
 // ErrUnknown means that no token has the secret.
 var ErrUnknown = errors.New("the token is wrong, or has been revoked")
 
-// Keyring finds tokens for a server. Every call asks the file system whether the file has
-// changed, so a revocation counts at once, and only a change makes it read the file again.
+// Keyring looks tokens up for a server. Every call checks whether the file has changed, so a revocation takes
+// effect at once. The file is read again only after a change.
 type Keyring struct {
 	file    File
 	reading sync.Mutex
@@ -25,15 +25,15 @@ type Keyring struct {
 // Keyring returns a keyring for the file. It reads nothing yet.
 func (f File) Keyring() *Keyring { return &Keyring{file: f} }
 
-// snapshot is what the file had at one moment.
+// snapshot is the file's content at one moment.
 type snapshot struct {
 	version version
 	takenAt time.Time
 	byHash  map[string]*Token
 }
 
-// Find returns the token with this secret, expired or not. The token must not be changed.
-// The time that it takes depends on the secret's hash, which says nothing about any secret.
+// Find returns the token with this secret, even if it has expired. The caller must not change the token.
+// Timing reveals nothing about any secret, because the time that Find takes depends only on the hash.
 func (k *Keyring) Find(secret string) (*Token, error) {
 	current, err := k.current()
 	if err != nil {
@@ -87,11 +87,11 @@ func (f File) version() version {
 	return version{info.Ino, info.Size, info.Ctim}
 }
 
-// settledBy reports whether any change after the given time would give another version. A file
+// settledBy reports whether every change after the given time is sure to give a different version. A file
 // system's clock moves in ticks, and two changes within one tick get the same time.
 func (v version) settledBy(t time.Time) bool {
 	tick := 20 * time.Millisecond
-	if v.changed.Nsec == 0 { // This one counts whole seconds.
+	if v.changed.Nsec == 0 { // This file system seems to store only whole seconds.
 		tick = 2 * time.Second
 	}
 	return v != version{} && t.Sub(time.Unix(v.changed.Unix())) > tick

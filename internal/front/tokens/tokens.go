@@ -1,6 +1,6 @@
 // Package tokens keeps the API's tokens in a file, as hashes.
 //
-// A secret has 130 random bits, so a plain SHA-256 cannot be searched for it.
+// A secret has 130 random bits, so nobody can find it by trying secrets against its SHA-256 hash.
 package tokens
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// Scope is one right. None implies another.
+// Scope is one thing that a token may do. No scope implies another.
 type Scope string
 
 // The scopes.
@@ -29,14 +29,14 @@ const (
 	Release Scope = "release"
 	Delete  Scope = "delete"
 	Lease   Scope = "lease"
-	// Evidence is apart from Read, since logs and process lists may have secrets.
+	// Evidence is separate from Read, because logs and process lists may contain secrets.
 	Evidence Scope = "evidence"
 )
 
 // Scopes returns every scope.
 func Scopes() []Scope { return []Scope{Read, Operate, Hold, Release, Delete, Lease, Evidence} }
 
-// Token is all that may be shown of a token.
+// Token describes a token. It has neither the secret nor its hash, so it is safe to show.
 type Token struct {
 	Name      string    `json:"name"`
 	Scopes    []Scope   `json:"scopes"`
@@ -55,7 +55,7 @@ type Limits struct {
 // Has reports whether the token has the scope.
 func (t Token) Has(scope Scope) bool { return slices.Contains(t.Scopes, scope) }
 
-// Bounds says which sandboxes exist for the token's holder.
+// Bounds says which sandboxes the token's holder can see and act on.
 func (l Limits) Bounds() reconcile.Bounds {
 	return reconcile.Bounds{Target: l.Target, Namespaces: l.Namespaces, Labels: l.Match}
 }

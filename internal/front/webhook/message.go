@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxListed bounds the notifications that a message has in full. The rest are counted.
+	// maxListed is how many notifications a message has in full. The rest are only counted.
 	maxListed = 100
 	// The text has at most maxLines of them, and stays below Discord's 2,000 characters.
 	maxLines     = 10
@@ -28,7 +28,8 @@ type message struct {
 	Notifications []reconcile.Notification           `json:"notifications"`
 }
 
-// add puts trouble before the routine, so that a large hold cannot crowd out one stop that failed.
+// add lists problems before routine notifications, so that a hold on many sandboxes cannot hide one failed
+// stop.
 func (m *message) add(n reconcile.Notification) {
 	if m.Counts == nil {
 		m.Counts = map[reconcile.NotificationKind]int{}

@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	// gather is how long a notification waits for others to share its message, and pace the least
-	// time between two messages. Slack takes about one a second.
+	// gather is how long a notification waits for others that can share its message. pace is the shortest time
+	// between two messages, since Slack accepts about one a second.
 	gather = 200 * time.Millisecond
 	pace   = 2 * time.Second
 	// A message gets this many tries, each of at most tryTimeout.
@@ -37,22 +37,22 @@ var errNoAnswer = errors.New("it did not answer in time")
 type Webhook struct {
 	url    string
 	client http.Client
-	// closing ends when Close is called, and life when Close gives up.
+	// closing is cancelled when Close is called. life is cancelled when Close stops waiting.
 	closing, life context.Context
 	hurry, giveUp context.CancelFunc
 
 	mu   sync.Mutex
 	next message
-	// idle is closed when the goroutine ends. It is nil while there is none.
+	// idle is closed when the sending goroutine ends. It is nil while no such goroutine runs.
 	idle   chan struct{}
 	unsent int
 	cause  error
 }
 
-// New contacts nothing. A URL that is not valid fails each message.
+// New does not contact the URL. If the URL is not valid, each message fails later.
 func New(url string) *Webhook {
 	w := &Webhook{url: url}
-	// To follow a redirect would drop the body, and look like a success.
+	// Follow no redirect: that would drop the body, and still look like a success.
 	w.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	w.client.Timeout = tryTimeout
 	w.life, w.giveUp = context.WithCancel(context.Background())
@@ -60,7 +60,7 @@ func New(url string) *Webhook {
 	return w
 }
 
-// Send returns at once.
+// Send queues a notification, and returns at once.
 func (w *Webhook) Send(n reconcile.Notification) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -86,7 +86,7 @@ func (w *Webhook) drain() {
 	}
 }
 
-// take returns what waits. If that is nothing, its caller must end.
+// take removes and returns the pending notifications. If there are none, the sending goroutine must end.
 func (w *Webhook) take() message {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -133,7 +133,7 @@ func (w *Webhook) try(body []byte) error {
 	return err
 }
 
-// withoutURL keeps none of an error's own words, since even the host may be the secret.
+// withoutURL replaces an error with a fixed text, because even the URL's host may be secret.
 func withoutURL(err error) error {
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		return errors.New("its host cannot be found")
@@ -159,7 +159,7 @@ func (w *Webhook) Unsent() (count int, cause error) {
 	return count, cause
 }
 
-// Close sends at once what still waits, and gives up on that after patience.
+// Close sends the pending notifications at once, and waits at most patience for that.
 func (w *Webhook) Close(patience time.Duration) {
 	defer w.giveUp()
 	defer time.AfterFunc(patience, w.giveUp).Stop()

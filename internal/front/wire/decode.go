@@ -85,7 +85,7 @@ func decodeChange(c *pb.Change) reconcile.Change {
 	return change
 }
 
-// decodeProblem takes a severity that it does not know for an error.
+// decodeProblem treats an unknown severity as an error.
 func decodeProblem(p *pb.Problem) reconcile.Problem {
 	return reconcile.Problem{
 		Severity: cmp.Or(severities.decode(p.Severity), reconcile.Failure), Code: reconcile.Code(p.Code), Message: p.Message,
@@ -104,13 +104,13 @@ func DecodeEvent(e *pb.Event) schema.Event {
 	}
 }
 
-// decodeAddress checks nothing, since the address is only shown.
+// decodeAddress does not validate the address, because the address is only displayed.
 func decodeAddress(address string) schema.Address {
 	target, name, _ := strings.Cut(address, "/")
 	return schema.Address{Target: target, Name: name}
 }
 
-// DecodeTime gives the zero time for one that is unset.
+// DecodeTime returns the zero time for an unset timestamp.
 func DecodeTime(t *timestamppb.Timestamp) time.Time {
 	if t == nil {
 		return time.Time{}

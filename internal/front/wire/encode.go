@@ -124,5 +124,5 @@ func EncodeTime(t time.Time) *timestamppb.Timestamp {
 	return timestamppb.New(t)
 }
 
-// Text mends invalid UTF-8, one byte of which would keep a whole reply from being sent.
+// Text replaces invalid UTF-8. Protobuf refuses to encode a reply that has even one invalid byte.
 func Text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }

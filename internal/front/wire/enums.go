@@ -29,8 +29,8 @@ var (
 
 func (e enum[Ours, Wire]) encode(value Ours) Wire { return Wire(slices.Index(e, value) + 1) }
 
-// decode gives the zero value for a number that a later version added. That is the
-// careful reading: a phase is Unknown, and a hold Active.
+// decode returns the zero value for a number that a later version added. That is the safe choice: such a phase
+// is Unknown, and such a hold is Active.
 func (e enum[Ours, Wire]) decode(number Wire) (value Ours) {
 	if 0 < number && int(number) <= len(e) {
 		value = e[number-1]

@@ -5,7 +5,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// EncodeMatch is the inverse of [DecodeMatch]. Both keep nil.
+// EncodeMatch is the inverse of [DecodeMatch]. Both return nil for nil.
 func EncodeMatch(m *schema.Match) *pb.Match {
 	if m == nil {
 		return nil

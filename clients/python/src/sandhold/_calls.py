@@ -23,7 +23,7 @@ def list_sandboxes(
     check: bool = False,
     page_size: int = 1000,
 ) -> Call[ListSandboxesResponse]:
-    """Looks at the back ends afresh, and reads every page. A target that is down is in `problems`."""
+    """Looks at the engines afresh, and reads every page. A target that is down is in `problems`."""
     first = _request(
         "ListSandboxes",
         names=names,

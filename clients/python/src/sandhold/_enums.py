@@ -23,7 +23,7 @@ class Mode(_Open):
 
 
 class Phase(_Open):
-    """What a back end shows a sandbox to be doing. UNKNOWN never counts as stopped."""
+    """What an engine shows a sandbox to be doing. UNKNOWN never counts as stopped."""
 
     UNSPECIFIED = "PHASE_UNSPECIFIED"
     UNKNOWN = "PHASE_UNKNOWN"

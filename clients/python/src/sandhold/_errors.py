@@ -21,7 +21,7 @@ class Refused(Error):
 
 
 class Unavailable(Error):
-    """The server or a back end was not reached, or is busy. A change may have been made all the same."""
+    """The server or an engine was not reached, or is busy. A change may have been made all the same."""
 
     status = "unavailable"
 

@@ -114,7 +114,7 @@ class GoneSandbox:
 
 @dataclass(frozen=True, kw_only=True)
 class Condition:
-    """A detail that a back end reports beside the phase."""
+    """A detail that an engine reports beside the phase."""
 
     type: str = ""
     status: str = ""
@@ -251,7 +251,7 @@ class EvidenceResponse:
 
 @dataclass(frozen=True, kw_only=True)
 class Match:
-    """Chooses sandboxes, declared or not, by what their back end says of them."""
+    """Chooses sandboxes, declared or not, by what their engine says of them."""
 
     labels: Mapping[str, str] = field(default_factory=dict)
     image: str = ""

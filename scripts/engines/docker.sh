@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# openssh serves ssh:// hosts, and systemd has the activator that starts the guard.
+# openssh serves ssh:// hosts, and systemd runs the guard.
 debian docker.io busybox-static openssh-client openssh-server systemd curl
 conda compose docker-compose
 conda cue cue # The example CUE module must pass its vet.

@@ -3,7 +3,6 @@
 package containerrig
 
 import (
-	_ "embed"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -14,9 +13,6 @@ import (
 	"github.com/sandhold/sandhold/internal/testing/rig"
 	"github.com/sandhold/sandhold/schema"
 )
-
-//go:embed systemctl.sh
-var systemctl string
 
 // Docker boots a daemon, with more flags if any are given. Its client has compose.
 func Docker(t testing.TB, flags ...string) *Engine {
@@ -41,9 +37,8 @@ func Docker(t testing.TB, flags ...string) *Engine {
 	env := []string{"DOCKER_HOST=unix://" + in("docker.sock"), "DOCKER_CONFIG=" + in("client")}
 	e := &Engine{
 		Dir: dir, Socket: in("docker.sock"), driver: schema.Docker, open: docker.Open, client: client, clientEnv: env,
-		env: append(env, "RIG_GUARD_DIR="+in("etc"), "SANDHOLD_SYSTEMCTL="+writeFile(t, in("systemd/systemctl"), systemctl)),
+		env: append(env, "RIG_GUARD_DIR="+in("etc"), "SANDHOLD_SYSTEMCTL="+serveSystemd(t)),
 	}
-	t.Cleanup(func() { e.StopGuard(t) })
 	e.boot(t, nil, daemon...)
 	return e
 }
@@ -51,6 +46,6 @@ func Docker(t testing.TB, flags ...string) *Engine {
 // StopGuard takes Docker's guard and its socket away, behind the daemon's back.
 func (e *Engine) StopGuard(t testing.TB) {
 	t.Helper()
-	_, err := rig.Command(nil, "", filepath.Join(e.Dir, "systemd/systemctl"), "stop")
+	_, err := rig.Command(nil, "", rig.Lookup(e.env)("SANDHOLD_SYSTEMCTL"), "stop", "sandhold*")
 	rig.Must(t, err)
 }

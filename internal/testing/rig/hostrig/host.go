@@ -33,7 +33,6 @@ type Host struct {
 
 	owner   testing.TB // the test that booted it, which a subtest's reboot does not change
 	dir     string
-	boots   int
 	nspawn  *rig.Server
 	systemd int // its pid as the test sees it, or 0 while the host is off
 }
@@ -60,9 +59,7 @@ func Boot(t testing.TB) *Host {
 // PowerOn boots a host that is off.
 func (h *Host) PowerOn(t testing.TB) {
 	t.Helper()
-	h.boots++
-	cgroup := filepath.Join(filepath.Base(os.TempDir()), fmt.Sprint(filepath.Base(h.dir), "-", h.boots))
-	h.nspawn = rig.Serve(h.owner, nil, "unshare", "--mount", "--cgroup", "sh", "-c", boot, "boot", h.dir, cgroup)
+	h.nspawn = rig.Serve(h.owner, nil, rig.InCgroup("sh", "-c", boot, "boot", h.dir)...)
 	h.owner.Cleanup(h.pullPlug)
 	rig.Eventually(t, h.findSystemd)
 	rig.Eventually(t, func() error {

@@ -10,13 +10,13 @@ cp -a root/home home
 cd root/etc
 tr -d - </proc/sys/kernel/random/uuid >machine-id
 echo host >hostname
+echo '127.0.0.1 localhost host' >hosts
 echo LANG=C.UTF-8 >default/locale
 
 # No timer fires during a test, and libvirtd starts only when a client calls.
 rm systemd/system/timers.target.wants/* systemd/system/multi-user.target.wants/*virt*
 # Without udev, libvirt's driver for devices can stall the daemon's exit for 30 s.
 rm ../usr/lib/*/libvirt/connection-driver/libvirt_driver_nodedev.so
-echo '127.0.0.1 localhost host' >hosts
 
 mkdir -p docker containers/containers.conf.d
 cat >docker/daemon.json <<END

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -22,7 +23,7 @@ type plugin string
 
 const usualPlugin plugin = "sandhold"
 
-// pluginFor gives each daemon its own, since all on a machine look in one folder.
+// pluginFor gives each daemon its own name, because all daemons on a machine look for plugins in one folder.
 func pluginFor(endpoint moby.Endpoint) (plugin, error) {
 	path, local := endpoint.Socket()
 	if !local {
@@ -39,7 +40,7 @@ func (p plugin) socket() string      { return "/run/docker/plugins/" + string(p)
 func (p plugin) socketUnit() string  { return string(p) + "-guard.socket" }
 func (p plugin) serviceUnit() string { return string(p) + "-guard.service" }
 
-// A socket left behind would stall every list of volumes, for which the daemon asks all plugins.
+// The daemon asks every plugin when it lists volumes, so a socket that is left behind would stall each list.
 const socketUnit = `[Unit]
 Description=Socket of sandhold's guard for Docker
 Before=docker.service
@@ -53,12 +54,16 @@ RemoveOnStop=yes
 WantedBy=sockets.target
 `
 
-// The daemon refuses every call while its plugin is away, so systemd must never give up on it.
+// outlastsDocker makes systemd stop the guard after Docker, and so after every unit that uses Docker.
+const outlastsDocker = "Before=docker.service\n"
+
+// The daemon refuses every call while its plugin is away. So systemd must never give up
+// restarting the guard, and must keep it running at shutdown for as long as the daemon runs.
 const serviceUnit = `[Unit]
 Description=sandhold's guard for Docker
 Requires=%[1]s
 After=%[1]s
-StartLimitIntervalSec=0
+` + outlastsDocker + `StartLimitIntervalSec=0
 
 [Service]
 ExecStart=%[2]s
@@ -88,6 +93,23 @@ func (p plugin) units(dir string, command []string) []drivers.GuardFile {
 	}
 }
 
+// unitAdvice says how to update a unit that an older "guard install" wrote for this machine's usual
+// daemon, if that unit lets systemd stop the guard too early. Otherwise it returns "".
+func unitAdvice(endpoint moby.Endpoint, protectStorage bool) string {
+	if p, _ := pluginFor(endpoint); p != usualPlugin {
+		return ""
+	}
+	unit, err := os.ReadFile(filepath.Join(usualConfigDir, usualPlugin.serviceUnit()))
+	if err != nil || strings.Contains(string(unit), outlastsDocker) {
+		return ""
+	}
+	command := "sudo sandhold guard install docker"
+	if protectStorage {
+		command += " --protect-storage"
+	}
+	return fmt.Sprintf(". An older sandhold wrote its systemd unit: run %q to update the unit", command)
+}
+
 // systemctl is the path of that program, or "" on a machine without systemd.
 type systemctl string
 
@@ -98,7 +120,7 @@ func findSystemctl(getenv func(string) string) systemctl {
 	return "systemctl"
 }
 
-// run runs it once for each list of arguments, until one fails.
+// run runs systemctl once for each list of arguments, until one fails.
 func (s systemctl) run(ctx context.Context, calls ...[]string) error {
 	for _, args := range calls {
 		if output, err := exec.CommandContext(ctx, string(s), args...).CombinedOutput(); err != nil {

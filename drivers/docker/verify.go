@@ -24,11 +24,12 @@ func (d *driver) VerifyGuard(ctx context.Context) (drivers.GuardStatus, error) {
 	case !strings.Contains(err.Error(), inForce):
 		return drivers.GuardStatus{Detail: err.Error()}, nil
 	}
+	protects := strings.HasSuffix(err.Error(), protectsStorage)
 	return drivers.GuardStatus{
 		Verified:        true,
-		ProtectsStorage: strings.HasSuffix(err.Error(), protectsStorage),
+		ProtectsStorage: protects,
 		RefusesThaw:     true,
-		Detail:          "the authorization plugin refused a probe",
+		Detail:          "the authorization plugin refused a probe" + unitAdvice(d.Endpoint(), protects),
 	}, nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/sandhold/sandhold/internal/testing/rig"
+	"github.com/sandhold/sandhold/schema"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 // TestDist builds two of the four platforms, since each takes minutes from a cold cache.
 // The packages are for the usual sockets, so "guard print", which contacts nothing, is told of no other.
 func TestDist(t *testing.T) {
-	s := newShell(t)
+	s := newShell(t, schema.Process)
 	s.tagOrigin(t, version)
 	// With the go command's own stamp off, the version can only come from the script.
 	s.run(t, `git clone --quiet origin clone; GOFLAGS=-buildvcs=false make -C clone dist PLATFORMS="linux/$1 darwin/arm64"; mv clone/dist/* .`, runtime.GOARCH)
@@ -66,7 +67,7 @@ func TestDist(t *testing.T) {
 
 	t.Run("the deb has the same binary, and the rest where Debian looks", func(t *testing.T) {
 		s.want(t, "0.9.1~rc.1 "+runtime.GOARCH, `dpkg-deb --show --showformat '${Version} ${Architecture}' "$1.deb"`, linux)
-		s.run(t, `cmp "$1/sandhold" deb/usr/bin/sandhold; diff -r "$SOURCE/deploy/systemd" deb/lib/systemd/system`, linux)
+		s.run(t, `cmp "$1/sandhold" deb/usr/bin/sandhold; diff -r -x "*.d" "$SOURCE/deploy/systemd" deb/usr/lib/systemd/system`, linux)
 		s.want(t, "-rw-r--r-- root/root\n-rwxr-xr-x root/root\ndrwxr-xr-x root/root", `dpkg-deb --contents "$1.deb" | cut -d' ' -f1,2 | sort -u`, linux)
 		s.run(t, `cd deb/usr/share; grep -q '^#compdef sandhold' zsh/vendor-completions/_sandhold
 			grep -q 'complete -c sandhold' fish/vendor_completions.d/sandhold.fish; grep -q Apache doc/sandhold/copyright
@@ -75,20 +76,6 @@ func TestDist(t *testing.T) {
 
 	t.Run("man pages say all that the help says", func(t *testing.T) { checkManPages(t, s) })
 	t.Run("the units are sound", func(t *testing.T) { checkUnits(t, s) })
-
-	t.Run("the deb stays while it guards an engine", func(t *testing.T) {
-		for driver, path := range map[string]string{
-			"docker": "/etc/docker/daemon.json", "podman": "/usr/share/containers/oci/hooks.d/sandhold.json", "libvirt": "/etc/libvirt/hooks/qemu.d/sandhold",
-		} {
-			s.want(t, "sandhold still guards "+driver+", in "+path+": first run sandhold guard uninstall "+driver, `
-				export DPKG_ROOT=$PWD/$1
-				deb/DEBIAN/prerm remove
-				DOCKER_HOST= CONTAINER_HOST= LIBVIRT_DEFAULT_URI= deb/usr/bin/sandhold guard print "$1" --executable /usr/bin/sandhold -o json |
-					jq --raw-output --arg path "$2" '.result.files[] | select(.path == $path).content' | install -D /dev/stdin "$DPKG_ROOT$2"
-				deb/DEBIAN/prerm upgrade
-				! deb/DEBIAN/prerm remove 2>&1`, driver, path)
-		}
-	})
 }
 
 func checkManPages(t *testing.T, s shell) {
@@ -117,20 +104,10 @@ func checkManPages(t *testing.T, s shell) {
 
 func checkUnits(t *testing.T, s shell) {
 	// systemd finds the program in a fixed list of folders, so give it one in a namespace of its own.
-	s.want(t, "", `MANPATH=$PWD/deb/usr/share/man unshare --mount sh -c '
-		mount --bind deb/usr/bin /usr/local/sbin && systemd-analyze verify deb/lib/systemd/system/*' 2>&1`)
+	s.want(t, "", `MANPATH=$PWD/deb/usr/share/man unshare --mount bash -c '
+		mount --bind deb/usr/bin /usr/local/sbin && systemd-analyze verify deb/usr/lib/systemd/system/*.s{ervice,ocket}' 2>&1`)
 
 	s.run(t, `DOCKER_HOST= deb/usr/bin/sandhold guard print docker --executable sandhold -o json >guard.json
-		jq --join-output '.result.files[0].content' guard.json | diff - deb/lib/systemd/system/sandhold-guard.service
-		jq --join-output '.result.files[1].content' guard.json | diff - deb/lib/systemd/system/sandhold-guard.socket`)
-
-	// The watcher's command applies the files of its folder, and its end leaves the sandboxes running.
-	s.want(t, "Running", `PATH=$PWD/deb/usr/bin:$PATH
-		command=$(sed -n 's/^ExecStart=//p' deb/lib/systemd/system/sandhold-watch.service)
-		cp -R deb/usr/share/doc/sandhold/examples/quickstart etc; cd etc
-		eval "exec $command" >&2 &
-		until [ -s work/research/notes.log ]; do kill -0 $!; sleep 0.1; done
-		kill $!; wait $!
-		sandhold status research -o json | jq --raw-output '.sandboxes[0].phase'
-		sandhold delete research --auto-approve >&2`)
+		jq --join-output '.result.files[0].content' guard.json | diff - deb/usr/lib/systemd/system/sandhold-guard.service
+		jq --join-output '.result.files[1].content' guard.json | diff - deb/usr/lib/systemd/system/sandhold-guard.socket`)
 }

@@ -2,12 +2,16 @@
 
 package packaging_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/sandhold/sandhold/schema"
+)
 
 // TestGoInstall fetches the module as the go command does a private one, from a git
 // repo that has this checkout's files. The other modules come from the module cache.
 func TestGoInstall(t *testing.T) {
-	s := newShell(t)
+	s := newShell(t, schema.Process)
 	s.tagOrigin(t, "v0.9.1")
 	s.run(t, `git config --global "url.file://$PWD/origin.insteadOf" https://github.com/sandhold/sandhold`)
 	s.run(t, `GOPROXY=file://$GOMODCACHE/cache/download GOMODCACHE=$PWD/modules GOPRIVATE=github.com/sandhold/sandhold GOSUMDB=off \

@@ -19,10 +19,10 @@ type shell struct {
 	env []string
 }
 
-func newShell(t *testing.T) shell {
+func newShell(t *testing.T, driver schema.Driver) shell {
 	t.Helper()
-	if !rig.Chosen(schema.Process) {
-		t.Skip("ENGINE does not list process")
+	if !rig.Chosen(driver) {
+		t.Skipf("ENGINE does not list %s", driver)
 	}
 	rig.Isolated(t)
 	source, err := filepath.Abs("..")

@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Shared by the scripts here. Tools that Debian lacks go in one folder outside the checkout.
 tools=${SANDHOLD_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/sandhold/tools}
+release=3a2fd42
+released=$tools/released/$release
 
 as_root() {
 	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
@@ -68,4 +70,26 @@ python_tools() {
 buf_path() {
 	conda buf buf=1.66.0 >&2 || return
 	echo "$tools/buf/bin/buf"
+}
+
+# released_source unpacks the released commit in $released, unless it is there.
+released_source() {
+	[ ! -d "$released" ] || return 0
+	git cat-file -e "$release^{commit}" || { echo "this clone lacks the released commit $release: run git fetch --unshallow" >&2; return 1; }
+	local draft
+	mkdir -p "$tools/released"
+	draft=$(mktemp -d "$released.XXXX")
+	git archive "$release" | tar -x -C "$draft"
+	mv -T "$draft" "$released"
+}
+
+# released_deb has the released commit build its own package, as $tools/released.deb.
+released_deb() {
+	local architecture deb
+	architecture=$(go env GOARCH)
+	deb=$released/dist/sandhold_0.1.0_linux_$architecture.deb
+	released_source
+	[ -f "$deb" ] || GOFLAGS=-buildvcs=false PLATFORMS=linux/$architecture VERSION=v0.1.0 SOURCE_DATE_EPOCH=$(git log -1 --format=%ct "$release") \
+		"$released/scripts/dist" >/dev/null
+	ln -sf "$deb" "$tools/released.deb"
 }

@@ -249,7 +249,7 @@ func (p *Plan) wantGone(verb Verb, why string) {
 		p.notef(report.CodeUnsafe, "not deleted: it belongs to %s", f.Seen.Owner)
 	default:
 		step := p.move(verb, schema.ActionDelete, schema.Missing, why)
-		step.Effect = "destroys the sandbox and its own storage"
+		step.Effect = "destroys it and its own storage"
 		step.StopFirst = verb == Expire && f.unstoppable() == "" && !f.abandoned(p.Request)
 	}
 }

@@ -132,7 +132,7 @@ func (s *supervisor) assign(ctx context.Context, desired schema.Desired, edited 
 		}
 	}
 	s.names.assign(endpoints)
-	s.names.surveyed("", report.Merge(report.OfFiles(desired), report.Failed(unresolved)))
+	s.names.surveyed("", report.Merge(report.OfFiles(desired), report.Failed(unresolved), s.unwatched(ctx, endpoints)))
 	for _, e := range endpoints {
 		if w := s.watchers[e.ID()]; w != nil {
 			if inUse[e.ID()] {

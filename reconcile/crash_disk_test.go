@@ -58,8 +58,9 @@ func TestAHoldThatCannotBeRecordedStopsNothingAndSaysWhy(t *testing.T) {
 	eachBadDisk(t, schema.ModeRunning, func(l *lab, path string, spoil, mend func()) {
 		spoil()
 		m := l.laptopAt(path)
-		if err := m.hold("h").want("hold skipped, suspend skipped, FAILED").Err(); !strings.Contains(err.Error(), path) {
-			l.t.Errorf("the error does not name the state: %v", err)
+		if err := m.hold("h").want("hold skipped, suspend skipped, FAILED").Err(); !strings.Contains(err.Error(), path) ||
+			!strings.Contains(err.Error(), "stops nothing") {
+			l.t.Errorf("the error does not name the state, or what follows: %v", err)
 		}
 		l.wantCalls("")
 		mend()

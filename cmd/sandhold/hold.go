@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -54,7 +55,7 @@ the same reason, it finishes the same hold.`,
 			return a.optionalFiles(ctx)
 		})
 	}
-	cmd.RunE = a.hereOrRemoteWith(files, func(ctx context.Context, w operations, desired schema.Desired, names []string) (outcome, error) {
+	body := a.hereOrRemoteWith(files, func(ctx context.Context, w operations, desired schema.Desired, names []string) (outcome, error) {
 		req.Names, req.Labels, req.Namespace = names, a.selector.chooses, a.namespace.value()
 		if flags.Changed("grace") {
 			req.Grace = &grace
@@ -78,6 +79,12 @@ the same reason, it finishes the same hold.`,
 			}
 		}}}, nil
 	})
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		if err := body(cmd, names); err != nil { // The state or the server could not be opened. Later failures are in the report.
+			return fmt.Errorf("nothing was held or stopped: %w", err)
+		}
+		return nil
+	}
 	flags.StringVar(&req.Reason, "reason", "", "why you hold it; anyone who can see the sandbox can read this `text`")
 	flags.StringVar(&req.ID, "hold-id", "", "give the hold this `ID`, such as a ticket number (default a random ID)")
 	flags.DurationVar(&grace, "grace", 0, "how long the sandbox gets to exit before it is killed; 0 kills at once (default its own grace period)")

@@ -10,10 +10,12 @@ import (
 // an alias, because "stop" could mean two things and "start" can end a hold.
 var habits = map[string]string{
 	"stop":    toStop,
+	"down":    toStop,
 	"kill":    `to kill a sandbox and keep it down, run: sandhold hold NAME --reason TEXT --grace 0`,
 	"pause":   toFreeze,
 	"freeze":  toFreeze,
 	"start":   toStart,
+	"up":      toStart,
 	"unpause": toStart,
 	"ls":      toList,
 	"list":    toList,

@@ -37,7 +37,9 @@ func (p Printer) details(s reconcile.Status) (f fields) {
 		f.add("condition", join(": ", join(" ", c.Type+"="+c.Status, c.Reason), c.Message))
 	}
 	f.add("idle after", idleAfter(s))
-	f.add("lease", p.describeLease(s.Lease))
+	if s.Lease != nil { // The sentence above the details has its holder and its end.
+		f.add("leased for", quote(s.Lease.Reason))
+	}
 	for _, hold := range s.Holds {
 		f.add("hold", p.describeHold(hold)...)
 	}

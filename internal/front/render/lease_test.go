@@ -44,11 +44,14 @@ func TestALeaseIsShownWithItsHolderItsEndAndTheSuspend(t *testing.T) {
 	for name, show := range map[string]func(render.Printer){
 		"plan":     func(p render.Printer) { p.Plan(report) },
 		"markdown": func(p render.Printer) { p.Markdown(report, "Plan") },
-		"details":  func(p render.Printer) { p.Details(reconcile.Status{Lease: lease}) },
 	} {
 		var out strings.Builder
 		if show(render.Printer{Out: &out, Now: now}); !strings.Contains(out.String(), leased+` "a long run"`) {
 			t.Errorf("%s:\n%s", name, &out)
 		}
+	}
+	details := printed(func(p render.Printer) { p.Now = now; p.Details(reconcile.Status{Lease: lease}) })
+	if strings.Count(details, leased) != 1 || !strings.Contains(details, `leased for  "a long run"`) {
+		t.Errorf("details:\n%s", details)
 	}
 }

@@ -51,9 +51,17 @@ func (r Runner) Commit(ctx context.Context, b Batch) error {
 	} else if e.Backend.Info.Endpoint == "" {
 		return nil
 	}
-	if slices.ContainsFunc(holders, func(p *rules.Plan) bool { return p.Request.Explicit && p.Enforces() }) {
-		ctx = context.WithoutCancel(ctx) // The hold command records its hold even after an interrupt.
+	if !slices.ContainsFunc(holders, func(p *rules.Plan) bool { return p.Request.Explicit && p.Enforces() }) {
+		return r.store(ctx, b, holders)
 	}
+	// The hold command records its hold even after an interrupt.
+	if err := r.store(context.WithoutCancel(ctx), b, holders); err != nil {
+		return fmt.Errorf("the state could not save the hold, and a hold that is not saved stops nothing: %w", err)
+	}
+	return nil
+}
+
+func (r Runner) store(ctx context.Context, b Batch, holders []*rules.Plan) error {
 	if slices.ContainsFunc(holders, (*rules.Plan).Enforces) {
 		ctx = state.Urgent(ctx)
 	}

@@ -3,7 +3,6 @@
 package kuberig
 
 import (
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -14,10 +13,18 @@ import (
 
 func (e *Engine) clues(t testing.TB, name string) []drivers.Clue {
 	t.Helper()
-	id := strings.TrimPrefix(e.Kubectl(t, "get", "pod", name, "--output", "jsonpath={.status.containerStatuses[0].containerID}"), "containerd://")
-	processes, err := rig.Command(nil, "", "ctr", "--address", filepath.Join(e.cluster.dir, "containerd.sock"), "--namespace", "k8s.io", "tasks", "ps", id)
-	rig.Must(t, err)
-	pid, err := strconv.Atoi(strings.Fields(processes[strings.LastIndex(processes, "\n"):])[0])
-	rig.Must(t, err)
+	id, pid := e.process(t, e.Namespace, name)
 	return []drivers.Clue{{Name: name}, {Pod: name}, {ContainerID: id}, {PID: pid}}
+}
+
+// process returns the ID of a pod's first container, and one of that container's processes.
+func (e *Engine) process(t testing.TB, namespace, pod string) (containerID string, pid int) {
+	t.Helper()
+	uri := e.Kubectl(t, "get", "pod", pod, "--namespace", namespace, "--output", "jsonpath={.status.containerStatuses[0].containerID}")
+	containerID = strings.TrimPrefix(uri, "containerd://")
+	processes, err := e.cluster.ctr("tasks", "ps", containerID)
+	rig.Must(t, err)
+	pid, err = strconv.Atoi(strings.Fields(processes[strings.LastIndex(processes, "\n"):])[0])
+	rig.Must(t, err)
+	return containerID, pid
 }

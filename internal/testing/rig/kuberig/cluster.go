@@ -19,8 +19,11 @@ import (
 	"github.com/sandhold/sandhold/internal/testing/rig"
 )
 
-// nodeIP is on a link that exists only in the test binary's network namespace.
-const nodeIP = "10.77.0.1"
+const (
+	// nodeIP is on a link that exists only in the test binary's network namespace.
+	nodeIP   = "10.77.0.1"
+	loopback = "127.0.0.1"
+)
 
 // cluster is an API server, and perhaps the rest of a one-node cluster around it.
 type cluster struct {
@@ -41,7 +44,8 @@ func sharedCluster(t testing.TB) *cluster {
 	t.Helper()
 	shared.once.Do(func() {
 		owner := &booter{TB: t}
-		c := startAPI(owner)
+		linkNode(owner)
+		c := startAPI(owner, loopback, withoutAccounts...)
 		c.startNode(owner)
 		c.startControllers(owner)
 		owner.booted, shared.cluster = true, c
@@ -51,6 +55,9 @@ func sharedCluster(t testing.TB) *cluster {
 	}
 	return shared.cluster
 }
+
+// withoutAccounts lets pods run although no controller makes ServiceAccounts or their tokens.
+var withoutAccounts = []string{"--disable-admission-plugins", "ServiceAccount"}
 
 // booter lets what a test starts outlive it, unless the boot fails.
 type booter struct {
@@ -66,30 +73,34 @@ func (b *booter) Cleanup(clean func()) {
 	})
 }
 
-func startAPI(t testing.TB) *cluster {
+// startAPI starts an API server that listens on host. The flags override the usual ones.
+func startAPI(t testing.TB, host string, flags ...string) *cluster {
 	t.Helper()
 	rig.Isolated(t)
-	c := &cluster{dir: rig.Dir(t), address: freeAddress(t), token: rand.Text()}
+	_, port, _ := strings.Cut(freeAddress(t), ":")
+	c := &cluster{dir: rig.Dir(t), address: host + ":" + port, token: rand.Text()}
 	etcd, peer := "http://"+freeAddress(t), "http://"+freeAddress(t)
 	rig.Serve(t, nil, "etcd", "--data-dir", filepath.Join(c.dir, "etcd"), "--unsafe-no-fsync",
 		"--listen-client-urls", etcd, "--advertise-client-urls", etcd, "--listen-peer-urls", peer)
 
 	key := c.write(t, "accounts.key", signingKey(t))
-	host, port, _ := strings.Cut(c.address, ":")
-	rig.Serve(t, nil, program(t, "kube-apiserver"), "--etcd-servers", etcd, "--cert-dir", c.dir,
+	rig.Serve(t, nil, append([]string{
+		program(t, "kube-apiserver"), "--etcd-servers", etcd, "--cert-dir", c.dir,
 		"--bind-address", host, "--secure-port", port, "--advertise-address", nodeIP,
 		"--token-auth-file", c.write(t, "tokens.csv", c.token+",admin,admin,system:masters\n"),
-		"--authorization-mode", "RBAC", "--disable-admission-plugins", "ServiceAccount",
+		"--authorization-mode", "RBAC",
 		"--service-account-key-file", key, "--service-account-signing-key-file", key,
 		"--service-account-issuer", "https://rig.invalid", "--service-cluster-ip-range", "10.78.0.0/24",
-		"--endpoint-reconciler-type", "none", "--kubelet-preferred-address-types", "InternalIP")
+		"--endpoint-reconciler-type", "none", "--kubelet-preferred-address-types", "InternalIP",
+	}, flags...)...)
 
 	c.admin = c.kubeconfig(t, "admin", c.address, c.token, "default")
 	c.await(t, "get", "--raw", "/readyz")
 	return c
 }
 
-func (c *cluster) startControllers(t testing.TB) {
+// startControllers starts those that Sandboxes need, and any more of kube-controller-manager's.
+func (c *cluster) startControllers(t testing.TB, more ...string) {
 	t.Helper()
 	common := []string{"--kubeconfig", c.admin, "--leader-elect=false", "--secure-port", "0"}
 	rig.Serve(t, nil, append([]string{program(t, "kube-scheduler")}, common...)...)
@@ -100,7 +111,8 @@ func (c *cluster) startControllers(t testing.TB) {
 
 	rig.Serve(t, nil, append([]string{
 		program(t, "kube-controller-manager"), "--enable-hostpath-provisioner", "--kube-api-qps", "200", "--kube-api-burst", "400",
-		"--controllers", "garbagecollector,namespace,persistentvolume-binder,pvc-protection,pv-protection",
+		"--root-ca-file", filepath.Join(c.dir, "apiserver.crt"),
+		"--controllers", strings.Join(append(more, "garbagecollector,namespace,persistentvolume-binder,pvc-protection,pv-protection"), ","),
 	}, common...)...)
 	c.controller = rig.Serve(t, nil, rig.Tool(t, "bin/agent-sandbox-controller"), "--kubeconfig", c.admin,
 		"--extensions", "--leader-elect=false", "--metrics-bind-address", "0", "--health-probe-bind-address", "0",

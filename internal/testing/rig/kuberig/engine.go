@@ -72,9 +72,10 @@ func Boot(t testing.TB) *Engine {
 }
 
 // BootBare returns a namespace of a new API server that has no CRD, node or controller.
-func BootBare(t testing.TB) *Engine {
+// The flags go to the API server.
+func BootBare(t testing.TB, flags ...string) *Engine {
 	t.Helper()
-	return newEngine(t, startAPI(t))
+	return newEngine(t, startAPI(t, loopback, append(flags, withoutAccounts...)...))
 }
 
 func newEngine(t testing.TB, c *cluster) *Engine {

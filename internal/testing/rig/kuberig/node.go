@@ -13,13 +13,22 @@ import (
 // Image holds busybox. Left to itself, it waits for SIGTERM and then exits.
 const Image = "rig.invalid/box:1"
 
-// prepareNode gives the node an address, hides the folders whose paths Kubernetes does
-// not let us choose, and packs the image in the folder $1.
-const prepareNode = `
+// linkNode gives the node its address.
+func linkNode(t testing.TB) {
+	t.Helper()
+	rig.Isolated(t)
+	_, err := rig.Command(nil, `
 ip link add kube0 type veth peer name kube1
-ip address add ` + nodeIP + `/24 dev kube0
+ip address add `+nodeIP+`/24 dev kube0
 ip link set kube0 up
 ip link set kube1 up
+`, "sh", "-es")
+	rig.Must(t, err)
+}
+
+// prepareNode hides the folders whose paths Kubernetes does not let us choose, and packs
+// the image in the folder $1.
+const prepareNode = `
 for fixed in /var/lib/kubelet /var/lib/cni /var/log/pods /var/log/containers /tmp/hostpath_pv; do
 	mkdir -p $fixed
 	mount -t tmpfs tmpfs $fixed
@@ -56,7 +65,7 @@ conf_dir = "%[1]s/cni"
 `
 
 const networkConfig = `{"cniVersion": "0.4.0", "name": "rig",
- "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "10.79.0.0/16"}}]}`
+ "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "10.79.0.0/16", "routes": [{"dst": "0.0.0.0/0"}]}}]}`
 
 const kubeletConfig = `
 apiVersion: kubelet.config.k8s.io/v1beta1
@@ -86,10 +95,14 @@ func (c *cluster) startNode(t testing.TB) {
 	c.write(t, "cni/rig.conflist", networkConfig)
 	rig.Serve(t, nil, "containerd", "--config", c.write(t, "containerd.toml", fmt.Sprintf(containerdConfig, c.dir)))
 	rig.Eventually(t, func() error {
-		_, err := rig.Command(nil, "", "ctr", "--address", filepath.Join(c.dir, "containerd.sock"),
-			"--namespace", "k8s.io", "images", "import", filepath.Join(c.dir, "image.tar"))
+		_, err := c.ctr("images", "import", filepath.Join(c.dir, "image.tar"))
 		return err
 	})
 	rig.Serve(t, nil, program(t, "kubelet"), "--kubeconfig", c.admin, "--hostname-override", "node", "--node-ip", nodeIP,
 		"--config", c.write(t, "kubelet.yaml", fmt.Sprintf(kubeletConfig, c.dir)))
+}
+
+// ctr runs containerd's client on the kubelet's containers.
+func (c *cluster) ctr(args ...string) (string, error) {
+	return rig.Command(nil, "", append([]string{"ctr", "--address", filepath.Join(c.dir, "containerd.sock"), "--namespace", "k8s.io"}, args...)...)
 }

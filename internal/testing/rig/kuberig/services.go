@@ -9,7 +9,7 @@ import (
 )
 
 // A packet needs some route before kube-proxy's rules can give it a pod's address. Its source
-// is in the pods' subnet, since a pod has a route to no other.
+// is in the pods' subnet.
 const routeToServices = `
 ip address replace 10.79.255.254/32 dev kube0
 ip route replace 10.78.0.0/24 dev kube0 src 10.79.255.254

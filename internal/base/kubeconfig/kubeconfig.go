@@ -71,6 +71,9 @@ func load(files []string, target schema.Target, getenv func(string) string) (clu
 		return cluster{}, err
 	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*kubeconfig, name, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	if err == nil {
+		err = useAuthProvider(config)
+	}
 	if err != nil {
 		return cluster{}, fmt.Errorf("cannot use the kubeconfig context %q: %w", name, err)
 	}

@@ -2,7 +2,8 @@
 #
 #   kubectl apply -f rbac-cluster-write.yaml
 #
-# With the guard installed, releasing a hold also takes the role sandhold-releaser of rbac.yaml.
+# With the guard installed, releasing a hold or deleting a held sandbox also takes the role
+# sandhold-releaser of rbac.yaml.
 apiVersion: v1
 kind: Namespace
 metadata:

@@ -1,8 +1,8 @@
-# The least that sandhold needs, for the sandboxes of one namespace:
+# All that sandhold needs for the sandboxes of one namespace:
 #
 #   kubectl apply --namespace agents -f rbac.yaml
 #
-# Bind the same roles to people and CI users, in each namespace that they manage.
+# roles.yaml has narrower roles, for people and pipelines that need only some of this.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -38,7 +38,8 @@ rules:
     resources: [events]
     verbs: [create]
 ---
-# With the guard installed, releasing a hold takes this role too. Nobody is bound to it here:
+# With the guard installed, releasing a hold or deleting a held sandbox takes this role too.
+# By itself it allows nothing. Nobody is bound to it here:
 #
 #   kubectl create rolebinding releasers --namespace agents --clusterrole sandhold-releaser --group security
 apiVersion: rbac.authorization.k8s.io/v1

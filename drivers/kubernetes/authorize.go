@@ -14,7 +14,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// releaseVerb is the right that the guard asks of whoever lifts a hold.
+// releaseVerb is the right that the guard asks of whoever releases a hold, or deletes a held sandbox.
 const releaseVerb = "release-hold"
 
 // MayMark sends Mark's patches as dry runs, which pass through RBAC and the guard alike.
@@ -78,5 +78,5 @@ func (s scope) review(ctx context.Context, verb string, r resource, name string)
 
 // lacksVerb reports whether the guard's refusal is for want of [releaseVerb].
 func lacksVerb(refusal string) bool {
-	return strings.HasPrefix(refusal, "lifting or altering a hold")
+	return strings.HasPrefix(refusal, "lifting or altering a hold") || strings.HasPrefix(refusal, "deleting the held sandbox")
 }

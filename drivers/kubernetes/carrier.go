@@ -90,6 +90,7 @@ func (c carrier) mark(e edit, records []schema.Record) (held bool, _ error) {
 			translated = append(translated, r)
 		}
 	}
+	held, err := e.addRecords(stored, translated)
 	e.withdrawDelete(c.meta)
-	return e.addRecords(stored, translated)
+	return held, err
 }

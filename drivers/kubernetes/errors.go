@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/internal/base/kubeconfig"
 )
 
 var (
@@ -19,7 +20,7 @@ var (
 	errChanged = errors.New("the object changed since it was read")
 )
 
-const seeRBAC = "see deploy/kubernetes/rbac.yaml for the rights that sandhold needs"
+const seeRBAC = "ask for a role that allows this, from roles.yaml or rbac.yaml in deploy/kubernetes"
 
 // forbiddenError has the text of its cause, and wraps [drivers.ErrForbidden] too.
 type forbiddenError struct{ error }
@@ -30,6 +31,9 @@ func (e forbiddenError) Unwrap() []error { return []error{e.error, drivers.ErrFo
 func (d *driver) explain(err error) error {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		return d.explainStatus(status)
+	}
+	if login, ok := errors.AsType[*kubeconfig.LoginError](err); ok {
+		return drivers.NoEffect(login)
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
 		return drivers.NoEffect(fmt.Errorf("cannot reach the API server at %s: %w", d.endpoint, op.Err))

@@ -63,11 +63,15 @@ func (d *driver) guardManifest(text, version string, opts drivers.GuardOptions) 
 		}
 		name += "-" + d.guardNamespace
 	}
+	abilities := checksDeleter
+	if opts.ProtectStorage {
+		abilities += hasVolumesPolicy + refusesDeletes
+	}
 	var manifest strings.Builder
 	err := template.Must(template.New("guard").Parse(text)).Execute(&manifest, object{
 		"Name": name, "Namespace": d.guardNamespace, "ProtectStorage": opts.ProtectStorage, "Version": version,
 		"Marker": markerAnnotation, "Delete": deleteAnnotation, "Record": recordPattern,
-		"Probe": probeName, "VolumesProbe": volumesProbeAnnotation, "ProtectsStorage": hasVolumesPolicy + refusesDeletes,
+		"Probe": probeName, "VolumesProbe": volumesProbeAnnotation, "Abilities": abilities,
 	})
 	return manifest.String(), err
 }
@@ -126,7 +130,7 @@ func (d *driver) PlanInstall(ctx context.Context, opts drivers.GuardOptions) ([]
 		}
 		// The main policy comes last, since it says that the other is there.
 		steps := d.applySteps(slices.Concat(volumeParts, parts))
-		return d.thenAwait(steps, "enforces it", func(found finding) bool { return found.ProtectsStorage }), nil
+		return d.thenAwait(steps, "enforces it", func(found finding) bool { return found.checksDeleter && found.ProtectsStorage }), nil
 	}
 
 	removals, err := d.planVolumesRemoval(ctx)
@@ -137,7 +141,7 @@ func (d *driver) PlanInstall(ctx context.Context, opts drivers.GuardOptions) ([]
 	if len(removals) > 0 || parts[0].live != nil && strings.Contains(fmt.Sprint(parts[0].live.Object["spec"]), refusesDeletes) {
 		outcome = "NO LONGER PROTECTS the storage of held sandboxes; to keep that, pass --protect-storage"
 	}
-	return d.thenAwait(steps, outcome, func(found finding) bool { return found.Verified && !found.refusesDeletes }), nil
+	return d.thenAwait(steps, outcome, func(found finding) bool { return found.checksDeleter && !found.refusesDeletes }), nil
 }
 
 func (d *driver) PlanUninstall(ctx context.Context, opts drivers.GuardOptions) ([]drivers.GuardStep, error) {

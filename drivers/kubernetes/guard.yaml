@@ -12,15 +12,15 @@ spec:
       - apiGroups: [agents.x-k8s.io, extensions.agents.x-k8s.io]
         apiVersions: ["*"]
         resources: [sandboxes, sandboxclaims]
-        operations: [CREATE, UPDATE{{if .ProtectStorage}}, DELETE{{end}}]
+        operations: [CREATE, UPDATE, DELETE]
         scope: Namespaced
-  # The policy has nothing to say of an object that neither has nor gets a marker.
+  # The policy ignores an object that has no marker, either before or after the request.
   matchConditions:
     - name: marked
       expression: >-
         [oldObject, object].exists(o, o != null && has(o.metadata.annotations) && '{{.Marker}}' in o.metadata.annotations)
   variables:
-    # The next four are pairs: the object before the request, and after it.
+    # The next six variables are pairs: [0] is the object before the request, and [1] after it.
     - name: text
       expression: >-
         [oldObject, object].map(o, o != null && has(o.metadata.annotations) && '{{.Marker}}' in o.metadata.annotations
@@ -41,6 +41,10 @@ spec:
       expression: >-
         [oldObject, object].map(o, o != null &&
         (has(o.spec.operatingMode) ? o.spec.operatingMode == 'Suspended' : has(o.spec.replicas) && o.spec.replicas == 0))
+    # sandhold delete sets this annotation first. The garbage collector may then finish its work.
+    - name: announced
+      expression: >-
+        [oldObject, object].map(o, o != null && has(o.metadata.uid) && o.metadata.?annotations[?'{{.Delete}}'].orValue('') == o.metadata.uid)
     # What anyone may do to a marker: add an Active hold with a new ID, and close a Released one.
     - name: grows
       expression: >-
@@ -52,6 +56,10 @@ spec:
         : r.endsWith('"state":"Closed"}') && variables.text[0].contains(r.split('"state":')[0] + '"state":"Released"')))
     - name: subject
       expression: "oldObject != null ? oldObject.metadata : object.metadata"
+    - name: releaser
+      expression: >-
+        authorizer.group(request.resource.group).resource(request.resource.resource).namespace(request.namespace)
+        .name(variables.subject.name).check('release-hold').allowed()
     - name: name
       expression: >-
         request.namespace + '/' + (request.resource.resource == 'sandboxclaims' ? 'claim:' + variables.subject.name
@@ -59,11 +67,14 @@ spec:
     - name: active
       expression: >-
         variables.records[variables.held[0] ? 0 : 1].filter(r, r.contains('"state":"Active"'))
+    # Programs read a refusal too. CI runners take ##[ for a command, and Flux with `force` deletes
+    # an object whose update is refused with the word "immutable".
     - name: reason
       expression: >-
         variables.active[0].find(r',"reason":"([^"\\]|\\.)*').split(',"reason":"')[?1].orValue('')
         .replace(r'\u003c', '<').replace(r'\u003e', '>').replace(r'\u0026', '&')
-        .replace('##[', r'##\x5b').replace('##vso[', r'##vso\x5b').findAll(r'\PC+').join('?')
+        .replace('##[', r'##\x5b').replace('##vso[', r'##vso\x5b').replace('immutable', 'Immutable')
+        .findAll(r'\PC+').join('?')
     - name: refusal
       expression: >-
         'sandhold: ' + variables.name + (variables.readable[variables.held[0] ? 0 : 1]
@@ -78,19 +89,35 @@ spec:
       reason: Forbidden
       message: "sandhold: this Sandbox is held; see its annotation {{.Marker}}"
       messageExpression: >-
-        variables.refusal{{if .ProtectStorage}} + (variables.subject.name == '{{.Probe}}' ? '{{.ProtectsStorage}}' : ''){{end}}
+        variables.refusal + (variables.subject.name == '{{.Probe}}' ? '{{.Abilities}}' : '')
     - expression: >-
         object == null || variables.text[0] == variables.text[1] && variables.held[0] == variables.held[1] ||
-        authorizer.group(request.resource.group).resource(request.resource.resource).namespace(request.namespace)
-        .name(variables.subject.name).check('release-hold').allowed() || variables.grows
+        variables.releaser || variables.grows
       reason: Forbidden
       message: "sandhold: lifting or altering a hold takes the verb release-hold"
       messageExpression: >-
         'sandhold: lifting or altering a hold on ' + variables.name + ' takes the verb release-hold, as in the ClusterRole sandhold-releaser'
-{{- if .ProtectStorage}}
+    # A release rewrites the marker, and never removes it. A replace does, and Argo CD sends one
+    # with an administrator's rights. Only a marker that cannot be read may be removed.
     - expression: >-
-        object != null || !variables.held[0] || has(oldObject.metadata.deletionTimestamp) ||
-        oldObject.metadata.annotations[?'{{.Delete}}'].orValue('') == oldObject.metadata.uid
+        object == null || !variables.held[0] || !variables.readable[0] || '{{.Marker}}' in object.metadata.?annotations.orValue({})
+      reason: Forbidden
+      message: "sandhold: this request would erase the marker of a held sandbox"
+      messageExpression: >-
+        variables.refusal + '; this request would erase its annotation {{.Marker}}'
+    # Deleting a held sandbox takes the same right as releasing it, and so does announcing the delete.
+    # A namespace that is being deleted takes its volumes along, so its Sandboxes may go too.
+    - expression: >-
+        !variables.held[0] || variables.announced[0] || has(oldObject.metadata.deletionTimestamp) ||
+        (object == null ? has(namespaceObject.metadata.deletionTimestamp) : !variables.announced[1]) || variables.releaser
+      reason: Forbidden
+      message: "sandhold: deleting a held sandbox takes the verb release-hold"
+      messageExpression: >-
+        'sandhold: deleting the held sandbox ' + variables.name + ' takes the verb release-hold, as in the ClusterRole sandhold-releaser'
+{{- if .ProtectStorage}}
+    # With --protect-storage, even a releaser has to announce the delete.
+    - expression: >-
+        object != null || !variables.held[0] || variables.announced[0] || has(oldObject.metadata.deletionTimestamp)
       reason: Forbidden
       message: "sandhold: a held sandbox is removed only by sandhold delete"
       messageExpression: >-

@@ -206,7 +206,6 @@ func TestProtectedStorageIsDeletedOnlyByTheDriver(t *testing.T) {
 		f.fails(err, "this volume belongs to the held sandbox "+f.Namespace)
 	}
 
-	f.unbind("rolebinding/releaser", "release-hold", "sandboxes")
 	for _, sb := range held {
 		f.must(f.driver.Delete(f.ctx, sb))
 	}

@@ -141,11 +141,11 @@ func (l *located) mark(ctx context.Context, records []schema.Record) error {
 	return l.patchSandbox(ctx, e)
 }
 
-// withdrawDelete removes, from an object that gets its first marker, the annotation that
-// lets a delete past the guard. Only a marked object has that from sandhold.
+// withdrawDelete removes the annotation that lets a delete past the guard, if e changes the marker.
+// Anyone who may patch an object can set that annotation before a hold, so no hold inherits it.
 func (e edit) withdrawDelete(m *metadata) {
 	_, announced := m.Annotations[deleteAnnotation]
-	if announced && !m.marked() {
+	if _, marks := e.annotations[markerAnnotation]; announced && marks {
 		e.annotations[deleteAnnotation] = nil
 	}
 }

@@ -18,13 +18,19 @@ import (
 const (
 	// probeName is the one Sandbox that the shipped RBAC lets sandhold create.
 	probeName = "sandhold-guard-probe"
-	// refusesDeletes ends the probe's refusal by a policy that also matches deletes. No dry
-	// run can show that more directly, for want of a held object to delete.
-	refusesDeletes = "; its storage is protected"
-	// hasVolumesPolicy comes before that if the policy for volumes was installed with it.
-	hasVolumesPolicy = "; its volumes have a policy"
 	// volumesProbeAnnotation makes the policy for volumes refuse the probe.
 	volumesProbeAnnotation = "sandhold.github.io/probe-volumes"
+)
+
+// A guard ends its refusal of the probe with those of these phrases that are true of it, in this
+// order. A dry run cannot test its rules for deletes, because there may be no held object to delete.
+const (
+	// checksDeleter: deleting a held sandbox takes [releaseVerb]. The first release's guard lacks this rule.
+	checksDeleter = "; only a releaser deletes it"
+	// hasVolumesPolicy: the policy for volumes was installed with the guard.
+	hasVolumesPolicy = "; its volumes have a policy"
+	// refusesDeletes: only sandhold delete removes a held sandbox.
+	refusesDeletes = "; its storage is protected"
 )
 
 // VerifyGuard probes each namespace where a hold was seen, or else the default one,
@@ -50,6 +56,8 @@ func (d *driver) VerifyGuard(ctx context.Context) (drivers.GuardStatus, error) {
 		all.ProtectsStorage = all.ProtectsStorage && found.ProtectsStorage
 		if found.refusesDeletes && !found.ProtectsStorage {
 			caveat = ". It does not protect the volumes in " + namespaces[i] + ": install it again with --protect-storage"
+		} else if !found.checksDeleter {
+			caveat = ". It is from an older sandhold, and lets an account that may not release a hold delete the held sandbox: install it again"
 		}
 	}
 	all.Detail = refusedIn(namespaces...) + caveat
@@ -63,8 +71,8 @@ func refusedIn(namespaces ...string) string {
 // finding is what the probes of one namespace show.
 type finding struct {
 	drivers.GuardStatus
-	// refusesDeletes is set if a held Sandbox cannot be deleted, whether or not its volumes can.
-	refusesDeletes bool
+	// These say whether the guard's refusal had the phrase of the same name.
+	checksDeleter, refusesDeletes bool
 }
 
 // probe tries, as a dry run, to make a Sandbox that is both held and Running.
@@ -84,6 +92,7 @@ func (d *driver) probe(ctx context.Context, namespace string) (finding, error) {
 	switch {
 	case refused:
 		found.Detail = refusedIn(namespace)
+		found.checksDeleter = strings.Contains(refusal, checksDeleter)
 		found.refusesDeletes = strings.HasSuffix(refusal, refusesDeletes)
 		if strings.HasSuffix(refusal, hasVolumesPolicy+refusesDeletes) {
 			if found.ProtectsStorage, err = s.protectsVolumes(ctx); err != nil {

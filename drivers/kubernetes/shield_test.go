@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/internal/testing/rig"
 	"github.com/sandhold/sandhold/internal/testing/rig/kuberig"
 	"github.com/sandhold/sandhold/schema"
 )
@@ -96,4 +97,27 @@ func TestASandboxCannotTurnTheGuardAside(t *testing.T) {
 	f.hold(sb, "INC-1")
 	_, err := f.Try("", "delete", "sandbox/sandhold-guard-probe")
 	f.fails(err, "is held by INC-1")
+}
+
+func TestAHoldDoesNotInheritAnAnnouncedDelete(t *testing.T) {
+	f := parallel(t)
+	f.guard(drivers.GuardOptions{})
+	f.Apply(t, sandboxManifest("box", stubborn+"  operatingMode: Suspended"))
+	sb := f.inspect(f.ref("box"))
+	f.must(f.mark(sb, "INC-0", schema.Closed))
+	f.unbind("rolebinding/releaser", "release-hold", "sandboxes")
+	_, err := f.asUser("annotate", "sandbox/box", "sandhold.github.io/delete="+sb.NativeID)
+	f.must(err)
+	sb = f.hold(sb, "INC-1")
+	_, err = f.asUser("delete", "sandbox/box")
+	f.fails(err, needsVerb)
+	f.refuses(f.driver.Delete(f.ctx, sb), needsVerb)
+
+	// The namespace controller has no release-hold, and must not wait for ever.
+	f.Kubectl(t, "create", "clusterrolebinding", f.Namespace+"-sweeper", "--clusterrole", "sandhold", "--user", f.Namespace+"-sweeper")
+	f.Kubectl(t, "delete", "namespace", f.Namespace, "--wait=false")
+	rig.Eventually(t, func() error {
+		_, err := f.Try("", "delete", "sandbox/box", "--ignore-not-found", "--as", f.Namespace+"-sweeper")
+		return err
+	})
 }

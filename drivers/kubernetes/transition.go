@@ -153,14 +153,8 @@ func (d *driver) Delete(ctx context.Context, sb drivers.Sandbox) error {
 		case sb.Phase == schema.Suspended && l.sandbox != nil && l.sandbox.mode() != schema.ModeSuspended && !l.deleting():
 			return drivers.ErrStale // It may be doomed only for having been suspended so long.
 		}
-		// Announcing both first lets the garbage collector finish after a crash.
-		if err := l.each(func(r resource, object *metadata) error {
-			e := newEdit()
-			if object.marked() {
-				e.annotations[deleteAnnotation] = object.UID
-			}
-			return l.note(e, l.patch(ctx, r, object, e))
-		}); err != nil {
+		// With both objects announced first, the garbage collector can finish after a crash.
+		if err := l.each(func(r resource, object *metadata) error { return l.announceDelete(ctx, r, object) }); err != nil {
 			return err
 		}
 		return l.each(func(r resource, object *metadata) error {
@@ -172,6 +166,24 @@ func (d *driver) Delete(ctx context.Context, sb drivers.Sandbox) error {
 			return err
 		})
 	})
+}
+
+// announceDelete sets the annotation that lets a delete past the guard.
+func (l *located) announceDelete(ctx context.Context, r resource, object *metadata) error {
+	if !object.marked() {
+		return nil
+	}
+	// If this user could not go on to delete the object, the annotation would stay and let others do so.
+	if err := l.review(ctx, "delete", r, object.Name); err != nil {
+		return err
+	}
+	e := newEdit()
+	e.annotations[deleteAnnotation] = object.UID
+	err := l.note(e, l.patch(ctx, r, object, e))
+	if errors.Is(err, drivers.ErrForbidden) {
+		return nil // A user who may only delete cannot patch. The guard judges the delete itself.
+	}
+	return err
 }
 
 // each visits the claim and then the Sandbox, unless absent or being deleted already.

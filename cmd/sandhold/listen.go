@@ -41,7 +41,8 @@ func (w *watchRun) listen(ctx context.Context, space *workspace, files *source.F
 	api, err := server.Listen(server.Config{
 		Address: w.api.address, Tokens: string(tokens), RequireToken: w.api.tokens != "", CertFile: w.api.certFile, KeyFile: w.api.keyFile,
 		AlertLimit: w.api.alertLimit, Alerted: w.monitor.Alerted,
-		Reconciler: space.Reconciler, HoldsDir: w.config.HoldsDir, Files: w.config.Load, Reload: reload, Sandboxes: w.monitor.Sandboxes, Log: w.log,
+		Reconciler: space.Reconciler, HoldsDir: w.config.HoldsDir, Files: w.config.Load, Reload: reload, Log: w.log,
+		Sandboxes: func() ([]reconcile.Status, <-chan struct{}) { return w.sandboxes(ctx, space) },
 		FilesForHold: func(ctx context.Context, scope reconcile.Scope) schema.Desired {
 			return w.filesForHold(ctx, space.store, scope, func() schema.Desired { return w.config.Load(ctx) })
 		},

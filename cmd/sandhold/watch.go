@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
 	"log/slog"
@@ -19,7 +17,6 @@ import (
 
 	"github.com/sandhold/sandhold/internal/base/relay"
 	"github.com/sandhold/sandhold/internal/base/text"
-	"github.com/sandhold/sandhold/internal/front/leader"
 	"github.com/sandhold/sandhold/internal/front/monitor"
 	"github.com/sandhold/sandhold/internal/front/source"
 	"github.com/sandhold/sandhold/reconcile"
@@ -39,6 +36,7 @@ type watchRun struct {
 	api         listenFlags
 	log         *slog.Logger
 	monitor     *monitor.Monitor
+	standby     standbyView
 	helpers     sync.WaitGroup
 }
 
@@ -73,7 +71,7 @@ You can run other sandhold commands while it runs.`,
 	holdsDirFlag(flags, &w.config.HoldsDir)
 	flags.DurationVar(&w.config.Resync, "resync", time.Minute, "the longest time between two full passes")
 	flags.StringVar(&w.metricsAddr, "metrics", "", "serve /metrics, /healthz and /readyz at this `address`, such as :9090")
-	flags.StringVar(&w.lease, "lease", "", "act only while holding this Kubernetes Lease, as `NAMESPACE/NAME`")
+	flags.StringVar(&w.lease, "lease", "", "apply the files only while holding this Kubernetes Lease, as `NAMESPACE/NAME`; holds are always enforced")
 	flags.Func("keep-history", "prune transitions that are older than this `duration`, such as 90d; holds are never pruned (default keep all)",
 		func(value string) (err error) {
 			w.keepHistory, err = parseRetention(value)
@@ -111,6 +109,10 @@ func (w *watchRun) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// The API comes first, so that it listens by the time that /healthz answers.
+	if err := w.listen(ctx, space, files); err != nil {
+		return err
+	}
 	if w.metricsAddr != "" {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", w.metricsAddr)
 		if err != nil {
@@ -118,41 +120,23 @@ func (w *watchRun) run(ctx context.Context) error {
 		}
 		w.serve(ctx, "metrics", listener, &http.Server{Handler: w.monitor.Handler(), ReadHeaderTimeout: 10 * time.Second})
 	}
-
-	if err := w.listen(ctx, space, files); err != nil {
-		return err
-	}
 	w.keepUp(ctx, space)
 
 	w.config.Surveyed, w.config.Acted = w.monitor.Surveyed, w.monitor.Acted
-	err = w.lead(ctx, func(ctx context.Context) error {
-		w.log.Info("started", "version", buildVersion(), "holdsOnly", w.config.HoldsOnly)
-		space.Watch(ctx, w.config)
-		return nil
-	})
+	if w.lease == "" {
+		w.watch(ctx, space, w.config)
+	} else {
+		err = w.watchInTurn(ctx, space)
+	}
 	if err == nil {
 		w.conclude(reconcile.Failed(nil), view{})
 	}
 	return err
 }
 
-// lead runs work at once or, with a lease, while this replica holds it.
-func (w *watchRun) lead(ctx context.Context, work func(context.Context) error) error {
-	if w.lease == "" {
-		return work(ctx)
-	}
-	host, _ := os.Hostname()
-	identity := cmp.Or(host, "sandhold") + "-" + rand.Text()[:8]
-	w.log.Info("waiting for the lease", "lease", w.lease, "identity", identity)
-	w.monitor.SetStandby(true)
-	err := leader.Run(ctx, w.lease, identity, w.getenv, w.logProblem, func(ctx context.Context) error {
-		w.monitor.SetStandby(false)
-		return work(ctx)
-	})
-	if ctx.Err() != nil {
-		return nil
-	}
-	return err
+func (w *watchRun) watch(ctx context.Context, space *workspace, config reconcile.WatchConfig) {
+	w.log.Info("started", "version", buildVersion(), "holdsOnly", config.HoldsOnly)
+	space.Watch(ctx, config)
 }
 
 // startMonitor logs to stderr or, on a terminal, below a live table. Logging never waits for

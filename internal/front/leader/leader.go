@@ -28,25 +28,41 @@ const (
 	requestTimeout = 3 * time.Second
 )
 
-// Run waits until identity holds the lease NAMESPACE/NAME in the default cluster, and
-// then calls lead. If the lease is lost, lead's context ends and Run returns an error.
-// Otherwise Run returns what lead does, after releasing the lease. If ctx ends before
-// the election, Run returns nil. It tells warn why it cannot reach the lease, once for each cause.
-func Run(ctx context.Context, name, identity string, getenv func(string) string, warn func(error), lead func(ctx context.Context) error) error {
-	l, err := openLease(name, identity, getenv)
+// Replica is one of those that share a lease.
+type Replica struct {
+	Identity string
+	// Follow runs while the replica has to wait for the lease. It has returned before Lead begins.
+	Follow func(context.Context)
+	// Lead runs while the replica holds the lease.
+	Lead func(context.Context) error
+	// Warn is told why the lease cannot be reached, once for each cause.
+	Warn func(error)
+}
+
+// Run waits until the replica holds the lease NAMESPACE/NAME in the default cluster, and
+// then calls its Lead. If the lease is lost, Lead's context ends and Run returns an error.
+// Otherwise Run returns what Lead does, after releasing the lease. If ctx ends before
+// the election, Run returns nil.
+func Run(ctx context.Context, name string, getenv func(string) string, replica Replica) error {
+	l, err := openLease(name, replica.Identity, getenv)
 	if err != nil {
 		return err
 	}
-	// It would try for ever in vain. Anything else may pass, such as an outage.
+	// Without the rights, trying again is pointless. Any other error, such as an outage, may pass.
 	if _, err := l.get(ctx); apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
 		return fmt.Errorf("cannot read the lease %s: %w: see deploy/kubernetes/watch.yaml for the rights that it takes", name, err)
 	}
-	won, elected := l.await(ctx, warn)
+	var following sync.WaitGroup
+	waiting, stopWaiting := context.WithCancel(ctx)
+	defer following.Wait()
+	follow := sync.OnceFunc(func() { following.Go(func() { replica.Follow(waiting) }) })
+	won, elected := l.await(ctx, follow, replica.Warn)
+	stopWaiting()
 	if !elected {
 		return nil
 	}
 
-	// The lease is renewed until lead has returned, however long after ctx that is.
+	// The lease is renewed until Lead has returned, however long after ctx that is.
 	term, resign := context.WithCancel(context.WithoutCancel(ctx))
 	work, stop := context.WithCancel(ctx)
 	var lost error
@@ -55,7 +71,8 @@ func Run(ctx context.Context, name, identity string, getenv func(string) string,
 		defer stop()
 		lost = l.keep(term, won)
 	})
-	err = lead(work)
+	following.Wait()
+	err = replica.Lead(work)
 	resign()
 	renewing.Wait()
 	l.release(context.WithoutCancel(ctx))
@@ -65,8 +82,9 @@ func Run(ctx context.Context, name, identity string, getenv func(string) string,
 	return err
 }
 
-// await returns when the claim that won was sent, or false if ctx ends first.
-func (l *lease) await(ctx context.Context, warn func(error)) (won time.Time, elected bool) {
+// await returns when the claim that won was sent, or false if ctx ends first. It calls
+// failed after each claim that does not win.
+func (l *lease) await(ctx context.Context, failed func(), warn func(error)) (won time.Time, elected bool) {
 	warned := ""
 	for ctx.Err() == nil {
 		sent := time.Now()
@@ -74,10 +92,11 @@ func (l *lease) await(ctx context.Context, warn func(error)) (won time.Time, ele
 		if err == nil {
 			return sent, true
 		}
+		failed()
 		lostRace := errors.Is(err, errTaken) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 		if !lostRace && ctx.Err() == nil && err.Error() != warned {
 			warned = err.Error()
-			warn(fmt.Errorf("cannot stand for the lease: %w", err))
+			warn(fmt.Errorf("cannot try to take the lease: %w", err))
 		}
 		_ = wait.For(ctx, retryPeriod)
 	}

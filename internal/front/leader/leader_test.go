@@ -31,11 +31,24 @@ func start(t *testing.T, e *kuberig.Engine, identity, kubeconfigVariable string)
 	r := &replica{stop, make(chan struct{}), make(chan struct{}), make(chan error, 1), make(chan error, 1)}
 	getenv := rig.Lookup([]string{"KUBECONFIG=" + rig.Lookup(e.Env())(kubeconfigVariable)})
 	go func() {
-		r.done <- leader.Run(ctx, e.Namespace+"/sandhold", identity, getenv, func(error) {}, func(ctx context.Context) error {
-			close(r.leading)
-			<-ctx.Done()
-			close(r.stopping)
-			return <-r.finish
+		following := false
+		r.done <- leader.Run(ctx, e.Namespace+"/sandhold", getenv, leader.Replica{
+			Identity: identity,
+			Warn:     func(error) {},
+			Follow: func(ctx context.Context) {
+				following = true
+				<-ctx.Done()
+				following = false
+			},
+			Lead: func(ctx context.Context) error {
+				if following {
+					t.Errorf("%s leads while it still follows", identity)
+				}
+				close(r.leading)
+				<-ctx.Done()
+				close(r.stopping)
+				return <-r.finish
+			},
 		})
 	}()
 	return r

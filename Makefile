@@ -1,6 +1,6 @@
 # build, demo and test need only Go. e2e, compat and lint install their tools, on Debian.
 
-.PHONY: build demo test race e2e compat lint generate soak bench mutants dist
+.PHONY: build demo test race e2e compat lint generate soak bench mutants dist image
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/sandhold ./cmd/sandhold
@@ -51,3 +51,7 @@ mutants:
 # PLATFORMS=linux/amd64 chooses among the platforms, and VERSION=v1.2.3 names the release.
 dist:
 	scripts/dist
+
+# PLATFORMS and VERSION are as for dist, and IMAGE=registry.example/sandhold:v1.2.3 names the image.
+image:
+	scripts/image

@@ -7,6 +7,7 @@ ln -sf ../kubernetes/bin/kubectl "$tools/bin/kubectl"
 CGO_ENABLED=0 go -C tools/controller build -o "$tools/bin/" tool
 install -D -m 644 -t "$tools/agent-sandbox-crds" \
 	"$(go -C tools/controller list -m -f '{{.Dir}}' sigs.k8s.io/agent-sandbox)"/k8s/crds/*.yaml
+go -C tools/image mod download # A test runs make image, and has no network.
 
 # The upstream Python SDK makes the claims on which examples/repo-kubernetes is tested.
 sdk=k8s-agent-sandbox==1.0.11

@@ -1,13 +1,9 @@
-# Two replicas of `sandhold watch`, of which the one that holds a Lease acts. Set the
-# image, put your files in the ConfigMap, and then:
+# Two replicas of `sandhold watch` for one namespace, with no API. Both enforce holds, and the
+# one that holds a Lease also applies the files. Set the image, put your files in the ConfigMap, and run:
 #
-#   sandhold token create proxy --scope lease --namespace agents --tokens tokens.json
-#   kubectl create secret generic sandhold-tokens --namespace agents --from-file tokens.json
-#   kubectl create secret tls sandhold-tls --namespace agents --cert tls.crt --key tls.key
 #   kubectl apply --namespace agents -f rbac.yaml -f watch.yaml
 #
-# Both replicas serve the API, with the tokens of that Secret: see docs/tokens.md. To serve
-# none, leave out the two Secrets, their volumes, the Service, and --listen with the flags after it.
+# kustomization.yaml builds on this file, and adds the API: see docs/cluster.md.
 #
 # With the guard installed, a file can release a hold only if the ServiceAccount is also
 # bound to sandhold-releaser. Whoever may edit the ConfigMap may then release holds.
@@ -44,15 +40,6 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sandhold-lease}
 subjects:
   - {kind: ServiceAccount, name: sandhold}
 ---
-apiVersion: v1
-kind: Service
-metadata:
-  name: sandhold
-spec:
-  selector: {app.kubernetes.io/name: sandhold}
-  ports:
-    - {name: api, port: 7070, targetPort: api}
----
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -81,7 +68,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: sandhold}
       containers:
         - name: sandhold
-          # No image is published. Any that has the static binary on its PATH will do.
+          # No image is published. `make image` builds one.
           image: registry.example/sandhold:latest
           command: [sandhold, watch]
           args:
@@ -89,10 +76,6 @@ spec:
             - --lease=$(NAMESPACE)/sandhold
             - --metrics=:9090
             - --state=/state/state.db
-            - --listen=:7070
-            - --tokens=/tokens/tokens.json
-            - --tls-cert=/tls/tls.crt
-            - --tls-key=/tls/tls.key
           env:
             - name: NAMESPACE
               valueFrom:
@@ -103,14 +86,27 @@ spec:
                 secretKeyRef: {name: sandhold-notify, key: url, optional: true}
           ports:
             - {name: metrics, containerPort: 9090}
-            - {name: api, containerPort: 7070}
+          # A new pod is not ready until it has reached every target, so a broken rollout stops.
+          # It enforces what holds it can meanwhile, and is restarted only after a day.
+          startupProbe:
+            httpGet: {path: /readyz, port: metrics}
+            initialDelaySeconds: 4
+            periodSeconds: 2
+            failureThreshold: 43200
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          # Not /readyz, which fails on both replicas when any one target is down. The API
+          # must still take holds then. Alert on sandhold_target_up instead.
           readinessProbe:
-            httpGet: {path: /readyz, port: metrics}
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
           resources:
             requests: {cpu: 20m, memory: 64Mi}
             limits: {memory: 512Mi}
+          terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -118,16 +114,12 @@ spec:
           volumeMounts:
             - {name: files, mountPath: /etc/sandhold, readOnly: true}
             - {name: state, mountPath: /state}
-            # With a subPath, a revocation would never reach the pod.
-            - {name: tokens, mountPath: /tokens, readOnly: true}
-            - {name: tls, mountPath: /tls, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
       volumes:
         - name: files
           configMap: {name: sandhold}
-        - name: tokens
-          secret: {secretName: sandhold-tokens, defaultMode: 0440}
-        - name: tls
-          secret: {secretName: sandhold-tls, defaultMode: 0440}
-        # Holds are on the Sandboxes themselves, so a new pod needs no earlier state.
+        - name: tmp
+          emptyDir: {}
+        # A new pod reads the holds from the Sandboxes. The old pod's history and evidence are lost.
         - name: state
           emptyDir: {}

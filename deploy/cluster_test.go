@@ -110,11 +110,13 @@ type installation struct {
 
 const (
 	research = "kubernetes/agents/research"
+	declared = `sandboxes: {declared: {target: kubernetes, namespace: agents, mode: Suspended}}`
 	// on makes the rest of a script call the pod $1, and not the Service.
 	on = `export SANDHOLD_SERVER=https://localhost:$(cat "$1.port"); `
 	// metrics prints the metrics of the pod $1 that match $2.
 	metrics = `curl --silent --fail "http://$(kubectl get pod "$1" -n sandhold -o jsonpath={.status.podIP}):9090/metrics" | grep "^$2"`
 	start   = `kubectl patch sandbox "$1" -n agents --type merge --patch '{"spec": {"operatingMode": "Running"}}'`
+	mode    = `kubectl get sandbox "$1" -n agents -o jsonpath={.spec.operatingMode}`
 	// isStopped prints yes if the Sandbox $1 is Suspended, is marked as held, and has no pod.
 	isStopped = `kubectl get sandbox "$1" -n agents -o json |
 		jq -e '.spec.operatingMode == "Suspended" and (.metadata.annotations["sandhold.github.io/holds"] | contains("Active"))' >/dev/null
@@ -194,10 +196,10 @@ func (c *installation) holdThroughTheService(t *testing.T) {
 func (c *installation) askTheStandby(t *testing.T) {
 	// Its stream has the sandboxes that the files declare, and not only the held ones.
 	c.create(t, "declared")
-	c.run(t, `echo 'sandboxes: {declared: {target: kubernetes, namespace: agents, mode: Suspended}}' >>deploy/kubernetes/sandboxes.yaml
+	c.run(t, `echo "$1" >>deploy/kubernetes/sandboxes.yaml
 		kubectl apply -k deploy/kubernetes
-		kubectl annotate pods --all -n sandhold sync=now`) // Any change to a pod makes the kubelet update its volumes.
-	c.await(t, "Suspended", `kubectl get sandbox declared -n agents -o jsonpath={.spec.operatingMode}`)
+		kubectl annotate pods --all -n sandhold sync=now`, declared) // Any change to a pod makes the kubelet update its volumes.
+	c.await(t, "Suspended", mode, "declared")
 	rig.Eventually(t, func() error {
 		if names := c.streamed(t, c.standby); !slices.Equal(names, []string{"declared", research}) {
 			return fmt.Errorf("the standby streams %q", names)
@@ -205,15 +207,23 @@ func (c *installation) askTheStandby(t *testing.T) {
 		return nil
 	})
 
-	// A hold that has no marker yet is in the standby's state alone.
-	c.run(t, on+`sandhold hold kubernetes/agents/later --reason early --hold-id INC-2`, c.standby)
-	c.create(t, "later")
-	c.await(t, "yes", isStopped, "later")
+	// This Sandbox has no room for a marker, so its hold is in the standby's state alone.
+	c.create(t, "full")
+	c.run(t, `printf '{"metadata": {"annotations": {"a": "%0262100d"}}}' 0 >full.json
+		kubectl patch sandbox full -n agents --type merge --patch-file full.json`)
+	const hold = `{ sandhold hold kubernetes/agents/full --reason leaking --hold-id INC-2 -o json || :; } | jq -c '.sandboxes[0] | [.held, .markerConfirmed]'`
+	if got := c.run(t, on+hold, c.standby); got != "[true,false]" {
+		t.Errorf("held and markerConfirmed are %s", got)
+	}
+	c.run(t, start, "full")
+	c.await(t, "Suspended", mode, "full")
+	c.run(t, `kubectl annotate sandbox full -n agents a-`)
+	c.await(t, "yes", isStopped, "full")
 
 	// The standby learns of a release on the leader, and remembers it once the marker is gone.
-	c.run(t, on+`sandhold release kubernetes/agents/later --hold-id INC-2`, c.leader)
+	c.run(t, on+`sandhold release kubernetes/agents/full --hold-id INC-2`, c.leader)
 	c.await(t, `sandhold_held{target="kubernetes"} 1`, metrics, c.standby, "sandhold_held{")
-	c.run(t, `kubectl delete sandbox later -n agents --cascade=foreground`)
+	c.run(t, `kubectl delete sandbox full -n agents --cascade=foreground`)
 	c.await(t, research, on+`sandhold status --held -o json | jq -r '.sandboxes[].address'`, c.standby)
 }
 
@@ -255,7 +265,7 @@ func (c *installation) loseTheLeader(t *testing.T) {
 
 	// The new leader applies the files.
 	c.run(t, start, "declared")
-	c.await(t, "Suspended", `kubectl get sandbox declared -n agents -o jsonpath={.spec.operatingMode}`)
+	c.await(t, "Suspended", mode, "declared")
 }
 
 func (c *installation) addTheGuard(t *testing.T) {

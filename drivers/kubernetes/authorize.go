@@ -32,8 +32,8 @@ func (d *driver) MayMark(ctx context.Context, sb drivers.Sandbox, records []sche
 	})
 }
 
-// mayMarkSuccessor is for a sandbox that is gone, so that there is nothing to patch. Its
-// holds bind the next one of its name, and it takes the same rights to lift them now.
+// mayMarkSuccessor checks the rights for a sandbox that is gone, where there is nothing to patch.
+// Its holds apply to the next sandbox of that name, so releasing them takes the same rights.
 func (l *located) mayMarkSuccessor(ctx context.Context, name string, records []schema.Record) error {
 	at, err := l.parse(name)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 // marked it, such as that of a claim it once had. A copy has another UID, and so no such names.
 const namesAnnotation = "sandhold.github.io/names"
 
-// carrier is a Sandbox or a claim, as the bearer of a marker.
+// carrier is an object that carries a marker: a Sandbox or a claim.
 //
 // A record that names another sandbox came with a copied manifest. It is reported under the
 // carrier's own name, as a hold of its own, so that releasing the copy leaves the original
@@ -37,7 +37,7 @@ func (c carrier) formerNames() []string {
 	if len(words) == 0 || words[0] != c.meta.UID {
 		return nil
 	}
-	// Rights end at the namespace, so no record speaks for a sandbox of another one.
+	// A user's rights may cover only this namespace, so a marker must not hold a sandbox in another.
 	return slices.DeleteFunc(words[1:], func(name string) bool { return !c.nearby(name) })
 }
 
@@ -55,7 +55,7 @@ func (c carrier) stored() []schema.Record {
 	return drivers.AddDetails(drivers.DecodeMarker(text, c.ref, where), c.meta.Annotations[detailsAnnotation])
 }
 
-// records returns them as they bind.
+// records returns the records as they apply to this object, with inherited ones under its own name.
 func (c carrier) records() []schema.Record {
 	records := c.stored()
 	for i, r := range records {
@@ -67,8 +67,8 @@ func (c carrier) records() []schema.Record {
 	return records
 }
 
-// mark adds to e what takes the marker as far as the records, and reports whether it then
-// has an Active hold.
+// mark adds to e the changes that bring the marker up to date with the records. It reports
+// whether the marker then has an Active hold.
 func (c carrier) mark(e edit, records []schema.Record) (held bool, _ error) {
 	former := c.formerNames()
 	for _, r := range records {

@@ -112,7 +112,7 @@ func moreImages(spec podSpec, pods []*pod) (images []string) {
 }
 
 // startedAt returns when the Sandbox became Ready, so that pulling an image is not idle time.
-// A pod that is newer than that counts instead. The cluster tells whole seconds, rounded down.
+// If the pod is newer than that, its creation counts instead. The cluster rounds times down to seconds.
 func startedAt(s *sandbox, pods []*pod) time.Time {
 	ready, _ := s.condition(conditionReady)
 	last := ready.LastTransitionTime.Time
@@ -124,9 +124,9 @@ func startedAt(s *sandbox, pods []*pod) time.Time {
 	return last.Add(time.Second).UTC()
 }
 
-// stoppedAt returns the last time that any condition changed, since no single one is right
-// with every controller: before v0.5.4 Suspended stays True through a resume, and expiry
-// leaves it alone. It is zero unless a condition tells of the pod's end.
+// stoppedAt returns the last time that any condition changed. No single condition gives the
+// right time with every controller: before v0.5.4 Suspended stays True through a resume, and an
+// expiry does not update it. The result is zero unless a condition says that the pod has ended.
 func stoppedAt(s *sandbox) time.Time {
 	var last time.Time
 	var podEnded bool

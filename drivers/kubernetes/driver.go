@@ -24,9 +24,9 @@ import (
 
 type driver struct {
 	endpoint string
-	// namespace is that of names that give none. It may be [schema.AllNamespaces].
+	// namespace is the default for names that have none. It may be [schema.AllNamespaces].
 	namespace string
-	// home is where the guard is verified if nothing speaks for another namespace.
+	// home is the namespace where the guard is verified while no hold has been seen.
 	home string
 	// guardNamespace confines the guard that this driver installs. Empty is the cluster.
 	guardNamespace string

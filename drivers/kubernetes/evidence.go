@@ -22,7 +22,7 @@ func (d *driver) Stakes() drivers.Stakes {
 	}
 }
 
-// wholePod is a pod together with all that the cluster said of it.
+// wholePod is a pod together with its complete JSON.
 type wholePod struct {
 	pod
 	containers []containerStatus
@@ -73,7 +73,7 @@ func (d *driver) Perishable(ctx context.Context, sb drivers.Sandbox) (all []driv
 	return all, nil
 }
 
-// wholePods races the pod's end, so it first tries what takes a single request.
+// wholePods has to finish before the pod is deleted, so it first tries the way that takes one request.
 func (d *driver) wholePods(ctx context.Context, sb drivers.Sandbox) (scope, []*wholePod, error) {
 	at, err := d.parse(cmp.Or(sb.Alias, sb.Name))
 	if err != nil {
@@ -103,13 +103,13 @@ func (d *driver) wholePods(ctx context.Context, sb drivers.Sandbox) (scope, []*w
 	return s, pods, nil
 }
 
-// belongsTo goes by the owner, since whoever may annotate a Sandbox can give it any pod's name.
+// belongsTo checks the pod's owner and not its name. Whoever may annotate a Sandbox can make it name any pod.
 func (p *wholePod) belongsTo(sb drivers.Sandbox, name string) bool {
 	_, uid, owned := p.sandbox()
 	return owned && uid == sb.NativeID || p.orphanOf(name)
 }
 
-// logOpener takes the options of pods/log that are to be true.
+// logOpener returns a function that opens a log. Each option is a parameter of pods/log to set to true.
 func (s scope) logOpener(pod, container string, options ...string) func(context.Context) (io.ReadCloser, error) {
 	return func(ctx context.Context) (io.ReadCloser, error) {
 		request := s.request(s.pods).Name(pod).SubResource("log").

@@ -88,7 +88,7 @@ func (e expiry) warnings() []string {
 // claim, if there is one, which would replace a Sandbox that deleted itself.
 func (e expiry) with(want schema.Sandbox) expiry {
 	if e.Deleting {
-		return e // Taking its expiry from a claim would now make a new Sandbox.
+		return e // If the claim's expiry were removed now, the claim would make a new Sandbox.
 	}
 	at := want.ShutdownTimeOf(e.Created).Truncate(time.Second)
 	if want.ShutdownTime.IsZero() && !at.IsZero() {
@@ -107,7 +107,7 @@ func (e expiry) with(want schema.Sandbox) expiry {
 // is someone else's, such as a client's idle timer. It stays, and is not made to delete.
 func (e expiry) cappedAt(at time.Time, policy schema.ShutdownPolicy) expiry {
 	if e.Expired && policy != schema.Retain {
-		return e // A new time on the Sandbox would pass for a revival.
+		return e // A new time on the Sandbox would look like a request to revive it.
 	}
 	if policy == "" && e.Sandbox.ShutdownPolicy == schema.Delete {
 		return e // The cluster would delete at a time that only asks for a stop. sandhold stops it itself.

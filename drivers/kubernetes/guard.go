@@ -105,7 +105,7 @@ func (d *driver) guardParts(ctx context.Context, text, version string, opts driv
 		case apierrors.IsNotFound(err):
 			return nil, fmt.Errorf("the cluster at %s does not serve %s: the guard needs Kubernetes 1.30 or later", d.endpoint, plural)
 		case apierrors.IsForbidden(err):
-			return nil, fmt.Errorf("%w: run this as a cluster administrator, or hand one the output of sandhold guard print", err)
+			return nil, fmt.Errorf("%w: run this as a cluster administrator, or give an administrator the output of sandhold guard print", err)
 		case err != nil:
 			return nil, d.explain(err)
 		}
@@ -128,7 +128,7 @@ func (d *driver) PlanInstall(ctx context.Context, opts drivers.GuardOptions) ([]
 		if err != nil {
 			return nil, err
 		}
-		// The main policy comes last, since it says that the other is there.
+		// The main policy comes last, because its refusal of the probe claims that the other is installed.
 		steps := d.applySteps(slices.Concat(volumeParts, parts))
 		return d.thenAwait(steps, "enforces it", func(found finding) bool { return found.checksDeleter && found.ProtectsStorage }), nil
 	}
@@ -213,7 +213,7 @@ func (d *driver) thenAwait(steps []drivers.GuardStep, outcome string, reached fu
 			return reached(found), err
 		})
 		if wait.Interrupted(err) {
-			return fmt.Errorf("the change is written, but not seen to take effect: %s", cmp.Or(found.Detail, err.Error()))
+			return fmt.Errorf("the change was written, but has not taken effect yet: %s", cmp.Or(found.Detail, err.Error()))
 		}
 		return err
 	}})

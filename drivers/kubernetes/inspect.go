@@ -31,9 +31,9 @@ func (d *driver) Inspect(ctx context.Context, ref drivers.Ref) (drivers.Sandbox,
 	return describe(l.binding, newSurroundings(pods, volumeClaims), d.now()), nil
 }
 
-// inspectAbsent looks for a pod that has outlived its Sandbox, as one does for its grace
-// period after a plain kubectl delete, and for good after an orphaning one. Missing
-// would count as stopped.
+// inspectAbsent looks for a pod that has outlived its Sandbox, which must not be
+// reported as Missing, since that counts as stopped. After a plain kubectl delete a pod lives on
+// for its grace period, and after --cascade=orphan it lives on for good.
 func (l *located) inspectAbsent(ctx context.Context, ref drivers.Ref) (drivers.Sandbox, error) {
 	at, err := l.parse(ref.Name)
 	if err != nil {

@@ -104,7 +104,7 @@ func bind(sb *sandbox, c *claim) binding {
 }
 
 // change calls write with the objects as they are now. Each write is conditional on the
-// resource version, which any status update moves, so one that loses is decided afresh.
+// resource version, which any status update changes. After a conflict, change reads and tries again.
 func (d *driver) change(ctx context.Context, ref drivers.Ref, write func(*located) error) error {
 	for wrote := false; ; {
 		l, err := d.locate(ctx, ref)
@@ -122,7 +122,7 @@ func (d *driver) change(ctx context.Context, ref drivers.Ref, write func(*locate
 	}
 }
 
-// changeSeen is change for a Sandbox that must exist, with its marker as sb saw it.
+// changeSeen is like change, but fails if the Sandbox is gone or its marker has changed since sb was read.
 func (d *driver) changeSeen(ctx context.Context, sb drivers.Sandbox, write func(*located) error) error {
 	return d.change(ctx, sb.Ref, func(l *located) error {
 		switch {

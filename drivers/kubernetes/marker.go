@@ -54,7 +54,7 @@ func (m *metadata) marked() bool {
 	return marked
 }
 
-// noteHeld remembers where the records' guard matters, and returns them.
+// noteHeld remembers the namespaces that have an Active hold, for VerifyGuard. It returns the records.
 func (d *driver) noteHeld(records []schema.Record) []schema.Record {
 	for _, r := range records {
 		if isActive(r) {
@@ -114,8 +114,8 @@ func (d *driver) mark(ctx context.Context, ref drivers.Ref, records []schema.Rec
 	return d.change(ctx, ref, func(l *located) error { return l.mark(ctx, records) })
 }
 
-// mark writes the claim first: a Sandbox that lacks its record is noticed and marked
-// again, which mends a crash between the two writes.
+// mark writes the claim first. After a crash between the two writes, the next run notices that
+// the Sandbox lacks the record, and marks it.
 func (l *located) mark(ctx context.Context, records []schema.Record) error {
 	if l.claim != nil {
 		e := newEdit()
@@ -150,9 +150,9 @@ func (e edit) withdrawDelete(m *metadata) {
 	}
 }
 
-// addRecords sets the annotations if records take the marker further, and reports whether
-// it then has an Active hold. A record that is no further stays byte for byte as it is,
-// or the guard would take it for altered.
+// addRecords sets the annotations if records add a hold to the marker, or move one to a later
+// stage. It reports whether the marker then has an Active hold. Every other record stays byte for
+// byte as it is, or the guard would refuse the write as an alteration.
 func (e edit) addRecords(marker, records []schema.Record) (held bool, _ error) {
 	merged := slices.Clone(marker)
 	for _, r := range records {

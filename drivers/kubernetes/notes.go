@@ -47,8 +47,8 @@ func (d *driver) Notes(ctx context.Context, sb drivers.Sandbox) ([]drivers.Note,
 	return found.notes(sb.Name), nil
 }
 
-// EditNotes is one patch. It has the UID in place of a resource version, so it needs no read,
-// loses to no other write, and still cannot land on a Sandbox that was made again.
+// EditNotes sends one patch, which is conditional on the UID and not on a resource version. So it
+// needs no read and never conflicts with another write, but cannot change a recreated Sandbox.
 func (d *driver) EditNotes(ctx context.Context, sb drivers.Sandbox, add []drivers.Note, remove []string) error {
 	remove, err := notes.Check(add, remove)
 	if err != nil || len(add)+len(remove) == 0 {

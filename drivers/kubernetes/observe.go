@@ -65,8 +65,8 @@ func (d *driver) observe(ctx context.Context, names []string) (drivers.Snapshot,
 	return o.snapshot(), o.denied.err(func(namespace string) bool { return o.reach.everywhere || o.reach.namespaces[namespace] })
 }
 
-// listSandboxes tries the whole cluster, then each namespace that there is, and then only
-// those that it was told of. RBAC may allow any of the three.
+// listSandboxes tries to list the whole cluster, then every namespace in turn, and then only
+// the namespaces that the caller named. RBAC may allow any of the three.
 func (o *observation) listSandboxes(ctx context.Context) (err error) {
 	namespaces := slices.Collect(maps.Keys(o.reach.namespaces))
 	if o.reach.wide() || o.reach.whereverHeld {
@@ -89,7 +89,7 @@ func (o *observation) listSandboxes(ctx context.Context) (err error) {
 	return err
 }
 
-// otherNamespaces returns every namespace, if the reach is open-ended and the user may know them.
+// otherNamespaces returns every namespace, if the caller wants all of them and the user may list them.
 func (o *observation) otherNamespaces(ctx context.Context, refusal error) ([]string, error) {
 	if !o.reach.everywhere && !o.reach.whereverHeld {
 		return nil, nil
@@ -113,7 +113,7 @@ func (o *observation) listClaims(ctx context.Context) (err error) {
 	return err
 }
 
-// listSurroundings first adds the namespaces that turned out to matter.
+// listSurroundings lists the pods and volumes, also in the namespaces that the search for holds has found.
 func (o *observation) listSurroundings(ctx context.Context) error {
 	include := func(m *metadata) {
 		if o.reach.everywhere || o.reach.whereverHeld && m.hasOpenHold() {

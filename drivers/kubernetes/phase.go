@@ -47,7 +47,7 @@ func phaseOf(b binding, pods []*pod, now time.Time) (_ schema.Phase, detail stri
 	}
 }
 
-// expiredPhase cannot wait for Suspended, which the controller leaves alone after expiry.
+// expiredPhase cannot wait for the condition Suspended, because the controller stops updating it at expiry.
 func expiredPhase(s *sandbox, pods []*pod) (schema.Phase, string) {
 	ready, _ := s.condition(conditionReady)
 	suspended, _ := suspendedPhase(s, pods)
@@ -115,7 +115,7 @@ func explanation(c metav1.Condition) string {
 	return c.Reason + ": " + c.Message
 }
 
-// conditionsOf leaves out conditions that are stale, or that the phase has overtaken.
+// conditionsOf leaves out conditions that are stale, or that contradict the phase.
 func conditionsOf(s *sandbox, phase schema.Phase) []schema.Condition {
 	implied := map[string]bool{
 		conditionReady:     phase == schema.Running,

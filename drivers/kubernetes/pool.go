@@ -39,5 +39,5 @@ func (e edit) leavePool(s *sandbox) {
 }
 
 func errPooled(pool string) error {
-	return drivers.NoEffect(fmt.Errorf("it waits unclaimed in %s %s, which would replace it: scale the pool down, or place a hold", poolKind, pool))
+	return drivers.NoEffect(fmt.Errorf("it is an unclaimed member of %s %s, which would replace it if it stopped: scale the pool down, or place a hold", poolKind, pool))
 }

@@ -24,10 +24,10 @@ const (
 
 var namespaceResource = resource{Version: "v1", Resource: "namespaces"}
 
-// reach is where the names given to Observe or Watch lead.
+// reach is the namespaces that an Observe or a Watch has to cover.
 type reach struct {
-	// namespaces are the ones to list. The value says whether the caller asked for it, and
-	// so must hear if it is forbidden.
+	// namespaces are the ones to list. A value is true if the caller asked for that
+	// namespace, and so gets an error if it is forbidden.
 	namespaces map[string]bool
 	// everywhere and whereverHeld are [drivers.Everywhere] and [drivers.WhereverHeld].
 	everywhere, whereverHeld bool
@@ -54,7 +54,7 @@ func (d *driver) reachOf(names []string) reach {
 	return r
 }
 
-// wide reports whether it pays to list the whole cluster.
+// wide reports whether one list of the whole cluster is cheaper than a list of each namespace.
 func (r reach) wide() bool { return r.everywhere || len(r.namespaces) > fewNamespaces }
 
 func (r reach) covers(namespace string) bool {

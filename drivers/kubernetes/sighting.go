@@ -11,10 +11,10 @@ import (
 	"github.com/sandhold/sandhold/drivers/internal/notes"
 )
 
-// sighting is what a watch remembers of a Sandbox, to tell a renewal from any other change.
+// sighting is what a watch remembers of a Sandbox, to tell a lease's renewal from any other change.
 type sighting struct {
 	ref drivers.Ref
-	// digest covers all that the driver reads of it, but for the notes. It is zero if unknown.
+	// digest covers every field that the driver reads, except the notes. It is zero if unknown.
 	digest [sha256.Size]byte
 	// announced has the IDs of its announced notes.
 	announced []string
@@ -48,7 +48,7 @@ func sightingOf(object *unstructured.Unstructured) sighting {
 	return s.sighting()
 }
 
-// isNews reports whether anything has changed since before that a [drivers.Watcher] tells of.
+// isNews reports whether anything that a [drivers.Watcher] must report has changed since before.
 func (s sighting) isNews(before sighting) bool {
 	added := func(id string) bool { return !slices.Contains(before.announced, id) }
 	return s.digest == [sha256.Size]byte{} || s.digest != before.digest || slices.ContainsFunc(s.announced, added)

@@ -117,7 +117,7 @@ func (o *observation) tracePod(ctx context.Context, name string) (leads []place,
 	return leads, err
 }
 
-// leads has the place of the pod's Sandbox, if it is a Sandbox's pod.
+// leads returns the place of the pod's Sandbox, or nothing if the pod has no Sandbox.
 func (p *pod) leads() []place {
 	if name, _, owned := p.sandbox(); owned {
 		return []place{{namespace: p.Namespace, name: name}}

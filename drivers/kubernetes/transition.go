@@ -83,7 +83,7 @@ func (d *driver) Hasten(ctx context.Context, sb drivers.Sandbox, grace time.Dura
 }
 
 // hasten deletes the pods whose own grace period is longer. It must come before the
-// controller's delete, since the kubelet keeps to the first period that it hears of.
+// controller's delete, because the kubelet keeps the grace period of the first delete.
 func (l *located) hasten(ctx context.Context, grace time.Duration) error {
 	if l.sandbox.pool() != "" { // A pool deletes a member that has lost its pod.
 		e := newEdit()
@@ -151,7 +151,7 @@ func (d *driver) Delete(ctx context.Context, sb drivers.Sandbox) error {
 		case l.markerVersion() != sb.Version && !l.deleting():
 			return drivers.ErrStale
 		case sb.Phase == schema.Suspended && l.sandbox != nil && l.sandbox.mode() != schema.ModeSuspended && !l.deleting():
-			return drivers.ErrStale // It may be doomed only for having been suspended so long.
+			return drivers.ErrStale // It was resumed meanwhile, so deleteAfterSuspended no longer applies.
 		}
 		// With both objects announced first, the garbage collector can finish after a crash.
 		if err := l.each(func(r resource, object *metadata) error { return l.announceDelete(ctx, r, object) }); err != nil {

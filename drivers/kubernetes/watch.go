@@ -39,7 +39,7 @@ type stream struct {
 type feed struct {
 	reach reach
 	mu    sync.Mutex
-	// seen has each Sandbox by its own place, which is all that a pod knows.
+	// seen has each Sandbox under its own name and not its claim's, because a pod knows only that name.
 	seen map[place]sighting
 }
 
@@ -166,7 +166,7 @@ func (s scope) openFromNow(ctx context.Context, resources ...resource) ([]*strea
 	return streams, nil
 }
 
-// statedRef takes the Sandbox's word for its claim, which is good enough to announce it by.
+// statedRef names a Sandbox after the claim that it says it has, unchecked. That is enough to report an event.
 func (s *sandbox) statedRef() drivers.Ref {
 	at := s.place()
 	if name := s.claimName(); name != "" {
@@ -244,7 +244,7 @@ func (s *stream) drain(handle func(watch.EventType, *unstructured.Unstructured))
 	return nil
 }
 
-// metadataOf returns as much as it takes to tell whom an event concerns.
+// metadataOf returns the fields that tell which sandbox an event is about.
 func metadataOf(object *unstructured.Unstructured) *metadata {
 	return &metadata{
 		Namespace: object.GetNamespace(), Name: object.GetName(), UID: string(object.GetUID()),

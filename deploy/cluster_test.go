@@ -261,6 +261,7 @@ func (c *installation) loseTheLeader(t *testing.T) {
 	c.await(t, want, verdict)
 	for _, pod := range []string{c.leader, c.standby} {
 		c.await(t, want, on+verdict, pod)
+		c.await(t, "INC-4711", on+`sandhold history "$2" -o json | jq -r '[.events[] | select(.action == "hold")][0].holdId'`, pod, research)
 	}
 
 	// The new leader applies the files.

@@ -9,6 +9,7 @@ import (
 	"crypto/x509"
 	"debug/elf"
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -36,7 +37,7 @@ func untar(t *testing.T, from io.Reader) map[string]file {
 	files, archive := map[string]file{}, tar.NewReader(from)
 	for {
 		header, err := archive.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return files
 		}
 		rig.Must(t, err)

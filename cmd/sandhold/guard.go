@@ -172,7 +172,11 @@ func (g *guardRun) change(ctx context.Context, plan func(context.Context, driver
 	}
 	for i, step := range steps {
 		if _, err := patiently(ctx, func(ctx context.Context) (any, error) { return nil, step.Do(ctx) }); err != nil {
-			return nil, fmt.Errorf("step %d of %d (%s) failed: %w; run the command again, or run sandhold guard uninstall", i+1, len(steps), step.Summary, err)
+			err = fmt.Errorf("step %d of %d (%s) failed: %w", i+1, len(steps), step.Summary, err)
+			if i > 0 {
+				err = fmt.Errorf("%w; the steps before it stay done, so run the command again, or run sandhold guard uninstall", err)
+			}
+			return nil, err
 		}
 	}
 	return summaries, nil

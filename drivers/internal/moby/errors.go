@@ -27,7 +27,11 @@ func (d *Driver) explain(err error) error {
 		if errors.Is(dial.cause, fs.ErrPermission) {
 			hint = "run as a user who may open that socket"
 		}
-		return drivers.NoEffect(fmt.Errorf("cannot reach %s: %w; %s", engine, dial.cause, hint))
+		cause := dial.cause
+		if errno, ok := errors.AsType[syscall.Errno](cause); ok && d.endpoint.Tunnel == nil {
+			cause = errno // The rest of the error repeats the address.
+		}
+		return drivers.NoEffect(fmt.Errorf("cannot reach %s: %w; %s", engine, cause, hint))
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):

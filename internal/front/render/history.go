@@ -21,7 +21,7 @@ func (p Printer) History(events iter.Seq[schema.Event]) {
 	cells := func(e schema.Event) []string {
 		return []string{
 			timeOf(e), p.plain(cmp.Or(e.Key, e.Address.String())), p.plain(act(e)), p.plain(cmp.Or(e.Actor, "-")),
-			join(" ", p.paint(color.FgRed, setback(e.Outcome)), p.plain(join("; ", e.Reason, e.Detail))),
+			join(" ", p.paint(color.FgRed, setback(e.Outcome)), p.plain(reasonOf(e))),
 		}
 	}
 	var g grid
@@ -60,6 +60,14 @@ func told(events iter.Seq[schema.Event]) iter.Seq[schema.Event] {
 	}
 }
 
+// reasonOf sets sandhold's own detail apart from the reason, which may be a person's words.
+func reasonOf(e schema.Event) string {
+	if e.Detail == "" {
+		return e.Reason
+	}
+	return join(" ", e.Reason, "("+e.Detail+")")
+}
+
 func timeOf(e schema.Event) string {
 	if e.Time.IsZero() {
 		return "-"
@@ -75,7 +83,7 @@ func (p Printer) MarkdownHistory(subject string, events iter.Seq[schema.Event]) 
 	unprinted := tableHead
 	for e := range told(events) {
 		cells := []string{timeOf(e)}
-		for _, cell := range []string{cmp.Or(e.Key, e.Address.String()), act(e), string(e.Outcome), cmp.Or(e.Actor, "-"), join("; ", e.Reason, e.Detail)} {
+		for _, cell := range []string{cmp.Or(e.Key, e.Address.String()), act(e), string(e.Outcome), cmp.Or(e.Actor, "-"), reasonOf(e)} {
 			cells = append(cells, text.Cell(cell))
 		}
 		fmt.Fprintf(p.Out, "%s| %s |\n", unprinted, strings.Join(cells, " | "))

@@ -107,7 +107,7 @@ func summary(report *reconcile.Report, heading string) string {
 		counts[cmp.Or(map[schema.Outcome]string{"": "to " + a.verb, schema.Done: a.done, schema.Open: unconfirmed}[c.Outcome], string(c.Outcome))]++
 	}
 	for _, s := range standing(report) {
-		counts[map[bool]string{true: "still held", false: "still released"}[s.Held]]++
+		counts[map[bool]string{true: "still held", false: "released but not closed"}[s.Held]]++
 	}
 
 	var verdict string
@@ -121,7 +121,7 @@ func summary(report *reconcile.Report, heading string) string {
 	default:
 		verdict = heading + ": " + tally(counts, labels...)
 	}
-	return join(" ", verdict, tally(counts, "still held", "still released", "unchanged"))
+	return join(" ", verdict, tally(counts, "still held", "released but not closed", "unchanged"))
 }
 
 // tally reads like "2 Running, 1 Suspended." It is empty if all the counts are 0.

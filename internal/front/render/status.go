@@ -40,13 +40,14 @@ func census(sandboxes []reconcile.Status) string {
 			loose++
 		}
 	}
-	line := words.Sandboxes(len(sandboxes)) + ": " + tally(counts, phases...)
+	var alarm, holds string
 	if loose > 0 {
-		return fmt.Sprintf("%s %s held, of which %d MAY STILL BE RUNNING.", line, words.Count(held, "is", "are"), loose)
-	} else if held > 0 {
-		return fmt.Sprintf("%s %s held.", line, words.Count(held, "is", "are"))
+		alarm = words.Count(loose, "held sandbox", "held sandboxes") + " MAY STILL BE RUNNING."
 	}
-	return line
+	if held > 0 {
+		holds = words.Count(held, "is", "are") + " held."
+	}
+	return join(" ", alarm, words.Sandboxes(len(sandboxes))+":", tally(counts, phases...), holds)
 }
 
 // Overview prints the table alone.

@@ -23,7 +23,7 @@ import (
 	"github.com/sandhold/sandhold/schema"
 )
 
-// Engine is a back end that one test has to itself. Names are short, without a namespace.
+// Engine is a real engine that one test has to itself. Names are short, without a namespace.
 // What it reports comes from the engine's own client, never from sandhold's driver.
 type Engine interface {
 	drivertest.Harness

@@ -205,7 +205,9 @@ func (p *Plan) wantHeld() {
 	default:
 		p.Wanted = new(schema.Paused)
 		effect := "keeps memory and files"
-		if f.unstoppable() != "" { // A problem in the report says why.
+		if cause := f.unstoppable(); cause != "" && f.wantsFreeze() {
+			effect += "; cannot be followed by a stop, because " + cause
+		} else if cause != "" { // The report has a problem that gives the cause.
 			effect += "; takes the place of a stop"
 		}
 		p.move(Freeze, schema.ActionSuspend, schema.Paused, why).Effect = effect

@@ -83,7 +83,7 @@ func (e engine) find(t testing.TB, name string) drivers.Sandbox {
 	return sb
 }
 
-// Start goes through the driver, which is this back end's only client and judges no hold.
+// Start goes through the driver, which is this engine's only client and judges no hold.
 func (e engine) Start(t testing.TB, name string) error {
 	return e.Open(t).Resume(t.Context(), e.find(t, name))
 }

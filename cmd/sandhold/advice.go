@@ -58,7 +58,8 @@ func (a *app) howToRelease(req reconcile.HoldRequest, placed []placedHold) []ren
 		}
 	}
 	for _, id := range ids {
-		if len(req.Names) == 0 && req.PID == 0 {
+		// The command names the sandboxes only if there are few, or the user has listed them too.
+		if len(req.Names) == 0 && req.PID == 0 || len(names[id]) > max(render.Few, len(req.Names)) {
 			commands = append(commands, a.command([]string{"release", "--hold-id", id, "--all"}, repeated("--target", req.Targets), a.namespace.words()))
 		} else {
 			commands = append(commands, a.command([]string{"release"}, names[id], []string{"--hold-id", id}))

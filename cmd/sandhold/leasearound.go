@@ -36,7 +36,7 @@ func (a *app) leaseAround(cmd *cobra.Command, req reconcile.LeaseRequest, comman
 	case a.format != asText || slices.Contains(a.files, "-"):
 		return usageError(cmd, "COMMAND uses stdin and stdout, so leave out -o and -f -")
 	}
-	// Show no spinner, because a renewal may start a sandbox while the command is using the terminal.
+	// Redraw no line, because a renewal may start a sandbox while the command is using the terminal.
 	r := &leasedRun{app: a, req: req, command: command, progress: render.NewProgress(a.stderr, false)}
 	if _, err := exec.LookPath(command[0]); err != nil { // A mistyped command must not wake any sandbox.
 		r.end(a.notRun(err))

@@ -9,9 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vbauerster/mpb/v8"
-	"github.com/vbauerster/mpb/v8/decor"
-
 	"github.com/sandhold/sandhold/internal/base/text"
 	"github.com/sandhold/sandhold/internal/base/words"
 	"github.com/sandhold/sandhold/reconcile"
@@ -22,10 +19,14 @@ const (
 	progressPatience = time.Second
 	// reminder is the time between two lines of progress, where there is no terminal.
 	reminder = 5 * time.Second
+	// redraw is the same for a terminal.
+	redraw = 200 * time.Millisecond
+	// overwrite replaces the terminal's current line. Wrapping is off meanwhile, so a long line leaves nothing behind.
+	overwrite = "\r\x1b[K\x1b[?7l%s\x1b[?7h"
 )
 
-// Progress says which transitions are under way. On a terminal that is one line with a
-// spinner, which vanishes. Elsewhere it is a line every few seconds, so a quick command
+// Progress says which transitions are under way. On a terminal that is one line, which is
+// kept up to date and then vanishes. Elsewhere it is a line every few seconds, so a quick command
 // prints none. An output that nobody reads delays no transition.
 type Progress struct {
 	out  io.Writer
@@ -67,23 +68,21 @@ func (p *Progress) Change(c reconcile.Change) {
 
 func (p *Progress) show(stop <-chan struct{}, stopped chan<- struct{}) {
 	defer close(stopped)
+	interval, tell := reminder, func(line string) {
+		if line != "" {
+			fmt.Fprintln(p.out, "still", line)
+		}
+	}
 	if p.live {
-		bars := mpb.New(mpb.WithOutput(p.out))
-		label := decor.Any(func(decor.Statistics) string { return text.Escape(p.line()) })
-		spinner := bars.AddSpinner(0, mpb.BarWidth(3), mpb.AppendDecorators(label))
-		<-stop
-		spinner.Abort(true)
-		bars.Wait()
-		return
+		interval, tell = redraw, func(line string) { fmt.Fprintf(p.out, overwrite, line) }
+		defer tell("")
 	}
 	for {
 		select {
 		case <-stop:
 			return
-		case <-time.After(reminder):
-			if line := p.line(); line != "" {
-				Printer{Out: p.out}.Linef("still %s", line)
-			}
+		case <-time.After(interval):
+			tell(text.Escape(p.line()))
 		}
 	}
 }
@@ -108,7 +107,7 @@ func (p *Progress) line() string {
 	return join("; ", parts...)
 }
 
-// Stop clears the spinner, so that the result can be printed. It gives up on an output
+// Stop clears the line, so that the result can be printed. It gives up on an output
 // that takes nothing in.
 func (p *Progress) Stop() {
 	p.mu.Lock()

@@ -86,7 +86,7 @@ spec:
                 secretKeyRef: {name: sandhold-notify, key: url, optional: true}
           ports:
             - {name: metrics, containerPort: 9090}
-          # A new pod is not ready until it has reached every target, so a broken rollout stops.
+          # A new pod is not ready until /readyz passes, so a broken rollout stops.
           # It enforces what holds it can meanwhile, and is restarted only after a day.
           startupProbe:
             httpGet: {path: /readyz, port: metrics}

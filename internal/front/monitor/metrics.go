@@ -93,8 +93,7 @@ func (m *Monitor) Handler() http.Handler {
 }
 
 // unready lists what keeps the watcher from enforcing holds. /readyz needs no token, so the detailed causes
-// appear only in the log. A standby counts as ready, because a rolling update would otherwise wait for it for
-// ever.
+// appear only in the log.
 func (m *Monitor) unready() (reasons []string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -111,7 +110,7 @@ func (m *Monitor) unready() (reasons []string) {
 			reasons = append(reasons, "the last pass over target "+text.Escape(target)+" failed")
 		}
 	}
-	if !surveyed && !m.standby {
+	if !surveyed {
 		reasons = append(reasons, "no target has been surveyed yet")
 	}
 	return reasons

@@ -101,3 +101,16 @@ func TestReadinessAndHeldGaugesTellTheTruthWhileSomethingIsUnusable(t *testing.T
 	m.Surveyed("lab", reconcile.Failed(&reconcile.Problem{Severity: reconcile.Failure, Code: reconcile.CodeUnreachable}))
 	expect(http.StatusServiceUnavailable, "target lab", `sandhold_held{target="lab"} 0`)
 }
+
+// In a rollout every new pod is a standby. If it were ready at once, it would replace a pod that works.
+func TestAStandbyIsNotReadyBeforeItsFirstPass(t *testing.T) {
+	m := monitor.New(slog.New(slog.DiscardHandler))
+	m.SetStandby(true)
+	if code := get(m, "/readyz").Code; code != http.StatusServiceUnavailable {
+		t.Errorf("before any pass, /readyz is %d", code)
+	}
+	m.Surveyed("lab", &reconcile.Report{})
+	if code := get(m, "/readyz").Code; code != http.StatusOK {
+		t.Errorf("after a pass, /readyz is %d", code)
+	}
+}

@@ -77,8 +77,9 @@ func installToPurge(t *testing.T, deb string) {
 }
 
 // keepsAsking calls Docker until /run/stop exists, and fails if a call gets the wrong answer.
+// The one call that the guard is judging when it is restarted may be refused.
 const keepsAsking = `while [ ! -e /run/stop ]; do
-	docker ps
+	docker ps || docker ps
 	if docker start held; then exit 1; fi
 	touch /run/asked
 done`

@@ -121,8 +121,8 @@ func (d *driver) PlanInstall(ctx context.Context, opts drivers.GuardOptions) ([]
 	return steps, nil
 }
 
-// installHook writes the hook and tests it. A hook that fails its test is removed again,
-// because a broken hook would keep every container from starting.
+// installHook writes the hook and tests it. If the test fails, it puts back what was there. A broken
+// hook would keep every container from starting, and without the previous hook held ones could start.
 func (d *driver) installHook(ctx context.Context, opts drivers.GuardOptions, hook drivers.GuardFile) error {
 	probe, err := json.Marshal(hookState{Annotations: map[string]string{probeKey: "trial"}})
 	if err != nil {
@@ -135,6 +135,10 @@ func (d *driver) installHook(ctx context.Context, opts drivers.GuardOptions, hoo
 		return fmt.Errorf("%s does not work as a hook: %s", opts.Executable, cmp.Or(strings.TrimSpace(string(output)), fmt.Sprint(err)))
 	}
 
+	undo := func() error { return os.Remove(hook.Path) }
+	if previous, err := os.ReadFile(hook.Path); err == nil {
+		undo = func() error { return moby.WriteFile(drivers.GuardFile{Path: hook.Path, Content: string(previous)}) }
+	}
 	if err := moby.WriteFile(hook); err != nil {
 		return err
 	}
@@ -147,7 +151,7 @@ func (d *driver) installHook(ctx context.Context, opts drivers.GuardOptions, hoo
 		err = d.checkOthersPass(ctx)
 	}
 	if err != nil {
-		return errors.Join(err, os.Remove(hook.Path))
+		return errors.Join(err, undo())
 	}
 	return nil
 }

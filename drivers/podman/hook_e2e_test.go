@@ -61,15 +61,26 @@ func TestUnderCrunAHoldFollowsTheNameToANewContainer(t *testing.T) {
 // Under crun, a hook that refuses every container looks like one that refuses the probe.
 func TestAHookThatRefusesEveryContainerIsNotLeftBehind(t *testing.T) {
 	e, s := withCrun(t)
-	opts := s.GuardOptions()
-	opts.Executable = filepath.Join(e.Dir, "sandhold-broken")
-	rig.Must(t, os.WriteFile(opts.Executable, []byte("#!/bin/sh\necho 'sandhold: the guard is in force'; exit 1\n"), 0o755))
-	steps, err := s.Guarder().PlanInstall(s.Ctx, opts)
-	s.Apply(steps[:len(steps)-1], err)
-	if err := steps[len(steps)-1].Do(s.Ctx); !strings.Contains(fmt.Sprint(err), "a container that is not held") {
-		t.Errorf("the install gives %v", err)
+	broken := s.GuardOptions()
+	broken.Executable = filepath.Join(e.Dir, "sandhold-broken")
+	rig.Must(t, os.WriteFile(broken.Executable, []byte("#!/bin/sh\necho 'sandhold: the guard is in force'; exit 1\n"), 0o755))
+	failToInstall := func() {
+		steps, err := s.Guarder().PlanInstall(s.Ctx, broken)
+		s.Apply(steps[:len(steps)-1], err)
+		if err := steps[len(steps)-1].Do(s.Ctx); !strings.Contains(fmt.Sprint(err), "a container that is not held") {
+			t.Errorf("the install gives %v", err)
+		}
 	}
+	failToInstall()
 	e.Create(t, "box")
+
+	// A guard that worked before the failed install still works after it.
+	s.Apply(s.Guarder().PlanInstall(s.Ctx, s.GuardOptions()))
+	s.Record("box", schema.Active)
+	s.Stop("box", 0)
+	failToInstall()
+	refusedUnderCrun(t, e.Start(t, "box"))
+	e.Create(t, "free")
 }
 
 // CRI-O and Buildah can read the same folder of hooks. A script stands in for the hook's parent,

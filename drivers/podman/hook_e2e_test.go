@@ -63,22 +63,25 @@ func TestAHookThatRefusesEveryContainerIsNotLeftBehind(t *testing.T) {
 	e, s := withCrun(t)
 	broken := s.GuardOptions()
 	broken.Executable = filepath.Join(e.Dir, "sandhold-broken")
-	rig.Must(t, os.WriteFile(broken.Executable, []byte("#!/bin/sh\necho 'sandhold: the guard is in force'; exit 1\n"), 0o755))
-	failToInstall := func() {
+	// The hook reads the state, or crun would sometimes report a broken pipe in place of the exit code.
+	const script = "#!/bin/sh\necho 'sandhold: the guard is in force'; case $(cat) in *io.github.sandhold.probe*) exit 1; esac; exit %d\n"
+	failToInstall := func(exitCode int) {
+		rig.Must(t, os.WriteFile(broken.Executable, fmt.Appendf(nil, script, exitCode), 0o755))
 		steps, err := s.Guarder().PlanInstall(s.Ctx, broken)
 		s.Apply(steps[:len(steps)-1], err)
 		if err := steps[len(steps)-1].Do(s.Ctx); !strings.Contains(fmt.Sprint(err), "a container that is not held") {
 			t.Errorf("the install gives %v", err)
 		}
 	}
-	failToInstall()
+	failToInstall(1)
+	failToInstall(2)
 	e.Create(t, "box")
 
 	// A guard that worked before the failed install still works after it.
 	s.Apply(s.Guarder().PlanInstall(s.Ctx, s.GuardOptions()))
 	s.Record("box", schema.Active)
 	s.Stop("box", 0)
-	failToInstall()
+	failToInstall(1)
 	refusedUnderCrun(t, e.Start(t, "box"))
 	e.Create(t, "free")
 }

@@ -23,8 +23,12 @@ func looksLikeProbe(name, image string) bool {
 	return strings.HasPrefix(name, probePrefix) && image == ""
 }
 
-// crunRefusal matches crun's error for a failed hook. crun discards what the hook printed.
-var crunRefusal = regexp.MustCompile("error executing hook `[^`]*/sandhold[^/`]*` \\(exit code: 1\\)")
+var (
+	// crunFailure matches crun's error for any failure of our hook. crun discards what the hook printed.
+	crunFailure = regexp.MustCompile("error executing hook `[^`]*/sandhold[^/`]*`")
+	// crunRefusal matches that error only if the hook exited as it does to refuse a start.
+	crunRefusal = regexp.MustCompile(crunFailure.String() + ` \(exit code: 1\)`)
+)
 
 // VerifyGuard implements [drivers.Guarder]. It expects the hook to refuse a probe.
 func (d *driver) VerifyGuard(ctx context.Context) (drivers.GuardStatus, error) {
@@ -51,7 +55,7 @@ func (d *driver) checkOthersPass(ctx context.Context) error {
 		return err
 	}
 	failure, err := d.probe(ctx, root.Mountpoint, false)
-	if crunRefusal.MatchString(failure) {
+	if crunFailure.MatchString(failure) {
 		return errors.New("the hook also refused a container that is not held; to see why, run journalctl -t sandhold")
 	}
 	return err

@@ -47,12 +47,14 @@ func RunGuard(ctx context.Context, args []string, stdin io.Reader, _ func(string
 	if err != nil {
 		return err
 	}
+	// Read the state even if it is not needed. crun fails the start if a hook exits before crun has written it.
+	var state hookState
+	err = json.NewDecoder(stdin).Decode(&state)
 	// Every user's Podman runs root's hook, but root's holds do not apply to other users' containers.
 	if uidMap, _ := os.ReadFile("/proc/self/uid_map"); endpoint.String() == rootfulHost && rootless(string(uidMap)) {
 		return nil
 	}
-	var state hookState
-	if err := json.NewDecoder(stdin).Decode(&state); err != nil {
+	if err != nil {
 		return fmt.Errorf("sandhold: cannot read the container's state from the runtime: %w", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, hookTimeout)

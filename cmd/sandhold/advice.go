@@ -71,23 +71,38 @@ func (a *app) howToRelease(req reconcile.HoldRequest, placed []placedHold) []ren
 	return []render.Advice{{Purpose: "To release the hold later (a release starts nothing):", Commands: commands}}
 }
 
-// showHoldAsFile prints a file that declares the holds on sandboxes that the files cover, if they are few enough to read.
-func showHoldAsFile(p render.Printer, placed []placedHold) {
-	var entries []schema.Sandbox
-	leavesGroup := false
-	for _, hold := range placed {
-		s := hold.on
-		entry := schema.Sandbox{Key: s.Key, Holds: []schema.DeclaredHold{{Hold: hold.Hold}}}
-		if s.Key == "" {
-			entry.Key, entry.Address = strings.ReplaceAll(s.Address.String(), "/", "-"), s.Address
-			leavesGroup = leavesGroup || len(s.Groups) > 0
-		}
-		// Only the process driver's endpoint is a path. A new entry for a process would need its command too.
-		if s.Key != "" || len(s.Groups) > 0 && !path.IsAbs(s.Endpoint) {
-			entries = append(entries, entry)
+// howToEnd says how to take each open hold to its next stage.
+func (a *app) howToEnd(sandboxes []reconcile.Status, reason string) (advice []render.Advice) {
+	for _, s := range sandboxes {
+		for _, hold := range s.Holds {
+			release := fmt.Sprintf(`To release %s "%s" on %s`, hold.ID, hold.Reason, s.Name)
+			which := []string{s.Name, "--hold-id", hold.ID}
+			switch {
+			case hold.State == schema.Closed || hold.ID == "":
+			case hold.State == schema.Released:
+				purpose := fmt.Sprintf("Hold %s on %s is Released already. To close it:", hold.ID, s.Name)
+				advice = append(advice, render.Advice{Purpose: purpose, Commands: []string{a.command([]string{"close"}, which)}})
+			case hold.DeclaredAt != "":
+				advice = append(advice, render.Advice{Purpose: release + `, write "state: Released" at ` + hold.DeclaredAt + ", and apply."})
+			default:
+				if reason != "" {
+					which = append(which, "--reason", reason)
+				}
+				advice = append(advice, render.Advice{Purpose: release + ":", Commands: []string{a.command([]string{"release"}, which)}})
+			}
 		}
 	}
-	if len(entries) == 0 || len(placed) > render.Few {
+	return advice
+}
+
+// showHoldAsFile prints a file that declares the holds, if they are few and their sandboxes have keys.
+// A new entry for any other sandbox would take that sandbox out of its group.
+func showHoldAsFile(p render.Printer, placed []placedHold) {
+	var entries []schema.Sandbox
+	for _, hold := range placed {
+		entries = append(entries, schema.Sandbox{Key: hold.on.Key, Holds: []schema.DeclaredHold{{Hold: hold.Hold}}})
+	}
+	if len(entries) == 0 || len(entries) > render.Few || slices.ContainsFunc(entries, func(s schema.Sandbox) bool { return s.Key == "" }) {
 		return
 	}
 	yaml, err := load.Encode(load.YAML, schema.Desired{Sandboxes: entries})
@@ -95,14 +110,10 @@ func showHoldAsFile(p render.Printer, placed []placedHold) {
 		return
 	}
 	p.Paragraph(
-		fmt.Sprintf("To keep this hold in git, commit this as %s.", path.Join("sandboxes", "holds", placed[0].ID+".yaml")),
-		"You then release the hold by editing that file.")
+		fmt.Sprintf("Optional: to keep the hold in git, commit this as %s.", path.Join("sandboxes", "holds", placed[0].ID+".yaml")),
+		"If you do, you release the hold by editing that file, and not by a command.")
 	for line := range strings.Lines(string(yaml)) {
 		p.Verbatim("  " + strings.TrimSuffix(line, "\n"))
-	}
-	if leavesGroup {
-		p.Linef("While that file exists, the mode of the sandbox's group does not apply to it.")
-		p.Linef("So delete the file once the hold is Closed.")
 	}
 }
 

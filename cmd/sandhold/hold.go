@@ -87,8 +87,8 @@ the same reason, it finishes the same hold.`,
 	}
 	flags.StringVar(&req.Reason, "reason", "", "why you hold it; anyone who can see the sandbox can read this `text`")
 	flags.StringVar(&req.ID, "hold-id", "", "give the hold this `ID`, such as a ticket number (default a random ID)")
-	flags.DurationVar(&grace, "grace", 0, "how long the sandbox gets to exit before it is killed; 0 kills at once (default its own grace period)")
-	flags.BoolVar(&req.Freeze, "freeze", false, "freeze the sandbox instead of stopping it, which keeps its memory")
+	flags.DurationVar(&grace, "grace", 0, "how long the sandbox gets to exit before it is killed; 0 kills at once (default its own, often 10s on Docker and 30s on Kubernetes)")
+	flags.BoolVar(&req.Freeze, "freeze", false, "freeze the sandbox instead of stopping it, which keeps its memory; to thaw it, release and then resume")
 	flags.BoolVar(&req.DryRun, "dry-run", false, "show what would be held, and hold nothing")
 	flags.BoolVar(&req.All, "all", false, "hold every sandbox that is on the --target now")
 	flags.Var((*pidFlag)(&req.PID), "pid", "hold the sandbox that this process runs in; use it on the engine's machine")

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -50,26 +49,7 @@ Without --hold-id, this releases nothing, and prints the command for each hold.`
 // whichHold handles a release without --hold-id. It says what to do next for each open hold.
 func (a *app) whichHold(ctx context.Context, w operations, desired schema.Desired, req reconcile.ReleaseRequest) outcome {
 	report, _ := w.Status(ctx, desired, reconcile.StatusRequest{Scope: req.Scope})
-	var advice []render.Advice
-	for _, s := range report.Sandboxes {
-		for _, hold := range s.Holds {
-			held := fmt.Sprintf(`%s is held by %s "%s".`, s.Name, hold.ID, hold.Reason)
-			which := []string{s.Name, "--hold-id", hold.ID}
-			switch {
-			case hold.State == schema.Closed || hold.ID == "":
-			case hold.State == schema.Released:
-				purpose := fmt.Sprintf("Hold %s on %s is Released already. To close it:", hold.ID, s.Name)
-				advice = append(advice, render.Advice{Purpose: purpose, Commands: []string{a.command([]string{"close"}, which)}})
-			case hold.DeclaredAt != "":
-				advice = append(advice, render.Advice{Purpose: held + ` To release it, write "state: Released" at ` + hold.DeclaredAt + ", and apply."})
-			default:
-				if req.Reason != "" {
-					which = append(which, "--reason", req.Reason)
-				}
-				advice = append(advice, render.Advice{Purpose: held + " To release it:", Commands: []string{a.command([]string{"release"}, which)}})
-			}
-		}
-	}
+	advice := a.howToEnd(report.Sandboxes, req.Reason)
 	missing := reconcile.Problem{Severity: reconcile.Failure, Code: reconcile.CodeInvalid, Message: "nothing was released: name the hold with --hold-id"}
 	if len(advice) == 0 && report.Err() == nil {
 		missing.Message = "nothing was released: no --hold-id was given, and no open hold was found"

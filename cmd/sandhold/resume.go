@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sandhold/sandhold/internal/front/render"
 	"github.com/sandhold/sandhold/reconcile"
 	"github.com/sandhold/sandhold/schema"
 )
@@ -29,7 +31,13 @@ sandboxes that were running when the hold was placed.`,
 			if req.HoldID != "" {
 				return searchOutcome(w.Resume(ctx, desired, req))
 			}
-			return plainOutcome(w.Resume(ctx, desired, req))
+			report, _ := w.Resume(ctx, desired, req)
+			held := slices.DeleteFunc(slices.Clone(report.Sandboxes), func(s reconcile.Status) bool { return !s.Held })
+			var advice []render.Advice
+			if len(held) <= render.Few {
+				advice = a.howToEnd(held, "")
+			}
+			return outcome{report, view{text: func(p render.Printer) { p.Outcome(report, advice...) }}}, nil
 		}),
 	}
 	cmd.Flags().StringVar(&req.HoldID, "hold-id", "", "close the Released hold with this `ID`, and start what it stopped")

@@ -112,7 +112,10 @@ Exit codes. If several apply, the first one in this list is used.
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.SetFlagErrorFunc(flagError)
-	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), "FlagUsages ", fmt.Sprintf("FlagUsagesWrapped %d ", helpWidth)))
+	root.SetUsageTemplate(strings.NewReplacer(
+		"Global Flags:\n{{.InheritedFlags.FlagUsages | trimTrailingWhitespaces}}", `For the flags that commands share, such as -f and -o, see "sandhold --help".`,
+		"FlagUsages ", fmt.Sprintf("FlagUsagesWrapped %d ", helpWidth),
+	).Replace(root.UsageTemplate()))
 
 	a.format = asText
 	flags := root.PersistentFlags()

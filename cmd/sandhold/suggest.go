@@ -16,7 +16,8 @@ var habits = map[string]string{
 	"freeze":  toFreeze,
 	"start":   toStart,
 	"up":      toStart,
-	"unpause": toStart,
+	"unpause": toThaw,
+	"thaw":    toThaw,
 	"ls":      toList,
 	"list":    toList,
 	"ps":      toList,
@@ -28,6 +29,7 @@ var habits = map[string]string{
 const (
 	toStop   = `to stop a sandbox, run "sandhold suspend NAME"; to keep it down too, run "sandhold hold NAME --reason TEXT"`
 	toFreeze = "to freeze a sandbox and keep it so, run: sandhold hold NAME --reason TEXT --freeze"
+	toThaw   = "to thaw a frozen sandbox, release its hold, and then run: sandhold resume NAME"
 	toStart  = "to start a sandbox, run: sandhold resume NAME"
 	toList   = `to list sandboxes, run "sandhold status"; to list holds, run "sandhold holds"`
 )

@@ -59,7 +59,10 @@ Give each scope that the token needs, because no scope includes another:
   evidence  evidence, which has the logs and processes of a held sandbox
 
 --target, --namespace and --match confine the token to the sandboxes that fit
-all of them. Whoever uses the token cannot see that other sandboxes exist.`,
+all of them. Whoever uses the token cannot see that other sandboxes exist.
+
+The token is added to tokens.json beside the state, or to the file that you give
+with --tokens.`,
 		Example: `  sandhold token create alerts --scope hold
   sandhold token create ml --scope read,lease --target prod -n ml --expires 30d
   export SANDHOLD_TOKEN=$(sandhold token create portal --scope read,operate)`,

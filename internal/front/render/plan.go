@@ -111,7 +111,12 @@ func summary(report *reconcile.Report, heading string) string {
 	}
 
 	var verdict string
+	unreadable := func(p reconcile.Problem) bool {
+		return p.Code == reconcile.CodeInvalidFiles && p.Name == "" && p.Severity != reconcile.Warning
+	}
 	switch troubled := report.Err() != nil; {
+	case len(report.Changes) == 0 && slices.ContainsFunc(report.Problems, unreadable):
+		verdict = "The files have errors, so sandhold only enforces holds."
 	case len(report.Changes) == 0 && troubled:
 		verdict = "There are problems. Apart from them, there is nothing to change."
 	case len(report.Changes) == 0:

@@ -30,24 +30,30 @@ func census(sandboxes []reconcile.Status) string {
 	for phase := schema.Unknown; phase <= schema.Missing; phase++ {
 		phases = append(phases, words.Phase(phase))
 	}
-	counts, held, loose := map[string]int{}, 0, 0
+	counts, held, running, doubtful := map[string]int{}, 0, 0, 0
 	for _, s := range sandboxes {
 		counts[words.Phase(s.Phase)]++
-		if s.Held {
-			held++
+		if !s.Held {
+			continue
 		}
-		if s.Held && !s.Contained() && !s.Frozen {
-			loose++
+		if held++; s.Phase == schema.Running {
+			running++
+		} else if !s.Contained() && !s.Frozen {
+			doubtful++
 		}
 	}
-	var alarm, holds string
-	if loose > 0 {
-		alarm = words.Count(loose, "held sandbox", "held sandboxes") + " MAY STILL BE RUNNING."
+	var sentences []string
+	if running > 0 {
+		sentences = append(sentences, words.Count(running, "held sandbox IS", "held sandboxes ARE")+" RUNNING.")
 	}
+	if doubtful > 0 {
+		sentences = append(sentences, words.Count(doubtful, "held sandbox", "held sandboxes")+" MAY STILL BE RUNNING.")
+	}
+	sentences = append(sentences, words.Sandboxes(len(sandboxes))+":", tally(counts, phases...))
 	if held > 0 {
-		holds = words.Count(held, "is", "are") + " held."
+		sentences = append(sentences, words.Count(held, "is", "are")+" held.")
 	}
-	return join(" ", alarm, words.Sandboxes(len(sandboxes))+":", tally(counts, phases...), holds)
+	return join(" ", sentences...)
 }
 
 // Overview prints the table alone.
@@ -95,6 +101,8 @@ func (p Printer) notes(s reconcile.Status) string {
 	switch {
 	case s.Held && s.StopConfirmed:
 		notes = append(notes, "stop confirmed")
+	case s.Held && s.Phase == schema.Running:
+		notes = append(notes, "NOT STOPPED")
 	case s.Held && !s.Contained():
 		notes = append(notes, "stop not confirmed")
 	}

@@ -131,7 +131,7 @@ func (d *discovery) notice() []report.Problem {
 			attempts[i] += " (no answer)"
 		}
 	}
-	return []report.Problem{*report.Problemf(report.CodeNotice, "there are no files, so these engines were tried: %s", strings.Join(attempts, "; "))}
+	return []report.Problem{*report.Problemf(report.CodeNotice, "no sandboxes.yaml was read, so these engines were tried: %s", strings.Join(attempts, "; "))}
 }
 
 func (d *discovery) endpoints() []*Endpoint {

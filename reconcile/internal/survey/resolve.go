@@ -222,7 +222,13 @@ func (r *resolver) askRemembered(ctx context.Context, key string) error {
 	}
 	near := &nearest{word: key}
 	near.considerKeys(r.desired)
-	return report.Problemf(report.CodeNotFound, "no sandbox has the key %q%s; for a sandbox that is not in the files, write TARGET/NAME", key, near)
+	// hold takes a bare name, so people also try that name on the commands that end the hold.
+	holds, _ := journal.Read(ctx, r.surveyor.Store, (*state.Tx).OpenHolds) // An error costs only the suggestion.
+	for _, hold := range holds {
+		near.consider(path.Base(hold.Name), hold.Target+"/"+hold.Name)
+	}
+	return report.Problemf(report.CodeNotFound,
+		"no sandbox has the key %q%s; for a sandbox that is not in the files, write TARGET/NAME, as sandhold status shows it", key, near)
 }
 
 // rememberedKeys returns what the state remembers of the key. If the files are sound, it returns

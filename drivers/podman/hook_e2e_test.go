@@ -3,8 +3,10 @@
 package podman_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -108,4 +110,21 @@ func TestTheHookJudgesEveryContainerOfPodmanAndNoOther(t *testing.T) {
 			t.Errorf("a container of %s gives %v", c.tool, err)
 		}
 	}
+}
+
+// crun fails the start if it cannot write the whole state. This state is larger than a pipe holds,
+// so the write ends well only if the hook reads it. No service runs, so a hook that asks one fails.
+func TestRootsHookReadsTheStateOfAnotherUsersContainerAndLetsItStart(t *testing.T) {
+	t.Parallel()
+	rig.Isolated(t)
+	hook := exec.CommandContext(t.Context(), "/proc/self/exe", "guard", "run", "podman", "unix:///run/podman/podman.sock")
+	hook.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: 0, HostID: 1000, Size: 1}},
+	}
+	stdin, err := hook.StdinPipe()
+	rig.Must(t, err)
+	rig.Must(t, hook.Start())
+	_, unwritten := fmt.Fprintf(stdin, `{"id": "1234", "annotations": {"io.container.manager": "libpod", "padding": %q}}`, strings.Repeat("x", 1<<20))
+	rig.Must(t, errors.Join(unwritten, hook.Wait()))
 }

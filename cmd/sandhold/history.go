@@ -56,7 +56,7 @@ you can paste into a report.`,
 			case len(names) == 1 && ofOneSandbox(events.all):
 				p.Timeline(events.all)
 			case report.Err() == nil && len(events.first) == 0 && filter.HoldID != "":
-				p.Linef("No event has the hold ID %s. To check the ID, run sandhold holds.", filter.HoldID)
+				p.Linef("No event matches. Check the hold ID %s, and any other filter that you gave.", filter.HoldID)
 			case report.Err() == nil:
 				p.History(events.all)
 			}

@@ -137,27 +137,34 @@ func bySandbox(changes []reconcile.Change) (rows [][]reconcile.Change) {
 	return rows
 }
 
-// condensed has one change, at the end, in place of an update that holds make to many sandboxes alike.
-func condensed(changes []reconcile.Change) (kept []reconcile.Change) {
-	same := func(c reconcile.Change) (key [3]string) {
+// condensed puts the changes into rows. An update that holds make to many sandboxes alike gets
+// one row, at the end.
+func condensed(changes []reconcile.Change) [][]reconcile.Change {
+	type update struct {
+		target, reason string
+		outcome        schema.Outcome
+	}
+	updateOf := func(c reconcile.Change) (u update) {
 		if c.Action == schema.ActionUpdate && c.Enforces {
-			key = [3]string{c.Address.Target, c.Reason, string(c.Outcome)}
+			u = update{c.Address.Target, c.Reason, c.Outcome}
 		}
-		return key
+		return u
 	}
-	kept = slices.Clone(changes)
-	for _, group := range alike(changes, same) {
-		if all, key := group[0], same(group[0]); key != [3]string{} && len(group) > Few {
+	var last [][]reconcile.Change
+	shared := map[update]bool{}
+	for _, group := range alike(changes, updateOf) {
+		if all := group[0]; updateOf(all) != (update{}) && len(group) > Few {
 			all.Name = words.Sandboxes(len(group))
-			kept = append(slices.DeleteFunc(kept, func(c reconcile.Change) bool { return same(c) == key }), all)
+			last, shared[updateOf(all)] = append(last, []reconcile.Change{all}), true
 		}
 	}
-	return kept
+	own := slices.DeleteFunc(slices.Clone(changes), func(c reconcile.Change) bool { return shared[updateOf(c)] })
+	return append(bySandbox(own), last...)
 }
 
 // changes prints a paragraph with a row for each sandbox that changes, and then the other rows.
 func (p Printer) changes(changes []reconcile.Change, others ...[]string) {
-	groups := bySandbox(condensed(changes))
+	groups := condensed(changes)
 	rows := append(p.changeRows(groups), others...)
 	if len(rows) == 0 {
 		return

@@ -16,7 +16,7 @@ func (p Printer) Details(sandboxes ...reconcile.Status) {
 		if i > 0 {
 			p.Gap()
 		}
-		p.Linef("%s is %s.", s.Name, cmp.Or(p.stands(s, nil), words.Phase(s.Phase)))
+		p.Linef("%s is %s.", s.Name, p.stands(s, nil))
 		p.Gap()
 		p.table(step, p.details(s))
 	}
@@ -47,10 +47,7 @@ func (p Printer) details(s reconcile.Status) (f fields) {
 		f.add("gone", fmt.Sprintf("the sandbox that %s held no longer exists: ID %s, image %s", gone.HoldID, gone.NativeID, cmp.Or(gone.Image, "not recorded")))
 	}
 	if s.Held {
-		f.add("guard", map[reconcile.Enforcement]string{
-			reconcile.Detected:  "none verified, so other clients can start it; sandhold watch would stop it again",
-			reconcile.Prevented: "in force, so the engine refuses to start it for any client",
-		}[s.Enforcement])
+		f.add("guard", describeGuard(s))
 	}
 	f.add("native ID", s.NativeID)
 	f.add("image", s.Images...)

@@ -152,5 +152,8 @@ func act(e schema.Event) string {
 	if e.Action == schema.ActionHold || e.Action == schema.ActionRelease || e.Action == schema.ActionClose {
 		return string(e.Action) + " " + e.HoldID
 	}
+	if e.Outcome != schema.Done { // Its phase is then what was seen, and not what was intended.
+		return string(e.Action)
+	}
 	return verbOf(e.Action, e.Phase)
 }

@@ -133,7 +133,7 @@ func TestHistoryGivesNoReasonThatNobodyGave(t *testing.T) {
 		return schema.Event{Action: action, HoldID: id, Reason: reason, Origin: schema.Origin{Actor: "ana"}}
 	}
 	freeze := event(schema.ActionSuspend, "H1", "another client started it")
-	freeze.Phase, freeze.Violation = schema.Paused, true
+	freeze.Phase, freeze.Violation, freeze.Outcome = schema.Paused, true, schema.Done
 	out := printed(func(p render.Printer) {
 		p.Timeline(slices.Values([]schema.Event{
 			event(schema.ActionHold, "H1", "leaking"), event(schema.ActionHold, "H2", "looping"), freeze,

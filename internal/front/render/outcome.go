@@ -19,7 +19,17 @@ type Advice struct {
 // Outcome prints the result of a command on some sandboxes: where each stands now, what to
 // type next, and what else the command did.
 func (p Printer) Outcome(report *reconcile.Report, next ...Advice) {
-	p.verdicts(report, p.stands)
+	failed := map[string]bool{}
+	for _, problem := range report.Problems {
+		failed[problem.Name] = failed[problem.Name] || problem.Severity != reconcile.Warning
+	}
+	p.verdicts(report, func(s reconcile.Status, done []reconcile.Change) string {
+		open := s.Held || len(holdIDs(s, schema.Released)) > 0
+		if s.Phase == schema.Missing && failed[s.Name] && !open && len(done) == 0 {
+			return "" // The error says that there is no such sandbox.
+		}
+		return p.stands(s, done)
+	})
 	p.Advise(next...)
 	p.consequences(report)
 }
@@ -65,8 +75,7 @@ func (p Printer) verdicts(report *reconcile.Report, describe func(reconcile.Stat
 	}
 }
 
-// stands says where a sandbox stands after the changes that were done to it. It is empty for a
-// sandbox that was never there, since the command's error says so.
+// stands says where a sandbox stands after the changes that were done to it.
 func (p Printer) stands(s reconcile.Status, done []reconcile.Change) string {
 	phase := words.Phase(s.Phase)
 	var closed []string
@@ -80,8 +89,6 @@ func (p Printer) stands(s reconcile.Status, done []reconcile.Change) string {
 	active, released := words.List(holdIDs(s, schema.Active)), holdIDs(s, schema.Released)
 	var verdict string
 	switch {
-	case !s.Held && s.Phase == schema.Missing && len(done)+len(released) == 0:
-		return ""
 	case !s.Held:
 		verdict = phase
 	case !s.Contained() && s.Frozen:
@@ -110,8 +117,10 @@ func (p Printer) consequences(report *reconcile.Report) {
 		judged[s.Name] = true
 	}
 	// The verdicts have what became of the holds, and a problem explains each change that was not done.
+	// A transition that is not confirmed may still have had its effects, so those are shown.
 	changes := slices.DeleteFunc(slices.Clone(report.Changes), func(c reconcile.Change) bool {
-		return judged[c.Name] && (c.Hold != nil || c.Outcome != schema.Done)
+		happened := c.Outcome == schema.Done || c.Outcome == schema.Open && c.From != nil
+		return judged[c.Name] && !c.Violation && (c.Hold != nil || !happened)
 	})
 	changes, notes := sharedEffects(changes)
 	p.changes(slices.DeleteFunc(changes, func(c reconcile.Change) bool {
@@ -122,19 +131,6 @@ func (p Printer) consequences(report *reconcile.Report) {
 		notes = append(notes, unguarded(report.Sandboxes)...)
 	}
 	p.Paragraph(notes...)
-}
-
-// unguarded has a sentence for each target on which another client could start a held sandbox.
-func unguarded(sandboxes []reconcile.Status) (sentences []string) {
-	exposed := slices.DeleteFunc(slices.Clone(sandboxes), func(s reconcile.Status) bool {
-		return !s.Held || s.Enforcement != reconcile.Detected || s.Phase == schema.Unknown || !s.MarkerConfirmed
-	})
-	for _, group := range alike(exposed, func(s reconcile.Status) string { return s.Address.Target }) {
-		sentences = append(sentences,
-			"No guard was found on "+group[0].Address.Target+": other clients can start a held sandbox.",
-			step+"sandhold watch, or the next apply, would stop it again.")
-	}
-	return sentences
 }
 
 // Searched says where an operation has looked: always if it found nothing, and else where

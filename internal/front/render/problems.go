@@ -72,17 +72,19 @@ func (p Printer) problem(group []reconcile.Problem) {
 // withoutRepeatedCauses leaves the reason why a whole target is out of reach to the problem
 // about that target. The problem of each sandbox on it would otherwise repeat the reason.
 func withoutRepeatedCauses(problems []reconcile.Problem) []reconcile.Problem {
-	var cuts []string
-	for _, problem := range problems {
-		if _, cause, found := strings.Cut(problem.Message, ": "); found && problem.Name == "" && problem.Code == reconcile.CodeUnreachable {
-			cuts = append(cuts, ": "+cause, "", " ("+cause+")", "")
-		}
-	}
-	cut := strings.NewReplacer(cuts...)
 	problems = slices.Clone(problems)
-	for i, problem := range problems {
-		if problem.Name != "" {
-			problems[i].Message = cut.Replace(problem.Message)
+	for _, whole := range problems {
+		subject, cause, found := strings.Cut(whole.Message, ": ")
+		if !found || whole.Name != "" || whole.Code != reconcile.CodeUnreachable {
+			continue
+		}
+		cut := strings.NewReplacer(": "+cause, "", " ("+cause+")", "")
+		for i, problem := range problems {
+			// A name that could not be looked up has no target.
+			onIt := problem.Address.Target == "" || strings.Contains(subject, "target "+problem.Address.Target+" ")
+			if problem.Name != "" && onIt {
+				problems[i].Message = cut.Replace(problem.Message)
+			}
 		}
 	}
 	return problems

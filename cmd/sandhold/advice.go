@@ -57,9 +57,11 @@ func (a *app) howToRelease(req reconcile.HoldRequest, placed []placedHold) []ren
 			ids = append(ids, hold.ID)
 		}
 	}
+	purpose := "To release the hold later (a release starts nothing):"
 	for _, id := range ids {
 		// The command names the sandboxes only if there are few, or the user has listed them too.
 		if len(req.Names) == 0 && req.PID == 0 || len(names[id]) > max(render.Few, len(req.Names)) {
+			purpose = "To release the hold later, wherever it is (a release starts nothing):"
 			commands = append(commands, a.command([]string{"release", "--hold-id", id, "--all"}, repeated("--target", req.Targets), a.namespace.words()))
 		} else {
 			commands = append(commands, a.command([]string{"release"}, names[id], []string{"--hold-id", id}))
@@ -68,7 +70,7 @@ func (a *app) howToRelease(req reconcile.HoldRequest, placed []placedHold) []ren
 	if len(commands) == 0 {
 		return nil
 	}
-	return []render.Advice{{Purpose: "To release the hold later (a release starts nothing):", Commands: commands}}
+	return []render.Advice{{Purpose: purpose, Commands: commands}}
 }
 
 // howToEnd says how to take each open hold to its next stage.
@@ -118,20 +120,36 @@ func showHoldAsFile(p render.Printer, placed []placedHold) {
 }
 
 // howToStart follows a release that has left sandboxes down.
-func (a *app) howToStart(req reconcile.ReleaseRequest, report *reconcile.Report) []render.Advice {
-	var down []string
+func (a *app) howToStart(req reconcile.ReleaseRequest, report *reconcile.Report) (advice []render.Advice) {
+	var startable, keptDown []string
 	for _, s := range report.Sandboxes {
-		if len(s.Holds) > 0 && s.Holds[0].State == schema.Released && s.Phase != schema.Missing && s.Phase != schema.Running {
-			down = append(down, s.Name)
+		expired := !s.ShutdownTime.IsZero() && !s.ShutdownTime.After(a.now())
+		switch {
+		case len(s.Holds) == 0 || s.Holds[0].State != schema.Released || s.Phase == schema.Missing || s.Phase == schema.Running:
+		case s.Mode == schema.ModeSuspended || expired: // resume would refuse it.
+			keptDown = append(keptDown, s.Name)
+		default:
+			startable = append(startable, s.Name)
 		}
 	}
-	const waits = "A release starts nothing."
-	switch {
-	case len(down) == 0 || report.Err() != nil:
+	down := len(startable) + len(keptDown)
+	if down == 0 || report.Err() != nil {
 		return nil
-	case req.All:
-		undo := a.command([]string{"resume", "--hold-id", req.ID}, repeated("--target", req.Targets), a.namespace.words())
-		return []render.Advice{{Purpose: waits + " To close the hold, and start what it stopped:", Commands: []string{undo}}}
 	}
-	return []render.Advice{{Purpose: waits + " To close the hold and start now:", Commands: []string{a.command([]string{"resume"}, down)}}}
+	add := func(purpose string, words ...[]string) {
+		advice = append(advice, render.Advice{Purpose: purpose, Commands: []string{a.command(words...)}})
+	}
+	if req.All || down > max(render.Few, len(req.Names)) {
+		add("To close the hold, and start all that it stopped:",
+			[]string{"resume", "--hold-id", req.ID}, repeated("--target", req.Targets), a.namespace.words())
+		startable, keptDown = nil, nil
+	}
+	if len(startable) > 0 {
+		add("To close the hold and start now:", []string{"resume"}, startable)
+	}
+	if len(keptDown) > 0 {
+		add("The files do not allow a start now. To close the hold:", []string{"close"}, keptDown, []string{"--hold-id", req.ID})
+	}
+	advice[0].Purpose = "A release starts nothing. " + advice[0].Purpose
+	return advice
 }

@@ -174,12 +174,21 @@ func (g *guardRun) change(ctx context.Context, plan func(context.Context, driver
 		if _, err := patiently(ctx, func(ctx context.Context) (any, error) { return nil, step.Do(ctx) }); err != nil {
 			err = fmt.Errorf("step %d of %d (%s) failed: %w", i+1, len(steps), step.Summary, err)
 			if i > 0 {
-				err = fmt.Errorf("%w; the steps before it stay done, so run the command again, or run sandhold guard uninstall", err)
+				err = fmt.Errorf("%w; the steps before it stay done, so run the command again, or undo them with: %s", err, g.undo())
 			}
 			return nil, err
 		}
 	}
 	return summaries, nil
+}
+
+// undo returns the command that removes what this run installs.
+func (g *guardRun) undo() string {
+	words := []string{"guard", "uninstall", g.target}
+	if g.opts.ConfigDir != "" {
+		words = append(words, "--config-dir", g.opts.ConfigDir)
+	}
+	return g.command(words)
 }
 
 // showSteps prints the steps. It prints nothing if they are nil, which means that the command never changes
@@ -205,7 +214,7 @@ func (g *guardRun) verify(ctx context.Context, done []string) error {
 		unverified = fmt.Errorf("no guard is verified on %s: %s", g.target, status.Detail)
 	}
 	if !status.Verified && done == nil && err == nil {
-		unverified = fmt.Errorf("%w; to install one, run: %s", unverified, text.Command("sandhold", "guard", "install", g.target))
+		unverified = fmt.Errorf("%w; to install one, run: %s", unverified, g.command([]string{"guard", "install", g.target}))
 	}
 	g.conclude(reconcile.Failed(unverified), view{result: guardResult{Steps: done, Guard: &status}, text: func(p render.Printer) {
 		if status.Verified {

@@ -95,10 +95,11 @@ func padded(width int) int {
 
 func (p Printer) row(g *grid, cells []string) {
 	aligned := g.aligned(p.Width)
-	lead := g.indent
+	columns := []string{g.indent}
 	for i, cell := range cells[:aligned] {
-		lead += cell + strings.Repeat(" ", padded(g.widths[i])-widthOf(cell))
+		columns = append(columns, cell, strings.Repeat(" ", padded(g.widths[i])-widthOf(cell)))
 	}
+	lead := strings.Join(columns, "")
 	p.hang(lead, join(gap, cells[aligned:]...), strings.Repeat(" ", max(widthOf(lead), len(g.indent+step))))
 }
 

@@ -17,7 +17,7 @@ test:
 # Unless told otherwise, a program with the detector sleeps for a second as it exits.
 VOLUME = FailedAtAnyStep|TenThousandClosedHolds|MarkdownFitsAComment|OneSandboxTooMany|LongListsComeWhole|NextFindsEveryChange
 race:
-	GORACE=atexit_sleep_ms=0 go test -race -gcflags='modernc.org/sqlite/lib=-race=false -d=checkptr=0' -timeout 30m -skip '$(VOLUME)' ./...
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race -gcflags='modernc.org/sqlite/lib=-race=false -d=checkptr=0' -timeout 30m -skip '$(VOLUME)' ./...
 
 # ENGINE="docker kubernetes" chooses among the drivers.
 e2e:

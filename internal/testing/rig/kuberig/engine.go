@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -115,8 +114,7 @@ const (
 
 // Deployed returns the path of a file in deploy/kubernetes.
 func Deployed(name string) string {
-	_, source, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(source), "../../../../deploy/kubernetes", name)
+	return filepath.Join(os.Getenv("RIG_CHECKOUT"), "deploy/kubernetes", name)
 }
 
 // Env implements [rig.Engine]. RIG_ADMIN_KUBECONFIG works even while the engine is down.

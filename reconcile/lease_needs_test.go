@@ -2,10 +2,12 @@ package reconcile
 
 import (
 	"context"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/sandhold/sandhold/drivers"
+	"github.com/sandhold/sandhold/drivers/drivertest"
 	"github.com/sandhold/sandhold/schema"
 )
 
@@ -38,6 +40,24 @@ func TestAWakeStartsWhatIsNeededFirstAndKeepsItUp(t *testing.T) {
 			p.wantEffects("stop app, stop box")
 		})
 	}
+}
+
+func TestAnApplyDuringAWakeStartsNothingBeforeWhatItNeeds(t *testing.T) {
+	inPair(t, "depends_on", schema.Suspended, "", func(p *pair, m *laptop) {
+		p.Intercept = func(ctx context.Context, call drivertest.Call, next func() error) error {
+			if call.Method == "EditNotes" && call.Name == "box" {
+				time.Sleep(2 * time.Second)
+			}
+			return p.intercept(ctx, call, next)
+		}
+		var waking sync.WaitGroup
+		waking.Go(func() { p.leaseApp(m).want("resume done, resume done") })
+		time.Sleep(time.Second)
+		other := p.laptop()
+		other.ended(other.Converge(other.ctx, p.idling(), Options{})).want("")
+		waking.Wait()
+		p.wantEffects("start box, start app")
+	})
 }
 
 func TestAWakeNeverBringsUpANeedThatIsHeld(t *testing.T) {

@@ -88,6 +88,22 @@ func leasedWith(f *rules.Facts) (needs []rules.Facts) {
 	return needs
 }
 
+// neededFirst returns those of the sandboxes that need none of the others. If each needs another, as
+// in a cycle, it returns them all.
+func neededFirst(sandboxes []*rules.Facts) []*rules.Facts {
+	among := map[string]bool{}
+	for _, f := range sandboxes {
+		among[f.Seen.NativeID] = true
+	}
+	first := slices.DeleteFunc(slices.Clone(sandboxes), func(f *rules.Facts) bool {
+		return slices.ContainsFunc(f.Links.Needs, func(n rules.Neighbour) bool { return among[n.Facts.Seen.NativeID] })
+	})
+	if len(first) == 0 {
+		return sandboxes
+	}
+	return first
+}
+
 // admit removes the needed sandboxes that may not be leased, and returns a warning for each. It
 // fails if neither such a sandbox nor the one that was asked for is running, because the wake would
 // then have to start both.

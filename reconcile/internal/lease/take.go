@@ -152,7 +152,7 @@ func (w *taking) bringUp(ctx context.Context) {
 func (w *taking) secure(ctx context.Context) bool {
 	now := w.Request().Now
 	due := ends(w.parties, w.Terms, now)
-	w.each(w.members(), func(f *rules.Facts) error {
+	store := func(f *rules.Facts) error {
 		if !w.Terms.Until.IsZero() && !w.Terms.Until.After(now) {
 			return errors.New("the lease ended before the sandbox was running")
 		} else if end, short := due[f]; short {
@@ -161,7 +161,19 @@ func (w *taking) secure(ctx context.Context) bool {
 			}
 		}
 		return readNotes(ctx, w.backend, f)
-	})
+	}
+	// A watcher starts a sandbox as soon as it sees its lease, so what that sandbox needs must have a lease by then.
+	stored := map[*rules.Facts]bool{}
+	for {
+		next := neededFirst(slices.DeleteFunc(w.members(), func(f *rules.Facts) bool { return stored[f] }))
+		if len(next) == 0 {
+			break
+		}
+		w.each(next, store)
+		for _, f := range next {
+			stored[f] = true
+		}
+	}
 	return !slices.ContainsFunc(w.members(), w.insecure)
 }
 

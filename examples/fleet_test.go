@@ -42,6 +42,9 @@ kind: SandboxWarmPool
 metadata: {name: pool, namespace: %[1]s}
 spec: {replicas: 1, sandboxTemplateRef: {name: template}}
 `, namespace, kuberig.Blueprint))
+	c.t.Cleanup(func() { // Later tests share the cluster, and would see a hold that is left here.
+		c.Kubectl(c.t, "delete", "--namespace", namespace, "sandboxwarmpools,sandboxclaims,sandboxes", "--all", "--ignore-not-found")
+	})
 	c.Kubectl(c.t, "wait", "--namespace", namespace, "sandboxwarmpool/pool", "--for", "jsonpath={.status.readyReplicas}=1", "--timeout", "3m")
 	admin := "KUBECONFIG=" + rig.Lookup(c.Env())("RIG_ADMIN_KUBECONFIG")
 	_, err := rig.Command([]string{admin}, "", append([]string{rig.Tool(c.t, "sandbox-sdk/bin/python"), "testdata/claim.py", namespace}, claims...)...)

@@ -89,7 +89,7 @@ func checkManPages(t *testing.T, s shell) {
 		help := s.run(t, `deb/usr/bin/${1//-/ } --help`, name)
 		description, _, _ := strings.Cut(help, "\nUsage:")
 		for word := range strings.FieldsSeq(help) {
-			word = strings.Trim(word, `"#`)
+			word = strings.Trim(word, `"#.`)
 			if (strings.HasPrefix(word, "--") || strings.Contains(description, word)) && !strings.Contains(shown, word) {
 				t.Errorf("man %s lacks %q", name, word)
 			}

@@ -126,30 +126,28 @@ func (a *app) howToStart(req reconcile.ReleaseRequest, report *reconcile.Report)
 		expired := !s.ShutdownTime.IsZero() && !s.ShutdownTime.After(a.now())
 		switch {
 		case len(s.Holds) == 0 || s.Holds[0].State != schema.Released || s.Phase == schema.Missing || s.Phase == schema.Running:
-		case s.Mode == schema.ModeSuspended || expired: // resume would refuse it.
+		case s.Mode == schema.ModeSuspended || expired: // The files keep it stopped, so resume could be refused.
 			keptDown = append(keptDown, s.Name)
 		default:
 			startable = append(startable, s.Name)
 		}
 	}
-	down := len(startable) + len(keptDown)
-	if down == 0 || report.Err() != nil {
+	if len(startable)+len(keptDown) == 0 || report.Err() != nil {
 		return nil
 	}
-	add := func(purpose string, words ...[]string) {
-		advice = append(advice, render.Advice{Purpose: purpose, Commands: []string{a.command(words...)}})
-	}
-	if req.All || down > max(render.Few, len(req.Names)) {
-		add("To close the hold, and start all that it stopped:",
-			[]string{"resume", "--hold-id", req.ID}, repeated("--target", req.Targets), a.namespace.words())
-		startable, keptDown = nil, nil
+	const waits = "A release starts nothing. "
+	if req.All { // Only then does this command reach no further than the release did.
+		undo := a.command([]string{"resume", "--hold-id", req.ID}, repeated("--target", req.Targets), a.namespace.words())
+		return []render.Advice{{Purpose: waits + "To close the hold, and start all that it stopped:", Commands: []string{undo}}}
 	}
 	if len(startable) > 0 {
-		add("To close the hold and start now:", []string{"resume"}, startable)
+		resume := a.command([]string{"resume"}, startable)
+		advice = append(advice, render.Advice{Purpose: "To close the hold and start now:", Commands: []string{resume}})
 	}
 	if len(keptDown) > 0 {
-		add("The files do not allow a start now. To close the hold:", []string{"close"}, keptDown, []string{"--hold-id", req.ID})
+		closing := a.command([]string{"close"}, keptDown, []string{"--hold-id", req.ID})
+		advice = append(advice, render.Advice{Purpose: "To close the hold on what the files keep stopped:", Commands: []string{closing}})
 	}
-	advice[0].Purpose = "A release starts nothing. " + advice[0].Purpose
+	advice[0].Purpose = waits + advice[0].Purpose
 	return advice
 }

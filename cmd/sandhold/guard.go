@@ -174,7 +174,7 @@ func (g *guardRun) change(ctx context.Context, plan func(context.Context, driver
 		if _, err := patiently(ctx, func(ctx context.Context) (any, error) { return nil, step.Do(ctx) }); err != nil {
 			err = fmt.Errorf("step %d of %d (%s) failed: %w", i+1, len(steps), step.Summary, err)
 			if i > 0 {
-				err = fmt.Errorf("%w; the steps before it stay done, so run the command again, or undo them with: %s", err, g.undo())
+				err = fmt.Errorf("%w; the steps before it stay done, so run the command again, or remove the guard with: %s", err, g.uninstallCommand())
 			}
 			return nil, err
 		}
@@ -182,8 +182,8 @@ func (g *guardRun) change(ctx context.Context, plan func(context.Context, driver
 	return summaries, nil
 }
 
-// undo returns the command that removes what this run installs.
-func (g *guardRun) undo() string {
+// uninstallCommand returns the command that removes the guard from the place that this run works on.
+func (g *guardRun) uninstallCommand() string {
 	words := []string{"guard", "uninstall", g.target}
 	if g.opts.ConfigDir != "" {
 		words = append(words, "--config-dir", g.opts.ConfigDir)
